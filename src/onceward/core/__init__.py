@@ -1,0 +1,1 @@
+"""Events, filters, queries, errors and limits. Nothing here does I/O."""

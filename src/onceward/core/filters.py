@@ -1,0 +1,326 @@
+"""A filter: which events a read, a statistic or a forgetting applies to."""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
+from typing import Any, TypedDict
+
+from onceward.core.errors import InvalidInput
+from onceward.core.events import FACT_KIND, Event
+from onceward.core.times import TimeLike, iso, parse_time
+from onceward.core.values import check_keys, check_text, check_whole
+
+Scalar = str | int | float | bool
+NAME_COLUMNS = ("kind", "role", "actor", "thread", "subject")
+DATA_PREFIX = "data."
+RANGES: dict[str, Callable[[Any, Any], Any]] = {
+    "gt": operator.gt,
+    "gte": operator.ge,
+    "lt": operator.lt,
+    "lte": operator.le,
+}
+_OPERATORS = ("eq", "ne", "in", "exists", *RANGES)
+_SIGNS = {"eq": "=", "ne": "!=", "in": "in", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+
+Match = str | Mapping[str, Any] | None
+
+
+class FilterKeys(TypedDict, total=False):
+    """The keywords of a filter, the same everywhere."""
+
+    kind: Match
+    role: Match
+    actor: Match
+    thread: Match
+    subject: Match
+    tags: list[str] | tuple[str, ...] | Match
+    since: TimeLike | None
+    until: TimeLike | None
+    after_seq: int | None
+    contains: Match
+    data: Mapping[str, Any] | None
+
+
+FILTER_KEYS = tuple(FilterKeys.__annotations__)
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """A test on one column: a name such as `kind`, `tags`, or `data.` and a dotted path.
+
+    A column can hold several values (tags, a list in data); the test holds if any of them passes.
+    `ne` is the opposite of `eq`, so it also holds where the column is missing.
+    """
+
+    column: str
+    op: str
+    value: Any
+
+    def holds(self, event: Event) -> bool:
+        if self.op == "exists":
+            return bool(self.value == any(self.covers(column) for column, _ in cells(event)))
+        values = values_in(event, self.column)
+        if self.op == "ne":
+            return not any(same(value, self.value) for value in values)
+        return any(self.passes(value) for value in values)
+
+    def passes(self, value: Scalar) -> bool:
+        """Whether one value meets an `eq`, `in` or range test."""
+        if self.op in RANGES:
+            comparable = isinstance(value, str) if isinstance(self.value, str) else is_number(value)
+            return comparable and bool(RANGES[self.op](value, self.value))
+        return any(same(value, named) for named in self.named)
+
+    def covers(self, column: str) -> bool:
+        """Whether `column` is this one or lies inside it."""
+        return column == self.column or column.startswith(self.column + ".")
+
+    @property
+    def named(self) -> tuple[Scalar, ...]:
+        """The values that the test spells out."""
+        if self.op == "in":
+            return tuple(self.value)
+        return (self.value,) if self.op in ("eq", "ne") else ()
+
+    def __str__(self) -> str:
+        name = self.column.removeprefix(DATA_PREFIX)
+        if self.op == "exists":
+            return f"{name} is {'present' if self.value else 'missing'}"
+        if (self.column, self.op) == ("tags", "eq"):
+            return f"tagged {quoted(self.value)}"
+        return f"{name} {_SIGNS[self.op]} {quoted(self.value)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Contains:
+    """Literal text to find: anywhere and in any case, as a whole `word`, or `cased` exactly."""
+
+    text: str
+    mode: str = "any"
+
+    def finder(self) -> Callable[[str], bool]:
+        if self.mode == "cased":
+            return lambda text: self.text in text
+        folded = self.text.casefold()
+        if self.mode == "word":
+            search = re.compile(rf"(?<!\w){re.escape(folded)}(?!\w)").search
+            return lambda text: search(text.casefold()) is not None
+        return lambda text: folded in text.casefold()
+
+    def __str__(self) -> str:
+        wording = {"any": "contains", "word": "has the word", "cased": "contains exactly"}[self.mode]
+        return f"text {wording} {quoted(self.text)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Checked filter keywords. Every part must hold."""
+
+    conditions: tuple[Condition, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    after_seq: int | None = None
+    contains: tuple[Contains, ...] = ()
+
+    @classmethod
+    def parse(cls, keys: Mapping[str, Any], zone: tzinfo = UTC) -> "Filter":
+        """Checks filter keywords. Times without an offset are in `zone`; None leaves a key out."""
+        if not isinstance(keys, Mapping):
+            raise InvalidInput(f"a filter must be a mapping, not {type(keys).__name__}")
+        check_keys(keys, FILTER_KEYS, "a filter")
+        given = {key: value for key, value in keys.items() if value is not None}
+        since, until = (parse_time(given[k], zone, k) if k in given else None for k in ("since", "until"))
+        if since and until and since > until:
+            raise InvalidInput(f"since ({iso(since)}) is later than until ({iso(until)})")
+        return cls(
+            tuple(_conditions(given)),
+            since,
+            until,
+            check_whole(given["after_seq"], "after_seq") if "after_seq" in given else None,
+            tuple(_texts(given["contains"])) if "contains" in given else (),
+        )
+
+    def __bool__(self) -> bool:
+        return self != EVERYTHING
+
+    def __and__(self, other: "Filter") -> "Filter":
+        def tightest(pick: Callable[..., Any], *bounds: Any) -> Any:
+            return pick((bound for bound in bounds if bound is not None), default=None)
+
+        until = tightest(min, self.until, other.until)
+        since = tightest(max, self.since, other.since)
+        return Filter(
+            # By repr, since 1 and True are equal in Python and not in JSON.
+            tuple({repr(c): c for c in self.conditions + other.conditions}.values()),
+            tightest(min, since, until) if since else None,
+            until,
+            tightest(max, self.after_seq, other.after_seq),
+            tuple(dict.fromkeys(self.contains + other.contains)),
+        )
+
+    def without_period(self) -> "Filter":
+        return replace(self, since=None, until=None)
+
+    @property
+    def asks_for_facts(self) -> bool:
+        """Changes made through `state` are seen only by a filter that names their kind."""
+        return any(c.column == "kind" and c.op != "ne" and FACT_KIND in c.named for c in self.conditions)
+
+    def matches(self, event: Event) -> bool:
+        return (
+            (event.kind != FACT_KIND or self.asks_for_facts)
+            and (self.since is None or event.at >= self.since)
+            and (self.until is None or event.at < self.until)
+            and (self.after_seq is None or event.seq > self.after_seq)
+            and all(condition.holds(event) for condition in self.conditions)
+            and all(part.finder()(event.text) for part in self.contains)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The keywords that `parse` turns back into this filter."""
+        keys: dict[str, Any] = {}
+        for column in dict.fromkeys(condition.column for condition in self.conditions):
+            tests = [condition for condition in self.conditions if condition.column == column]
+            holder = keys.setdefault("data", {}) if column.startswith(DATA_PREFIX) else keys
+            holder[column.removeprefix(DATA_PREFIX)] = _keyword_for(tests)
+        if self.contains:
+            texts = [part.text if part.mode == "any" else {part.mode: part.text} for part in self.contains]
+            keys["contains"] = texts[0] if len(texts) == 1 else {"all": texts}
+        bounds = {"since": self.since and iso(self.since), "until": self.until and iso(self.until)}
+        bounds_and_seq = {**bounds, "after_seq": self.after_seq}
+        return keys | {key: value for key, value in bounds_and_seq.items() if value is not None}
+
+    def __str__(self) -> str:
+        parts = [str(part) for part in (*self.conditions, *self.contains)]
+        if self.since:
+            parts.append(f"from {iso(self.since)}")
+        if self.until:
+            parts.append(f"before {iso(self.until)}")
+        if self.after_seq is not None:
+            parts.append(f"seq > {self.after_seq}")
+        return ", ".join(parts) or "any event"
+
+
+EVERYTHING = Filter()
+
+
+def quoted(value: Any) -> str:
+    """A stored value on one line, so that it cannot pass for anything around it."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def same(left: Scalar, right: Scalar) -> bool:
+    """Equality as in JSON: 1 is 1.0, and is not true."""
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
+
+
+def column_named(name: str) -> str:
+    """The column that a user means by a field's name; `data.kind` reaches a data field called `kind`."""
+    if check_text(name, "a field's name") in ("tag", "tags"):
+        return "tags"
+    return name if name in NAME_COLUMNS or name.startswith(DATA_PREFIX) else DATA_PREFIX + name
+
+
+def leaves(path: str, value: Any) -> Iterator[tuple[str, Scalar]]:
+    """Every scalar inside a JSON value with its dotted path. Lists add no step; null is missing."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(f"{path}.{key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(path, item)
+    elif value is not None:
+        yield path, value
+
+
+def cells(event: Event) -> Iterator[tuple[str, Scalar]]:
+    """Every (column, value) of an event."""
+    yield from ((name, value) for name in NAME_COLUMNS if (value := getattr(event, name)) is not None)
+    yield from (("tags", tag) for tag in event.tags)
+    yield from leaves("data", event.data)
+
+
+def values_in(event: Event, column: str) -> list[Scalar]:
+    if column in NAME_COLUMNS:
+        return [] if (value := getattr(event, column)) is None else [value]
+    return [value for name, value in cells(event) if name == column]
+
+
+def _conditions(given: Mapping[str, Any]) -> Iterator[Condition]:
+    for column in NAME_COLUMNS:
+        if column in given:
+            yield from _tests(column, given[column])
+    if "tags" in given:
+        tags = given["tags"]
+        all_of = isinstance(tags, list | tuple | set | frozenset)
+        yield from _tests("tags", {"all": list(tags)} if all_of else tags)
+    data = given.get("data", {})
+    if not isinstance(data, Mapping):
+        raise InvalidInput(f"a filter's data must map dotted paths to values, not be a {type(data).__name__}")
+    for path, test in data.items():
+        column = DATA_PREFIX + check_text(path, "a data path")
+        yield from _tests(column, {"exists": False} if test is None else test)
+
+
+def _tests(column: str, test: Any) -> Iterator[Condition]:
+    if not isinstance(test, Mapping):
+        yield Condition(column, "eq", _scalar(column, test))
+        return
+    if not test:
+        raise InvalidInput(f"the test on {column} is empty")
+    check_keys(test, (*_OPERATORS, "all"), f"the test on {column} (write a nested field as a dotted path)")
+    for op, value in test.items():
+        if op in ("all", "in") and not isinstance(value, list | tuple | set | frozenset):
+            raise InvalidInput(f"{op!r} on {column} takes a list")
+        if op == "all":
+            for inner in value:
+                yield from _tests(column, inner)
+        elif op == "in":
+            yield Condition(column, op, tuple(_scalar(column, item) for item in value))
+        elif isinstance(value, bool) != (op == "exists") and op not in ("eq", "ne"):
+            wanted = "true or false" if op == "exists" else "a number or text"
+            raise InvalidInput(f"{op!r} on {column} takes {wanted}")
+        else:
+            yield Condition(column, op, value if op == "exists" else _scalar(column, value))
+
+
+def _scalar(column: str, value: Any) -> Scalar:
+    if isinstance(value, list | tuple | set):
+        raise InvalidInput(f"{column} takes one value; for any of several, write {{'in': [...]}}")
+    if isinstance(value, str) or not column.startswith(DATA_PREFIX):
+        return check_text(value, column)
+    if isinstance(value, int | float) and abs(value) < 2**1023 and math.isfinite(value):
+        return value
+    raise InvalidInput(f"{column} must be compared with text, a finite number or a boolean, not {value!r}")
+
+
+def _texts(test: Any) -> Iterator[Contains]:
+    if isinstance(test, Mapping):
+        check_keys(test, ("word", "cased", "all"), "contains")
+    for mode, value in test.items() if isinstance(test, Mapping) else [("any", test)]:
+        if mode == "all" and isinstance(value, list | tuple):
+            for inner in value:
+                yield from _texts(inner)
+        elif check_text(value, "contains") and mode != "all":
+            yield Contains(value, mode)
+        else:
+            raise InvalidInput("contains takes text that is not empty, or {'all': [...]} of such")
+
+
+def _keyword_for(tests: list[Condition]) -> Any:
+    if tests[0].column == "tags" and all(test.op == "eq" for test in tests):
+        return [test.value for test in tests]
+    if len(tests) == 1 and tests[0].op == "eq":
+        return tests[0].value
+    written = [{test.op: list(test.value) if test.op == "in" else test.value} for test in tests]
+    merged = {op: value for test in written for op, value in test.items()}
+    return merged if len(merged) == len(written) else {"all": written}

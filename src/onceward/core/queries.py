@@ -1,0 +1,161 @@
+"""The typed query: what a question is read as, what the Python API runs and what a model's tools send."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from onceward.core.errors import InvalidInput
+from onceward.core.filters import EVERYTHING, Filter, quoted
+from onceward.core.times import iso, parse_time
+from onceward.core.values import check_keys, check_name, dump_json
+
+BUCKETS = ("hour", "day", "week", "month", "year")
+RATE_UNITS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
+
+# Each operation's required keys, then its optional ones.
+OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "get": (("id",), ()),
+    "count": ((), ("filter", "by")),
+    "distinct": (("field",), ("filter", "by")),
+    "sum": (("field",), ("filter", "by")),
+    "min": (("field",), ("filter", "by")),
+    "max": (("field",), ("filter", "by")),
+    "mean": (("field",), ("filter", "by")),
+    "rate": (("per",), ("filter", "by")),
+    "none": ((), ("filter",)),
+    "only": ((), ("filter",)),
+    "nth": (("n",), ("filter",)),
+    "before": ((), ("filter", "n", "id", "within")),
+    "after": ((), ("filter", "n", "id", "within")),
+    "pairs": (("then",), ("filter", "within")),
+    "fact": (("subject", "field"), ("as_of", "known_at")),
+    "history": (("subject", "field"), ()),
+    "subjects": (("field", "value"), ("as_of",)),
+}
+STATE_OPERATIONS = ("fact", "history", "subjects")
+_FILTERS = ("filter", "then", "within")
+_TIMES = ("as_of", "known_at")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Query:
+    """One question that a mechanism can settle exactly.
+
+    `nth` counts matches in time order from 1, or from the end when `n` is negative; `only` is the one
+    match, if there is just one. `before` and `after` give the neighbour of an `id`, of the `n`-th match
+    or of the only match. `pairs` counts a `filter` match directly followed by a `then` match. Neighbours
+    are taken among the events that match `within`.
+    """
+
+    op: str
+    filter: Filter = EVERYTHING
+    field: str | None = None
+    by: str | None = None
+    per: str | None = None
+    n: int | None = None
+    id: str | None = None
+    then: Filter | None = None
+    within: Filter = EVERYTHING
+    subject: str | None = None
+    value: Any = None
+    as_of: datetime | None = None
+    known_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.op, str) or self.op not in OPERATIONS:
+            raise InvalidInput(f"a query's op must be one of {', '.join(OPERATIONS)}, not {self.op!r}")
+        required, optional = OPERATIONS[self.op]
+        given = self._given()
+        check_keys(given, (*required, *optional), f"a {self.op} query")
+        if missing := [key for key in required if key not in given]:
+            raise InvalidInput(f"a {self.op} query needs {' and '.join(missing)}")
+        for key in given.keys() & {"field", "by", "per", "id", "subject"}:
+            check_name(given[key], key)
+        if self.per is not None and self.per not in RATE_UNITS:
+            raise InvalidInput(f"per must be one of {', '.join(RATE_UNITS)}, not {self.per!r}")
+        if self.n is not None and (type(self.n) is not int or self.n == 0):
+            raise InvalidInput(f"n counts from 1, or from -1 for the last; it cannot be {self.n!r}")
+        if self.id is not None and (self.filter or self.n):
+            raise InvalidInput("give an id, or a filter and n, but not both")
+        if self.value is not None:
+            dump_json(self.value, "value")
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], zone: tzinfo = UTC) -> "Query":
+        """A query from its JSON form."""
+        if not isinstance(given, Mapping):
+            raise InvalidInput(f"a query must be a mapping, not {type(given).__name__}")
+        check_keys(given, (field.name for field in fields(cls)), "a query")
+        keys = {key: value for key, value in given.items() if value is not None}
+        keys |= {key: Filter.parse(keys[key], zone) for key in _FILTERS if key in keys}
+        keys |= {key: parse_time(keys[key], zone, key) for key in _TIMES if key in keys}
+        return cls(**{"op": None, **keys})
+
+    def _given(self) -> dict[str, Any]:
+        values = ((field, getattr(self, field.name)) for field in fields(self)[1:])
+        return {field.name: value for field, value in values if value != field.default}
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = self._given()
+        keys |= {key: keys[key].to_dict() for key in _FILTERS if key in keys}
+        keys |= {key: iso(keys[key]) for key in _TIMES if key in keys}
+        return {"op": self.op, **keys}
+
+    def __repr__(self) -> str:
+        return f"Query({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
+
+    def __str__(self) -> str:
+        """The rule in words, on one line."""
+        qualifiers = (
+            self.within and f"among {_events('events', self.within)}",
+            self.by and f"by {self.by}",
+            self.as_of and f"as of {iso(self.as_of)}",
+            self.known_at and f"as known at {iso(self.known_at)}",
+        )
+        return ", ".join([self._wording(), *(str(part) for part in qualifiers if part)])
+
+    def _wording(self) -> str:
+        events = _events("events", self.filter)
+        match self.op:
+            case "get" | "only" | "nth":
+                return self._anchor()
+            case "before" | "after":
+                return f"the event just {self.op} {self._anchor()}"
+            case "count":
+                return f"count of {events}"
+            case "none":
+                return f"whether there are no {events}"
+            case "distinct":
+                return f"number of distinct {self.field} in {events}"
+            case "rate":
+                return f"rate per {self.per} of {events}"
+            case "pairs":
+                return f"times that ({self.filter}) came immediately before ({self.then})"
+            case "fact":
+                return f"committed {self.field} of {quoted(self.subject)}"
+            case "history":
+                return f"history of {self.field} of {quoted(self.subject)}"
+            case "subjects":
+                return f"subjects whose committed {self.field} is {quoted(self.value)}"
+        return f"{self.op} of {self.field} in {events}"
+
+    def _anchor(self) -> str:
+        if self.id is not None:
+            return f"the event with id {quoted(self.id)}"
+        return _events(f"the {_ordinal(self.n)} event", self.filter)
+
+
+def _events(noun: str, where: Filter) -> str:
+    if where.conditions or where.contains:
+        return f"{noun} with {where}".replace("with tagged", "tagged", 1)
+    return f"{noun} {where}" if where else noun
+
+
+def _ordinal(n: int | None) -> str:
+    if n is None:
+        return "only"
+    if abs(n) == 1:
+        return "first" if n > 0 else "last"
+    suffix = "th" if abs(n) % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(abs(n) % 10, "th")
+    return f"{abs(n)}{suffix}{' last' if n < 0 else ''}"

@@ -1,0 +1,1 @@
+"""SQL and migrations for SQLite and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""The four ways to read a ledger: window, recall, statistics and state."""
