@@ -1,0 +1,135 @@
+"""Options that many commands share."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from onceward.core.errors import InvalidInput, NotFound
+from onceward.core.values import nearest
+from onceward.memory import Memory
+from onceward.store import Store, open
+
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        envvar="ONCEWARD_DB",
+        metavar="PATH|URL",
+        help="A SQLite file or a postgresql:// URL. By default, a file in your data folder.",
+    ),
+]
+MemoryName = Annotated[str, typer.Option("--memory", metavar="NAME", help="The memory within the store.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+NoEmbed = Annotated[bool, typer.Option("--no-embed", help="Use no embedding model: recall by words only.")]
+
+
+def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store:
+    if db is None:
+        from platformdirs import user_data_path
+
+        folder = user_data_path("onceward", appauthor=False)
+        if create:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        db = str(folder / "onceward.db")
+    try:
+        return open(db, create=create, **options)
+    except NotFound as error:
+        raise NotFound(f"{error}; `onceward import FILE` makes one, and --db names another") from None
+
+
+@contextmanager
+def open_memory(db: str | None, name: str, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+    """Without `create`, a memory that does not exist is an error: a mistyped name must not read as empty."""
+    with open_store(db, create=create, **options) as store:
+        memory = store.memory(name)
+        if not create and not memory.exists:
+            guess = nearest(name, store.memories()[:2_000])
+            hint = f"the nearest is {guess!r}" if guess else "it is empty"
+            raise NotFound(f"the store has no memory named {name!r}; {hint}")
+        yield memory
+
+
+def parse_value(text: str) -> Any:
+    """What a person typed: JSON if it is JSON, else the text itself."""
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _filter_option(name: str, annotation: Any, metavar: str, help: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=help, rich_help_panel="Filter")
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[annotation, option]
+    )
+
+
+_FILTER_OPTIONS = [
+    *(
+        _filter_option(name, list[str] | None, "NAME", f"Only this {name}; repeat it for any of several.")
+        for name in ("kind", "role", "actor", "thread", "subject")
+    ),
+    _filter_option(
+        "tag", list[str] | None, "TAG", "Only events with this tag; repeat it for all of several."
+    ),
+    _filter_option("since", str | None, "TIME", "From this ISO 8601 time, inclusive."),
+    _filter_option("until", str | None, "TIME", "Up to this time, exclusive."),
+    _filter_option("after_seq", int | None, "N", "Only events stored after this position."),
+    _filter_option("contains", str | None, "TEXT", "Only events whose text holds this, in any letter case."),
+    _filter_option(
+        "data", list[str] | None, "TEST", "A test on a data field: Level=FATAL, 'bar>9', 'unit!=psi'."
+    ),
+]
+_DATA_OPERATORS = {"!=": "ne", ">=": "gte", "<=": "lte", "=": "eq", ">": "gt", "<": "lt"}
+
+
+def with_filter(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the filter options, and hands them to it as filter keywords in `where`."""
+
+    @functools.wraps(command)
+    def wrapped(**options: Any) -> None:
+        given = {option.name: options.pop(option.name) for option in _FILTER_OPTIONS}
+        command(**options, where=_filter_keywords(given))
+
+    signature = inspect.signature(command)
+    own = [parameter for parameter in signature.parameters.values() if parameter.name != "where"]
+    parameters = [*own, *_FILTER_OPTIONS]
+    wrapped.__dict__["__signature__"] = signature.replace(parameters=parameters)
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapped
+
+
+def _filter_keywords(given: dict[str, Any]) -> dict[str, Any]:
+    keywords: dict[str, Any] = {}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name == "tag":
+            keywords["tags"] = value
+        elif name == "data":
+            keywords["data"] = _data_tests(value)
+        else:
+            keywords[name] = (
+                value if not isinstance(value, list) else {"in": value} if value[1:] else value[0]
+            )
+    return keywords
+
+
+def _data_tests(tests: list[str]) -> dict[str, Any]:
+    by_path: dict[str, Any] = {}
+    for test in tests:
+        signs = [(test.find(sign), -len(sign), sign) for sign in _DATA_OPERATORS if sign in test[1:]]
+        if not signs:
+            raise InvalidInput(
+                f"--data {test!r} is not a test; write it as FIELD=VALUE, or with != > >= < <="
+            )
+        sign = min(signs)[2]
+        path, _, value = test.partition(sign)
+        parts = by_path.setdefault(path.strip(), {"all": []})["all"]
+        parts.append({_DATA_OPERATORS[sign]: parse_value(value.strip())})
+    return by_path

@@ -1,0 +1,151 @@
+"""Appending: ids make a write idempotent, and the keepers follow in the same transaction."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from onceward.core.errors import Conflict, InvalidInput
+from onceward.core.events import DEFAULT_KIND, FACT_KIND, Draft, Entry, Event
+from onceward.core.results import Note
+from onceward.core.times import from_micros, to_micros
+from onceward.core.values import canonical_json, check_name, digest, load_json
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.transaction import Transaction
+
+_COLUMNS = ("memory", *Entry._fields)
+_JSON_KEYS = ("tags", "data", "fact")
+
+
+class Tombstone(NamedTuple):
+    """What is left of an event that was forgotten or has expired."""
+
+    id: str
+    seq: int
+    reason: str
+    removed_at: int
+
+    def event(self) -> Event:
+        note = Note(
+            self.reason, f"id {self.id!r} belongs to an event that is {self.reason}; nothing was stored"
+        )
+        removed_at = from_micros(self.removed_at)
+        return Event(self.id, self.seq, removed_at, removed_at, kind="tombstone", notes=(note,))
+
+
+def tombstones(tx: Transaction, ids: Iterable[str]) -> dict[str, Tombstone]:
+    if not tx.row("SELECT 1 FROM ow_tombstones WHERE memory = ? LIMIT 1", tx.memory):
+        return {}
+    by_hash = {digest(event_id): event_id for event_id in ids}
+    query = "SELECT id_hash, seq, reason, removed_at FROM ow_tombstones WHERE memory = ? AND id_hash IN (...)"
+    rows = tx.rows_in(query, tx.memory, among=by_hash)
+    return {by_hash[id_hash]: Tombstone(by_hash[id_hash], *rest) for id_hash, *rest in rows}
+
+
+class Appender:
+    """Appends one batch of drafts within a write."""
+
+    def __init__(self, tx: Transaction, keepers: Sequence[Keeper], new_id: Callable[[], str]) -> None:
+        self._tx = tx
+        self._keepers = keepers
+        self._new_id = new_id
+        self._now = to_micros(tx.now)
+        self._known: dict[str, Entry] = {}
+        self._gone: dict[str, Tombstone] = {}
+        self._added: list[Entry] = []
+        self._replaced: list[Entry] = []
+
+    def append(self, drafts: Sequence[Draft]) -> list[Entry | Tombstone]:
+        """For each draft: its new entry, the one that already has its id, or that id's tombstone."""
+        ids = [draft.id or check_name(self._new_id(), "a generated id") for draft in drafts]
+        named = ids + [draft.replaces for draft in drafts if draft.replaces]
+        self._known = self._tx.entries_by_id(named)
+        self._gone = tombstones(self._tx, named)
+        results = [self._one(event_id, draft) for event_id, draft in zip(ids, drafts, strict=True)]
+        self._flush()
+        return results
+
+    def _one(self, event_id: str, draft: Draft) -> Entry | Tombstone:
+        if earlier := self._gone.get(event_id) or self._known.get(event_id):
+            if draft.id is None:
+                raise Conflict(f"the generated id {event_id!r} is already in use; `ids` must never repeat")
+            if isinstance(earlier, Entry):
+                _check_same(earlier, draft)
+            return earlier
+        if draft.kind == FACT_KIND and not draft.fact:
+            raise InvalidInput(
+                "the kind 'fact' is kept for changes of state: give a `fact`, or use another kind"
+            )
+        replaces_seq = self._replace(draft.replaces) if draft.replaces else None
+        self._tx.seq += 1
+        entry = self._known[event_id] = Entry(
+            self._tx.seq,
+            event_id,
+            self._now if draft.at is None else draft.at,
+            draft.kind or DEFAULT_KIND,
+            draft.role,
+            draft.actor,
+            draft.thread,
+            draft.subject,
+            draft.call_id,
+            draft.text or "",
+            None if draft.tags == "[]" else draft.tags,
+            None if draft.data == "{}" else draft.data,
+            draft.fact,
+            draft.replaces,
+            self._now,
+            int(draft.at is not None),
+            replaces_seq,
+            None,
+        )
+        self._added.append(entry)
+        return entry
+
+    def _replace(self, old_id: str) -> int | None:
+        old = self._known.get(old_id)
+        if old is None:
+            if old_id in self._gone:
+                return None
+            raise InvalidInput(f"replaces names {old_id!r}, but no event has that id")
+        if self._added and max(old.seq, old.replaced_by or 0) >= self._added[0].seq:
+            self._flush()  # keepers must see an event added before they see it replaced
+        if old.replaced_by is not None:
+            newer = self._tx.entries_at([old.replaced_by])[0]
+            raise Conflict(f"event {old_id!r} is already replaced by {newer.id!r}; replace that one")
+        self._known[old_id] = old._replace(replaced_by=self._tx.seq + 1)
+        self._replaced.append(self._known[old_id])
+        return old.seq
+
+    def _flush(self) -> None:
+        tx, added, replaced = self._tx, self._added, self._replaced
+        self._added, self._replaced = [], []
+        if not added:
+            return
+        key = (tx.memory,)
+        tx.insert("ow_events", _COLUMNS, [key + entry for entry in added])
+        for old in replaced:
+            query = "UPDATE ow_events SET replaced_by = ? WHERE memory = ? AND seq = ?"
+            tx.execute(query, old.replaced_by, tx.memory, old.seq)
+        for keeper in self._keepers:
+            keeper.apply(tx, added, replaced)
+
+
+def _check_same(stored: Entry, draft: Draft) -> None:
+    """Compares the keys that the caller gave."""
+    differing = [
+        key
+        for key, given in draft._asdict().items()
+        if given is not None and given != getattr(stored, key) and not _equivalent(stored, key, given)
+    ]
+    if differing:
+        raise Conflict(
+            f"id {stored.id!r} is already stored with another {' and '.join(differing)}; "
+            "use a new id, with `replaces` if this corrects it"
+        )
+
+
+def _equivalent(stored: Entry, key: str, given: str) -> bool:
+    if key == "at":
+        return not stored.dated
+    if key not in _JSON_KEYS:
+        return False
+    old, new = load_json(getattr(stored, key) or "{}"), load_json(given)
+    return set(old) == set(new) if key == "tags" else canonical_json(old) == canonical_json(new)

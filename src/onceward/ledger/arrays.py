@@ -1,0 +1,40 @@
+"""A numpy array that grows at its end."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.intp]
+
+
+class Growing:
+    """`array` is a view of the rows so far; take it afresh after `extend`."""
+
+    def __init__(self, dtype: DTypeLike, *row_shape: int) -> None:
+        self._buffer: NDArray[Any] = np.empty((0, *row_shape), dtype)
+        self.array = self._buffer
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    @property
+    def nbytes(self) -> int:
+        return self._buffer.nbytes
+
+    def reserve(self, rows: int) -> None:
+        """Makes room for this many rows in all."""
+        if rows > len(self._buffer):
+            size = len(self.array)
+            capacity = max(rows, size + size // 4)
+            buffer = np.empty((capacity, *self._buffer.shape[1:]), self._buffer.dtype)
+            buffer[:size] = self.array
+            self._buffer, self.array = buffer, buffer[:size]
+
+    def extend(self, rows: ArrayLike) -> None:
+        added = np.asarray(rows, self._buffer.dtype)
+        start, end = len(self.array), len(self.array) + len(added)
+        self.reserve(end)
+        self._buffer[start:end] = added
+        self.array = self._buffer[:end]

@@ -1,0 +1,75 @@
+"""The stored form of the catalog: runs of consecutive events, turned into columns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from onceward.core.events import FACT_KIND, Entry
+from onceward.core.filters import NAME_COLUMNS, Scalar, leaves
+from onceward.core.values import digest
+from onceward.ledger.columns import encode_piece
+
+BLOCK_EVENTS = 4_096
+FAMILY = "catalog"
+OUTLINE = "outline"
+GONE, ORDINARY, FACT = 0, 1, 2
+
+
+class Outline(NamedTuple):
+    """What every read needs of a block. The columns are loaded only when a query names them."""
+
+    at: NDArray[np.int64]
+    sort: NDArray[np.uint8]  # GONE, ORDINARY or FACT
+    replaced_seqs: list[int]
+    columns: list[str]
+
+    def encode(self) -> bytes:
+        header = orjson.dumps([len(self.at), self.replaced_seqs, self.columns])
+        return header + b"\n" + self.at.astype("<i8").tobytes() + self.sort.tobytes()
+
+    @classmethod
+    def decode(cls, stored: bytes) -> "Outline":
+        header, _, arrays = stored.partition(b"\n")
+        count, replaced_seqs, columns = orjson.loads(header)
+        at = np.frombuffer(arrays, "<i8", count)
+        return cls(at, np.frombuffer(arrays, np.uint8, count, at.nbytes), replaced_seqs, columns)
+
+
+def segment_name(column: str) -> str:
+    # A data path can be longer than an index allows.
+    return digest(column)[:24]
+
+
+def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> tuple[Outline, dict[str, bytes]]:
+    offsets = [entry.seq - first_seq for entry in entries]
+    at = np.zeros(last_seq - first_seq + 1, np.int64)
+    at[offsets] = [entry.at for entry in entries]
+    sort = np.full(len(at), GONE, np.uint8)
+    sort[offsets] = [FACT if entry.kind == FACT_KIND else ORDINARY for entry in entries]
+    pieces = {name: encode_piece(*cells) for name, cells in _cells(entries, offsets).items() if cells[0]}
+    replaced = [entry.replaces_seq for entry in entries if entry.replaces_seq]
+    return Outline(at, sort, replaced, list(pieces)), pieces
+
+
+def _cells(entries: Sequence[Entry], offsets: list[int]) -> dict[str, tuple[list[int], list[Scalar]]]:
+    cells: dict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for name in NAME_COLUMNS:
+        index = Entry._fields.index(name)
+        values = [entry[index] for entry in entries]
+        held = [offset for offset, value in zip(offsets, values, strict=True) if value is not None]
+        cells[name] = held, [value for value in values if value is not None]
+    for offset, entry in zip(offsets, entries, strict=True):
+        if entry.tags:
+            tags = orjson.loads(entry.tags)
+            cells["tags"][0].extend([offset] * len(tags))
+            cells["tags"][1].extend(tags)
+        if entry.data:
+            for path, value in leaves("data", orjson.loads(entry.data)):
+                column = cells[path]
+                column[0].append(offset)
+                column[1].append(value)
+    return cells

@@ -1,0 +1,153 @@
+"""The catalog: every event's time, names, tags and data as numpy columns, without the text.
+
+Filters are evaluated here and not in SQL, so both databases give the same answer at the same speed.
+An event's position in every array is its `seq` less one.
+"""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onceward.core.filters import Condition, Filter
+from onceward.core.times import to_micros
+from onceward.ledger import blocks
+from onceward.ledger.arrays import Growing, Mask, Positions
+from onceward.ledger.blocks import BLOCK_EVENTS, Outline
+from onceward.ledger.columns import Column
+
+if TYPE_CHECKING:
+    from onceward.ledger.snapshot import Snapshot
+
+_BYTES_A_PIECE = 150
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.size = 0
+        self.nbytes = 0
+        self._at = Growing(np.int64)
+        self._stored = Growing(np.bool_)
+        self._live = Growing(np.bool_)
+        self._visible = Growing(np.bool_)
+        self._in_time_order = True
+        self._latest = -(2**63)
+        self._extent: tuple[int, int, int] | None = (0, 0, 0)
+        self._columns: dict[str, Column] = {}
+        # For each column, the runs not absorbed yet: their first seq, and their bytes unless those are stored.
+        self._waiting: dict[str, list[tuple[int, bytes | None]]] = defaultdict(list)
+
+    @property
+    def at(self) -> NDArray[np.int64]:
+        return self._at.array
+
+    @property
+    def visible(self) -> Mask:
+        """The events that views show: not gone, not replaced and not of kind `fact`. Do not change it."""
+        return self._visible.array
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self._waiting)
+
+    def has_column(self, name: str) -> bool:
+        return name in self._waiting
+
+    def extent(self) -> tuple[int, int, int]:
+        """How many events are visible, and the times of the first and the last."""
+        if self._extent is None:
+            self._extent = _extent_of(self.at[self.visible])
+        return self._extent
+
+    def ordered(self, mask: Mask) -> Positions:
+        """The positions in `mask`, by time and then by seq."""
+        positions = np.flatnonzero(mask)
+        if self._in_time_order:
+            return positions
+        return positions[np.argsort(self.at[positions], kind="stable")]
+
+    def catch_up(self, snapshot: "Snapshot") -> None:
+        whole_block_behind = snapshot.seq - self.size >= BLOCK_EVENTS
+        outlines = snapshot.segments(blocks.FAMILY, blocks.OUTLINE, self.size) if whole_block_behind else {}
+        while self.size < snapshot.seq:
+            first = self.size + 1
+            if first in outlines:
+                self._absorb(Outline.decode(outlines[first]), {})
+                continue
+            last = min(snapshot.seq, (self.size // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
+            outline, pieces = blocks.build_block(snapshot.entries_between(first, last), first, last)
+            self._absorb(outline, pieces)
+            if len(outline.at) == BLOCK_EVENTS:
+                bodies = {blocks.segment_name(name): piece for name, piece in pieces.items()}
+                snapshot.save_segments(
+                    blocks.FAMILY, first, last, {blocks.OUTLINE: outline.encode(), **bodies}
+                )
+
+    def _absorb(self, outline: Outline, pieces: dict[str, bytes]) -> None:
+        stored, visible = outline.sort != blocks.GONE, outline.sort == blocks.ORDINARY
+        if len(times := outline.at[stored]):
+            self._in_time_order &= bool(times[0] >= self._latest and (times[1:] >= times[:-1]).all())
+            self._latest = int(times[-1])
+        self._at.extend(outline.at)
+        self._stored.extend(stored)
+        self._live.extend(stored)
+        self._visible.extend(visible)
+        if outline.replaced_seqs:
+            replaced = np.array(outline.replaced_seqs) - 1
+            self._live.array[replaced] = self._visible.array[replaced] = False
+            self._extent = None
+        elif self._extent is not None and visible.any():
+            (count, first, last), added = self._extent, _extent_of(outline.at[visible])
+            self._extent = (count + added[0], min(first, added[1]), max(last, added[2])) if count else added
+        for name in outline.columns:
+            self._waiting[name].append((self.size + 1, pieces.get(name)))
+        self.size += len(outline.at)
+        self.nbytes += (
+            14 * len(outline.at) + _BYTES_A_PIECE * len(outline.columns) + sum(map(len, pieces.values()))
+        )
+
+    def column(self, snapshot: "Snapshot", name: str) -> Column:
+        if name not in self._waiting:
+            return Column()
+        if name not in self._columns:
+            self._columns[name] = Column()
+        column = self._columns[name]
+        if waiting := self._waiting[name]:
+            any_stored = any(piece is None for _, piece in waiting)
+            after_seq = waiting[0][0] - 1
+            stored = (
+                snapshot.segments(blocks.FAMILY, blocks.segment_name(name), after_seq) if any_stored else {}
+            )
+            self.nbytes -= column.nbytes + sum(_BYTES_A_PIECE + len(piece or b"") for _, piece in waiting)
+            for first_seq, piece in waiting:
+                column.absorb(first_seq - 1, piece or stored[first_seq])
+            waiting.clear()
+            self.nbytes += column.nbytes
+        return column
+
+    def select(self, snapshot: "Snapshot", where: Filter, *, hidden_too: bool = False) -> Mask:
+        """The events that pass everything in `where` but its `contains`, as a new array."""
+        start = self._stored if hidden_too else self._live if where.asks_for_facts else self._visible
+        mask: Mask = start.array.copy()
+        for condition in where.conditions:
+            mask &= self._passing(snapshot, condition)
+        if where.since:
+            mask &= self.at >= to_micros(where.since)
+        if where.until:
+            mask &= self.at < to_micros(where.until)
+        if where.after_seq:
+            mask[: where.after_seq] = False
+        return mask
+
+    def _passing(self, snapshot: "Snapshot", condition: Condition) -> Mask:
+        if condition.op != "exists":
+            return self.column(snapshot, condition.column).select(condition, self.size)
+        present = np.zeros(self.size, bool)
+        for name in filter(condition.covers, self.column_names):
+            present[self.column(snapshot, name).rows] = True
+        return present if condition.value else ~present
+
+
+def _extent_of(times: NDArray[np.int64]) -> tuple[int, int, int]:
+    return (len(times), int(times.min()), int(times.max())) if len(times) else (0, 0, 0)

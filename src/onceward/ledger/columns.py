@@ -1,0 +1,151 @@
+"""One column of the catalog: its distinct values, and which events hold each."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from onceward.core.filters import RANGES, Condition, Scalar, is_number
+from onceward.ledger.arrays import Growing, Mask
+
+Codes = NDArray[np.int32]
+_HEADER = struct.Struct("<II")
+# A dictionary entry, a list slot, an object's header and their twins in the folded lookup.
+_BYTES_A_VALUE = 190
+
+
+def _key(value: Scalar) -> Any:
+    # True equals 1 in Python, and they must stay apart.
+    return (value,) if isinstance(value, bool) else value
+
+
+def encode_piece(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
+    """A run of a column as it is stored: its distinct values, then an offset and a code for each cell."""
+    keys = [_key(value) for value in values] if bool in set(map(type, values)) else values
+    codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+    distinct = orjson.dumps(list(codes))
+    cells = np.array([offsets, list(map(codes.__getitem__, keys))], "<i4")
+    return _HEADER.pack(len(distinct), len(offsets)) + distinct + cells.tobytes()
+
+
+def decode_piece(piece: bytes) -> tuple[list[Scalar], Codes, Codes]:
+    size, count = _HEADER.unpack_from(piece)
+    end = _HEADER.size + size
+    stored = piece[_HEADER.size : end]
+    values = orjson.loads(stored)
+    if b"[true]" in stored or b"[false]" in stored:
+        values = [value[0] if type(value) is list else value for value in values]
+    offsets, codes = np.frombuffer(piece, "<i4", offset=end).reshape(2, count)
+    return values, offsets, codes
+
+
+class Column:
+    """Cell `i` says that the event at position `rows[i]` holds `values[codes[i]]`. Rows ascend."""
+
+    def __init__(self) -> None:
+        self.values: list[Scalar] = []
+        self.single_valued = True
+        self._code_of: dict[Any, int] = {}
+        self._rows = Growing(np.int32)
+        self._codes = Growing(np.int32)
+        self._dense = Growing(np.int32)
+        self._numbers = Growing(np.float64)
+        self._folded: dict[str, Scalar | list[Scalar]] = {}
+        self._folded_count = 0
+        self._value_bytes = 0
+
+    @property
+    def rows(self) -> Codes:
+        return self._rows.array
+
+    @property
+    def codes(self) -> Codes:
+        return self._codes.array
+
+    @property
+    def nbytes(self) -> int:
+        # Twice, for the dense and numeric forms that are made on demand.
+        return 2 * (self._rows.nbytes + self._codes.nbytes) + self._value_bytes
+
+    def absorb(self, first_position: int, piece: bytes) -> None:
+        values, offsets, codes = decode_piece(piece)
+        known, code_of = len(self.values), self._code_of
+        recoded = []
+        for value in values:
+            code = code_of.setdefault((value,) if type(value) is bool else value, len(code_of))
+            if code == len(self.values):
+                self.values.append(value)
+            recoded.append(code)
+        mean_size = (len(piece) - 8 * len(codes)) // len(values)
+        self._value_bytes += (len(self.values) - known) * (_BYTES_A_VALUE + mean_size)
+        self.single_valued &= bool((offsets[1:] != offsets[:-1]).all())
+        self._rows.extend(offsets + first_position)
+        self._codes.extend(np.array(recoded, np.int32)[codes])
+
+    def code(self, value: Scalar) -> int | None:
+        return self._code_of.get(_key(value))
+
+    def spelt_like(self, text: str) -> list[Scalar]:
+        """The values that read as `text` when letter case and JSON type are set aside."""
+        folded = self._folded
+        for value in self.values[self._folded_count :]:
+            spelling = str(value).casefold()
+            if spelling not in folded:
+                folded[value if spelling == value else spelling] = value  # share the string where it can
+            else:
+                folded[spelling] = [*_as_list(folded[spelling]), value]
+        self._folded_count = len(self.values)
+        return _as_list(folded.get(text.casefold(), []))
+
+    def dense(self, size: int) -> Codes:
+        """A code for each position, -1 where there is none. For a column that is `single_valued`."""
+        if len(self.rows) == size:
+            return self.codes
+        start = len(self._dense)
+        if start < size:
+            added = np.full(size - start, -1, np.int32)
+            first = np.searchsorted(self.rows, np.int32(start))
+            added[self.rows[first:] - start] = self.codes[first:]
+            self._dense.extend(added)
+        return self._dense.array
+
+    def numbers(self) -> NDArray[np.float64]:
+        """Each value as a float, NaN where it is no number."""
+        added = self.values[len(self._numbers) :]
+        self._numbers.extend([value if is_number(value) else np.nan for value in added])
+        return self._numbers.array
+
+    def holding(self, codes: Iterable[int], size: int) -> Mask:
+        """The events that hold any of these values."""
+        codes = list(codes)
+        if len(codes) == 1:
+            return self._spread(self.codes == codes[0], size)
+        passing = np.zeros(len(self.values), bool)
+        passing[codes] = True
+        return self._spread(passing.take(self.codes), size)
+
+    def select(self, condition: Condition, size: int) -> Mask:
+        if condition.op in RANGES:
+            return self._spread(self._in_range(condition).take(self.codes), size)
+        mask = self.holding((code for code in map(self.code, condition.named) if code is not None), size)
+        return ~mask if condition.op == "ne" else mask
+
+    def _in_range(self, condition: Condition) -> Mask:
+        # Past 2**53 a float no longer tells whole numbers apart.
+        if is_number(condition.value) and abs(condition.value) < 2**53:
+            return np.asarray(RANGES[condition.op](self.numbers(), condition.value))
+        return np.fromiter(map(condition.passes, self.values), bool, len(self.values))
+
+    def _spread(self, cells: Mask, size: int) -> Mask:
+        if self.single_valued and len(cells) == size:
+            return cells
+        mask = np.zeros(size, bool)
+        mask[self.rows[np.flatnonzero(cells)]] = True
+        return mask
+
+
+def _as_list(found: Scalar | list[Scalar]) -> list[Scalar]:
+    return found if isinstance(found, list) else [found]

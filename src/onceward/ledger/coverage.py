@@ -1,0 +1,142 @@
+"""What a result covers, and what stands between it and being exact."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from onceward.core.events import FACT_KIND
+from onceward.core.filters import DATA_PREFIX, RANGES, Condition, Filter, Scalar, is_number, quoted, same
+from onceward.core.results import Note
+from onceward.core.times import from_micros, iso, to_micros
+from onceward.core.values import nearest
+from onceward.ledger.columns import Column
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Transaction
+
+# The setting in which retention records, for each kind, the time of the newest event that it has dropped.
+EXPIRED = "expired"
+_MOST_NAMES_TO_COMPARE = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """The interval asked about (None is open), and the record that it was answered from."""
+
+    since: datetime | None
+    until: datetime | None
+    record_start: datetime | None
+    record_end: datetime | None
+    events: int
+    through_seq: int
+
+    def __str__(self) -> str:
+        if self.record_start is None or self.record_end is None:
+            return "an empty record"
+        noun = "event" if self.events == 1 else "events"
+        record = f"a record of {self.events:,} {noun}, {iso(self.record_start)} to {iso(self.record_end)}"
+        if self.since and self.until:
+            return f"{iso(self.since)} up to {iso(self.until)}, in {record}"
+        if bound := self.since or self.until:
+            return f"{'from' if self.since else 'before'} {iso(bound)}, in {record}"
+        return f"all of {record}"
+
+
+class Doubts(NamedTuple):
+    exact: bool
+    notes: tuple[Note, ...]
+
+
+def coverage_of(snapshot: Snapshot, where: Filter) -> Coverage:
+    count, first, last = snapshot.catalog.extent()
+    start, end = (from_micros(first), from_micros(last)) if count else (None, None)
+    return Coverage(where.since, where.until, start, end, count, snapshot.seq)
+
+
+def doubts_about(snapshot: Snapshot, *filters: Filter, columns: Iterable[str] = ()) -> Doubts:
+    """Checks the names that a read uses against the memory's own, and its period against retention."""
+    found = [(True, note) for column in columns for note in _unknown_column(snapshot, column)]
+    for where in filters:
+        found += [(True, note) for note in incomplete(snapshot, where)]
+        for condition in where.conditions:
+            found += _doubts_about_condition(snapshot, condition)
+    notes = tuple(dict.fromkeys(note for _, note in found))
+    return Doubts(not any(spoils for spoils, _ in found), notes)
+
+
+def incomplete(tx: Transaction, where: Filter) -> tuple[Note, ...]:
+    """A note if retention has dropped events that the filter could have matched."""
+    since = to_micros(where.since) if where.since else -(2**63)
+    gaps = [
+        f"{quoted(kind)} events up to {iso(from_micros(newest))}"
+        for kind, newest in (tx.setting(EXPIRED) or {}).items()
+        if since <= newest and all(_admits(c, kind) for c in where.conditions if c.column == "kind")
+    ]
+    message = f"the record is no longer complete: retention dropped {', '.join(gaps)}"
+    return (Note("incomplete", message),) if gaps else ()
+
+
+def _admits(condition: Condition, kind: str) -> bool:
+    if condition.op == "exists":
+        return bool(condition.value)
+    return not same(kind, condition.value) if condition.op == "ne" else condition.passes(kind)
+
+
+def _unknown_column(snapshot: Snapshot, name: str) -> list[Note]:
+    if snapshot.catalog.has_column(name):
+        return []
+    short = name.removeprefix(DATA_PREFIX)
+    known = [column.removeprefix(DATA_PREFIX) for column in snapshot.catalog.column_names]
+    guess = nearest(short, known[:_MOST_NAMES_TO_COMPARE])
+    if guess == short:
+        guess = short if name != short and snapshot.catalog.has_column(short) else DATA_PREFIX + short
+    return [Note("unknown-field", f"no event has the field {quoted(name)}{_nearest_is(guess)}")]
+
+
+def _doubts_about_condition(snapshot: Snapshot, condition: Condition) -> Iterator[tuple[bool, Note]]:
+    """Each note, with whether it makes the result inexact."""
+    name = condition.column
+    if name.startswith(DATA_PREFIX) and not snapshot.catalog.has_column(name):
+        if condition.op != "exists" or not any(map(condition.covers, snapshot.catalog.column_names)):
+            yield True, _unknown_column(snapshot, name)[0]
+        return
+    column = snapshot.column(name)
+    label = "tag" if name == "tags" else name.removeprefix(DATA_PREFIX)
+    if condition.op in RANGES and _has_other_types(column, condition.value):
+        wanted = "numbers" if is_number(condition.value) else "text"
+        yield (
+            True,
+            Note("mixed-types", f"some values of {quoted(label)} are not {wanted}, so they cannot match"),
+        )
+    for value in condition.named:
+        unseen = column.code(value) is None and (name, value) != ("kind", FACT_KIND)
+        # A value that never occurred is how absence looks, unless it is a known one in another spelling.
+        if name in ("kind", "tags"):
+            if unseen:
+                guess = nearest(str(value), map(str, column.values[:_MOST_NAMES_TO_COMPARE]))
+                yield (
+                    True,
+                    Note(f"unknown-{label}", f"no event has the {label} {quoted(value)}{_nearest_is(guess)}"),
+                )
+        elif unseen:
+            twins = column.spelt_like(str(value))
+            hint = _nearest_is(twins[0] if twins else _close_value(column, value))
+            yield bool(twins), Note("unknown-value", f"no event has {label} {quoted(value)}{hint}")
+
+
+def _has_other_types(column: Column, bound: Scalar) -> bool:
+    not_numbers = np.isnan(column.numbers())
+    return bool(not_numbers.any() if is_number(bound) else not not_numbers.all())
+
+
+def _close_value(column: Column, value: Scalar) -> str | None:
+    if not isinstance(value, str):
+        return None
+    names = (known for known in column.values[:_MOST_NAMES_TO_COMPARE] if isinstance(known, str))
+    return nearest(value, (name for name in names if len(name) <= 200), cutoff=0.75)
+
+
+def _nearest_is(guess: Scalar | None) -> str:
+    return "" if guess is None else f"; the nearest known is {quoted(guess)}"

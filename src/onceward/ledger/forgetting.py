@@ -1,0 +1,166 @@
+"""Forgetting events and erasing memories, with all that was drawn from them."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from onceward.core.errors import Conflict, InvalidInput
+from onceward.core.events import Entry
+from onceward.core.filters import Filter, quoted
+from onceward.core.results import Note
+from onceward.core.times import to_micros
+from onceward.core.values import check_name, digest
+from onceward.ledger.appending import tombstones
+from onceward.ledger.coverage import doubts_about
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.transaction import Transaction
+from onceward.storage.schema import memory_tables
+
+_EVENTS_A_BATCH = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """A receipt: how many events went, what else that reached, and whether the files hold no byte of it."""
+
+    memory: str
+    events: int
+    reached: Mapping[str, int] = field(default_factory=dict)
+    scrubbed: bool = False
+    notes: tuple[Note, ...] = ()
+
+    def __str__(self) -> str:
+        reached = "".join(f", {name}: {count:,}" for name, count in self.reached.items())
+        return f"removed from {quoted(self.memory)}: events: {self.events:,}{reached}"
+
+
+def forget(
+    ledger: Ledger, keepers: Sequence[Keeper], ids: Iterable[str] | None, where: Filter, *, scrub: bool
+) -> Removal:
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable | None):
+        raise InvalidInput("ids must be a list of ids")
+    named = [check_name(event_id, "id") for event_id in ids or ()]
+    if bool(named) == bool(where) or (ids is not None and where):
+        raise InvalidInput(
+            "forget takes either ids or a filter, not empty; to forget everything, erase the memory"
+        )
+    with ledger.snapshot() as snapshot:
+        seqs = (np.flatnonzero(snapshot.select(where, hidden_too=True)) + 1).tolist() if where else []
+        notes = list(doubts_about(snapshot, where).notes) if where else []
+    if not snapshot.memory:
+        return Removal(ledger.name, 0, notes=(_no_memory(ledger),))
+    with ledger.write() as tx:
+        stored = tx.entries_by_id(named)
+        if unknown := sorted(set(named) - set(stored) - set(tombstones(tx, named))):
+            notes.append(Note("unknown-id", f"no event has the id {', '.join(map(quoted, unknown))}"))
+        # The memory may have been erased and made anew since the filter chose these positions.
+        chosen = [entry.seq for entry in stored.values()] + (seqs if tx.memory == snapshot.memory else [])
+        doomed = with_related(tx, keepers, chosen)
+        reached = _remove(tx, keepers, doomed, named)
+        if related := len(doomed) - len(chosen):
+            notes.append(Note("related", f"{related:,} of these were corrected by, or drawn from, the rest"))
+    return scrubbed(ledger, Removal(ledger.name, len(doomed), reached, False, (*notes, *tx.notes)), scrub)
+
+
+def with_related(tx: Transaction, keepers: Sequence[Keeper], seqs: Sequence[int]) -> list[int]:
+    """These positions, with the events that theirs corrected and the events drawn from them."""
+    found: set[int] = set()
+    while seqs:
+        found.update(seqs)
+        related: set[int] = set()
+        for entries in batches(tx, seqs):
+            earlier = tx.entries_at(entry.replaces_seq for entry in entries if entry.replaces_seq)
+            related.update(entry.seq for entry in earlier)
+            ids = [entry.id for entry in entries]
+            drawn = [event_id for keeper in keepers for event_id in keeper.events_drawn_from(tx, ids)]
+            related.update(entry.seq for entry in tx.entries_by_id(drawn).values())
+        seqs = sorted(related - found)
+    return sorted(found)
+
+
+def batches(tx: Transaction, seqs: Sequence[int]) -> Iterator[list[Entry]]:
+    for start in range(0, len(seqs), _EVENTS_A_BATCH):
+        if entries := tx.entries_at(seqs[start : start + _EVENTS_A_BATCH]):
+            yield entries
+
+
+def _remove(tx: Transaction, keepers: Sequence[Keeper], seqs: list[int], named: list[str]) -> dict[str, int]:
+    reached: Counter[str] = Counter()
+    sources = set(named)
+    for entries in batches(tx, seqs):
+        for keeper in keepers:
+            reached[keeper.name] += keeper.remove(tx, entries)
+        bury(tx, entries, "forgotten")
+        tx.execute_in(
+            "DELETE FROM ow_events WHERE memory = ? AND seq IN (...)",
+            tx.memory,
+            among=[e.seq for e in entries],
+        )
+        sources.update(entry.id for entry in entries)
+    for keeper in keepers:
+        reached[keeper.name] += keeper.forget_sources(tx, sources)
+    tx.execute_in("DELETE FROM ow_sources WHERE memory = ? AND source IN (...)", tx.memory, among=sources)
+    drop_indexes(tx, seqs)
+    return dict(+reached)
+
+
+def bury(tx: Transaction, entries: Sequence[Entry], reason: str) -> None:
+    """Leaves tombstones, so that these ids are not stored again."""
+    tx.execute_many(
+        "INSERT INTO ow_tombstones VALUES (?, ?, ?, ?, ?) "
+        "ON CONFLICT (memory, id_hash) DO UPDATE SET reason = excluded.reason",
+        [(tx.memory, digest(entry.id), entry.seq, reason, to_micros(tx.now)) for entry in entries],
+    )
+
+
+def drop_indexes(tx: Transaction, seqs: list[int]) -> None:
+    """Deletes the stored segments that hold these sorted positions, and outdates every process's cache."""
+    for first, last in tx.rows(
+        "SELECT DISTINCT first_seq, last_seq FROM ow_segments WHERE memory = ?", tx.memory
+    ):
+        if bisect_left(seqs, first) < bisect_left(seqs, last + 1):
+            query = "DELETE FROM ow_segments WHERE memory = ? AND first_seq = ? AND last_seq = ?"
+            tx.execute(query, tx.memory, first, last)
+    tx.epoch += 1
+
+
+def erase(ledger: Ledger, keepers: Sequence[Keeper], *, force: bool, scrub: bool) -> Removal:
+    with ledger.read() as tx:
+        if not tx.memory:
+            return Removal(ledger.name, 0, notes=(_no_memory(ledger),))
+    with ledger.write() as tx:
+        unfinished = [item for keeper in keepers for item in keeper.unfinished(tx)]
+        if unfinished and not force:
+            raise Conflict(
+                f"memory {ledger.name!r} has unfinished work: {'; '.join(unfinished)}. "
+                "Settle it first, or erase with force"
+            )
+        rows = Counter(
+            {
+                table.removeprefix("ow_"): tx.execute(f"DELETE FROM {table} WHERE memory = ?", tx.memory)
+                for table in memory_tables()
+            }
+        )
+        tx.execute("DELETE FROM ow_memories WHERE name = ?", ledger.name)
+        tx.epoch += 1
+    notes = tuple(Note("unfinished", f"erased while unfinished: {item}") for item in unfinished)
+    return scrubbed(ledger, Removal(ledger.name, rows.pop("events"), dict(+rows), False, notes), scrub)
+
+
+def scrubbed(ledger: Ledger, removal: Removal, scrub: bool) -> Removal:
+    """Wipes the deleted bytes from the files if asked to, and says in the receipt how that went."""
+    if scrub and not ledger.transactions.any_open:
+        needed = ledger.transactions.database.scrub()
+    else:
+        needed = "deleted bytes may stay in the database's files until the store is scrubbed"
+    if needed is None:
+        return replace(removal, scrubbed=True)
+    return replace(removal, notes=(*removal.notes, Note("not-scrubbed", needed)))
+
+
+def _no_memory(ledger: Ledger) -> Note:
+    return Note("unknown-memory", f"there is no memory named {quoted(ledger.name)}")

@@ -1,0 +1,43 @@
+"""How the parts that keep something drawn from the ledger follow its changes."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from onceward.core.events import Entry
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Transaction
+
+
+class Keeper:
+    """Each method runs inside the transaction that it is given. Override those that apply."""
+
+    # How receipts and reports name what this keeps, such as "facts".
+    name: str
+
+    def apply(self, tx: Transaction, added: Sequence[Entry], replaced: Sequence[Entry]) -> None:
+        """These rows were just added, and `replaced` the older ones. Raising refuses the whole write."""
+
+    def events_drawn_from(self, tx: Transaction, ids: Collection[str]) -> Iterable[str]:
+        """The ids of events that must be forgotten along with these."""
+        return ()
+
+    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        """These rows are about to be forgotten. Returns how many of its own records that reached."""
+        return 0
+
+    def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
+        """Drops the text of all that was drawn from these ids, which need not be events'."""
+        return 0
+
+    def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
+        """Retention is about to drop these rows. One with a fact stays, cut down to kind `fact`."""
+
+    def unfinished(self, tx: Transaction) -> Iterable[str]:
+        """What a person should see before the memory is erased."""
+        return ()
+
+    def verify(self, snapshot: Snapshot) -> Iterable[str]:
+        """Builds what it keeps afresh, without writing, and describes each difference."""
+        return ()
+
+    def rebuild(self, tx: Transaction) -> None:
+        """Replaces what it keeps with what the ledger gives."""

@@ -1,0 +1,104 @@
+"""A read of one memory at one instant, with this process's indexes caught up to it."""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar, cast
+
+import numpy as np
+
+from onceward.core.errors import StorageError
+from onceward.core.events import Event
+from onceward.core.filters import Filter
+from onceward.core.times import Clock
+from onceward.ledger.arrays import Mask
+from onceward.ledger.cache import Index, Indexes
+from onceward.ledger.catalog import Catalog
+from onceward.ledger.columns import Column
+from onceward.ledger.transaction import Head, Transaction
+from onceward.storage.database import Sql
+
+AnyIndex = TypeVar("AnyIndex", bound=Index)
+_TEXTS_A_READ = 8_192
+
+
+class Snapshot(Transaction):
+    """Holds the memory's index lock, so do nothing slow inside it: no model call, and no write."""
+
+    def __init__(self, sql: Sql, name: str, head: Head, clock: Clock, indexes: Indexes) -> None:
+        super().__init__(sql, name, head, clock, writable=False)
+        self.unsaved: list[tuple[int, str, str, int, int, bytes]] = []
+        self._indexes = indexes
+        # A ledger that is shorter than the indexes was restored from a backup.
+        if indexes.built_for != (head.memory, head.epoch) or indexes.seq > head.seq:
+            indexes.built_for = (head.memory, head.epoch)
+            indexes.parts.clear()
+        indexes.seq = head.seq
+
+    def index(self, name: str, make: Callable[[], AnyIndex]) -> AnyIndex:
+        """This process's index of that name. It is made anew after anything was forgotten."""
+        if name not in self._indexes.parts:
+            self._indexes.parts[name] = make()
+        return cast(AnyIndex, self._indexes.parts[name])
+
+    @contextmanager
+    def updating(self) -> Iterator[None]:
+        """Wraps a change to an index, so that one left half done is never used."""
+        try:
+            yield
+        except BaseException as error:
+            self._indexes.parts.clear()
+            if isinstance(error, ValueError | LookupError | struct.error):
+                raise StorageError(
+                    f"a stored index of memory {self.name!r} is damaged; `onceward verify --repair` rebuilds it"
+                ) from error
+            raise
+
+    @property
+    def catalog(self) -> Catalog:
+        catalog = self.index("catalog", Catalog)
+        if catalog.size < self.seq:
+            with self.updating():
+                catalog.catch_up(self)
+        return catalog
+
+    def column(self, name: str) -> Column:
+        catalog = self.catalog
+        with self.updating():
+            return catalog.column(self, name)
+
+    def select(self, where: Filter, *, hidden_too: bool = False) -> Mask:
+        """Which positions pass the filter. `hidden_too` takes in replaced events and those of kind `fact`."""
+        mask = self.catalog.select(self, where, hidden_too=hidden_too)
+        if where.contains:
+            finders = [part.finder() for part in where.contains]
+            failing = [seq - 1 for seq, text in self.texts(mask) if not all(find(text) for find in finders)]
+            mask[failing] = False
+        return mask
+
+    def texts(self, mask: Mask) -> Iterator[tuple[int, str]]:
+        """The seq and text of each event in `mask`, and perhaps of others near them."""
+        query = "SELECT seq, text FROM ow_events WHERE memory = ? AND seq "
+        for start in range(0, len(mask), _TEXTS_A_READ):
+            seqs = (np.flatnonzero(mask[start : start + _TEXTS_A_READ]) + start + 1).tolist()
+            if len(seqs) > _TEXTS_A_READ // 3:
+                yield from self.rows(query + "BETWEEN ? AND ?", self.memory, seqs[0], seqs[-1])
+            else:
+                yield from self.rows_in(query + "IN (...)", self.memory, among=seqs)
+
+    def events_at(self, positions: Iterable[int]) -> list[Event]:
+        return [entry.event() for entry in self.entries_at(position + 1 for position in positions)]
+
+    def segments(self, family: str, name: str, after_seq: int = 0) -> dict[int, bytes]:
+        """The stored segments of that name, by their first seq."""
+        query = "SELECT first_seq, body FROM ow_segments WHERE memory = ? AND family = ? AND name = ?"
+        return dict(self.rows(f"{query} AND first_seq > ?", self.memory, family, name, after_seq))
+
+    def save_segments(self, family: str, first_seq: int, last_seq: int, bodies: Mapping[str, bytes]) -> None:
+        """Offers prebuilt parts of an index for later processes, stored together once the read has ended.
+
+        They are skipped if a writer is busy, and deleted when an event in their range is forgotten.
+        """
+        self.unsaved += [
+            (self.memory, family, name, first_seq, last_seq, body) for name, body in bodies.items()
+        ]

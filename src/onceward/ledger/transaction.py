@@ -1,0 +1,103 @@
+"""A transaction on one memory, and the ways in which it reads the ledger's rows."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, tzinfo
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from onceward.core.errors import InvalidInput
+from onceward.core.events import Entry
+from onceward.core.results import Note
+from onceward.core.times import Clock, zone_named
+from onceward.core.values import dump_json, load_json
+from onceward.storage.database import Sql
+
+SELECT_ENTRIES = f"SELECT {', '.join(Entry._fields)} FROM ow_events WHERE memory = ?"
+_ROWS_A_READ = 2_000
+
+
+class Head(NamedTuple):
+    memory: int
+    seq: int
+    epoch: int
+    timezone: str
+
+
+# A memory exists from its first write. Until then it reads as empty, since no row has this key.
+NO_MEMORY = Head(0, 0, 0, "UTC")
+
+
+class Transaction(Sql):
+    """`memory` is the key that every query must filter on, and `seq` the ledger's last position."""
+
+    def __init__(self, sql: Sql, name: str, head: Head, clock: Clock, *, writable: bool) -> None:
+        super().__init__(sql.database, sql.connection)
+        self.name = name
+        self.memory, self.seq, self.epoch, self.timezone = head
+        self.writable = writable
+        # What those who take part in a write want its result to say.
+        self.notes: list[Note] = []
+        self._clock = clock
+
+    @property
+    def head(self) -> Head:
+        return Head(self.memory, self.seq, self.epoch, self.timezone)
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone_named(self.timezone)
+
+    @cached_property
+    def now(self) -> datetime:
+        """One reading of the clock for the whole transaction."""
+        now = self._clock()
+        if not isinstance(now, datetime) or now.tzinfo is None:
+            raise InvalidInput(f"the clock must return a datetime with a time zone, not {now!r}")
+        return now
+
+    def setting(self, name: str) -> Any:
+        """A JSON value stored with the memory, or None."""
+        stored = self.value("SELECT value FROM ow_settings WHERE memory = ? AND name = ?", self.memory, name)
+        return None if stored is None else load_json(stored)
+
+    def set_setting(self, name: str, value: Any) -> None:
+        self.execute("DELETE FROM ow_settings WHERE memory = ? AND name = ?", self.memory, name)
+        if value is not None:
+            self.execute(
+                "INSERT INTO ow_settings VALUES (?, ?, ?)", self.memory, name, dump_json(value, name)
+            )
+
+    def entries_by_id(self, ids: Iterable[str]) -> dict[str, Entry]:
+        rows = self.rows_in(f"{SELECT_ENTRIES} AND id IN (...)", self.memory, among=ids)
+        return {entry.id: entry for entry in map(Entry._make, rows)}
+
+    def entries_at(self, seqs: Iterable[int]) -> list[Entry]:
+        """The entries at these positions, in the order asked for, without any that are gone."""
+        seqs = [int(seq) for seq in seqs]
+        rows = self.rows_in(f"{SELECT_ENTRIES} AND seq IN (...)", self.memory, among=seqs)
+        found = {row[0]: row for row in rows}
+        return [Entry._make(found[seq]) for seq in seqs if seq in found]
+
+    def entries_between(self, first_seq: int, last_seq: int) -> list[Entry]:
+        query = f"{SELECT_ENTRIES} AND seq BETWEEN ? AND ? ORDER BY seq"
+        return list(map(Entry._make, self.rows(query, self.memory, first_seq, last_seq)))
+
+    def scan(self, after_seq: int = 0) -> Iterator[Entry]:
+        """Every entry in order of arrival, replaced ones and those of kind `fact` too."""
+        for start in range(after_seq, self.seq, _ROWS_A_READ):
+            yield from self.entries_between(start + 1, start + _ROWS_A_READ)
+
+    def scan_by_time(
+        self, after: tuple[int, int] | None = None, *, backwards: bool = False
+    ) -> Iterator[Entry]:
+        """Entries that are not replaced, in (at, seq) order, from just beyond `after`."""
+        beyond, direction = ("<", "DESC") if backwards else (">", "ASC")
+        place = after or ((2**62 if backwards else -(2**62)), 0)
+        count = 4
+        while rows := self.rows(
+            f"{SELECT_ENTRIES} AND (at, seq) {beyond} (?, ?) ORDER BY at {direction}, seq {direction} LIMIT ?",
+            *(self.memory, *place, count),
+        ):
+            entries = list(map(Entry._make, rows))
+            yield from (entry for entry in entries if entry.replaced_by is None)
+            place, count = (entries[-1].at, entries[-1].seq), min(4 * count, _ROWS_A_READ)

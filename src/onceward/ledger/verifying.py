@@ -1,0 +1,114 @@
+"""Checks the ledger, and every view against what the ledger gives when it is built afresh."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onceward.core.results import Note
+from onceward.ledger import blocks
+from onceward.ledger.columns import decode_piece
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    view: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.view}: {self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    ok: bool
+    events: int
+    checked: tuple[str, ...]
+    differences: tuple[Difference, ...]
+    notes: tuple[Note, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(ledger: Ledger, keepers: Sequence[Keeper], *, repair: bool) -> Verification:
+    found = _check(ledger, keepers)
+    if found.ok or not repair:
+        return found
+    with ledger.write() as tx:
+        tx.execute("DELETE FROM ow_segments WHERE memory = ?", tx.memory)
+        tx.epoch += 1
+        for keeper in keepers:
+            keeper.rebuild(tx)
+    after = _check(ledger, keepers)
+    mended = [Note("repaired", str(item)) for item in found.differences if item not in after.differences]
+    return Verification(after.ok, after.events, after.checked, after.differences, tuple(mended))
+
+
+def _check(ledger: Ledger, keepers: Sequence[Keeper]) -> Verification:
+    with ledger.snapshot() as snapshot:
+        checks = {
+            "database": snapshot.database.damage(snapshot),
+            "ledger": _ledger_faults(snapshot),
+            "catalog": _catalog_faults(snapshot),
+            **{keeper.name: keeper.verify(snapshot) for keeper in keepers if _verifies(keeper)},
+        }
+        differences = tuple(Difference(view, fault) for view, faults in checks.items() for fault in faults)
+        events = snapshot.value("SELECT count(*) FROM ow_events WHERE memory = ?", snapshot.memory)
+    return Verification(not differences, events, tuple(checks), differences)
+
+
+def _verifies(keeper: Keeper) -> bool:
+    return type(keeper).verify is not Keeper.verify
+
+
+def _ledger_faults(snapshot: Snapshot) -> Iterator[str]:
+    held = np.zeros(snapshot.seq + 1, bool)
+    for table in ("ow_events", "ow_tombstones"):
+        seqs = np.array(snapshot.rows(f"SELECT seq FROM {table} WHERE memory = ?", snapshot.memory), int)
+        if (seqs > snapshot.seq).any():
+            yield f"seq {seqs.max()} lies past the head, {snapshot.seq}"
+        held[seqs[seqs <= snapshot.seq]] = True
+    if len(missing := np.flatnonzero(~held[1:]) + 1):
+        yield f"{len(missing):,} positions have neither an event nor a tombstone, from seq {missing[0]}"
+    links = [
+        set(
+            snapshot.rows(
+                f"SELECT {pair} FROM ow_events WHERE memory = ? AND {column} IS NOT NULL", snapshot.memory
+            )
+        )
+        for pair, column in (("replaces_seq, seq", "replaces_seq"), ("seq, replaced_by", "replaced_by"))
+    ]
+    for old, new in sorted(links[0] ^ links[1]):
+        if snapshot.entries_at([old]):
+            yield f"seq {old} and seq {new} disagree on whether one replaces the other"
+
+
+def _catalog_faults(snapshot: Snapshot) -> Iterator[str]:
+    where = "FROM ow_segments WHERE memory = ? AND family = ?"
+    scope = (snapshot.memory, blocks.FAMILY)
+    for first, last in snapshot.rows(f"SELECT DISTINCT first_seq, last_seq {where} ORDER BY 1", *scope):
+        stored = dict(snapshot.rows(f"SELECT name, body {where} AND first_seq = ?", *scope, first))
+        outline, pieces = blocks.build_block(snapshot.entries_between(first, last), first, last)
+        if stored.get(blocks.OUTLINE) != outline.encode():
+            yield f"the stored times of seq {first} to {last} differ from the ledger's"
+        for name, piece in pieces.items():
+            if not _same_piece(stored.get(blocks.segment_name(name), b""), piece):
+                yield f"the stored column {name!r} of seq {first} to {last} differs from the ledger's"
+
+
+def _same_piece(stored: bytes, built: bytes) -> bool:
+    # Equal numbers can be spelt differently by another version of the JSON library.
+    try:
+        return stored == built or repr(_plain(stored)) == repr(_plain(built))
+    except (ValueError, struct.error):
+        return False
+
+
+def _plain(piece: bytes) -> object:
+    values, offsets, codes = decode_piece(piece)
+    return values, offsets.tolist(), codes.tolist()

@@ -1,0 +1,179 @@
+"""A memory: one ledger and the ways to read and act on it. Every method hands over to one part."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+from onceward.core.events import Event
+from onceward.core.filters import FilterKeys
+from onceward.core.messages import events_from_messages
+from onceward.core.queries import Query
+from onceward.core.times import TimeLike
+from onceward.ledger import forgetting, verifying
+from onceward.ledger.forgetting import Removal
+from onceward.ledger.ledger import Appended, EventLike, Events
+from onceward.ledger.retention import Retention
+from onceward.ledger.verifying import Verification
+from onceward.views.recall import Indexed, Recalled
+from onceward.views.state import State
+from onceward.views.statistics import Statistic, Statistics
+from onceward.views.window import Window, read_window
+from onceward.wiring import Parts
+
+if TYPE_CHECKING:
+    from onceward.actions import Actions, Request
+    from onceward.context import Answer, Settled
+    from onceward.context.extraction import Extraction
+    from onceward.models.chat import ChatModel
+    from onceward.playbook import Playbook
+    from onceward.tracing import Traces
+
+
+class Memory:
+    """The history of one user, agent or tenant, sealed from every other. Made by `Store.memory`."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._ledger = parts.ledger
+
+    @property
+    def name(self) -> str:
+        return self._ledger.name
+
+    @property
+    def exists(self) -> bool:
+        """Whether anything was ever written to it."""
+        with self._ledger.read() as tx:
+            return bool(tx.memory)
+
+    @property
+    def timezone(self) -> str:
+        with self._ledger.read() as tx:
+            return tx.timezone
+
+    @property
+    def stats(self) -> Statistics:
+        return self._parts.stats
+
+    @property
+    def state(self) -> State:
+        return self._parts.state
+
+    @property
+    def actions(self) -> "Actions":
+        return self._parts.actions
+
+    @property
+    def playbook(self) -> "Playbook":
+        return self._parts.playbook
+
+    @property
+    def traces(self) -> "Traces":
+        return self._parts.traces
+
+    @property
+    def retention(self) -> Retention:
+        return Retention(self._ledger, self._parts.keepers())
+
+    def append(self, text: str | None = None, **keys: Any) -> Event:
+        """Stores one event durably. The same `id` and content again returns the first event.
+
+        The keys are id, at, kind, role, actor, thread, subject, call_id, tags, data, fact and replaces.
+        """
+        return self._ledger.append({"text": text, **keys})
+
+    def extend(self, events: Iterable[EventLike]) -> Appended:
+        """Stores all of the events or none of them."""
+        return self._ledger.extend(events)
+
+    def append_messages(
+        self, messages: Iterable[Mapping[str, Any]], *, thread: str | None = None
+    ) -> Appended:
+        """Stores chat messages in OpenAI's form. Context that this memory made is not stored again."""
+        events, notes = events_from_messages(messages, thread)
+        appended = self._ledger.extend(events)
+        return Appended(appended.added, appended.repeated, appended.skipped, (*appended.notes, *notes))
+
+    def get(self, id: str) -> Event | None:
+        return self._ledger.get(id)
+
+    def events(self, **where: Unpack[FilterKeys]) -> Events:
+        """Every matching event in time order, fetched lazily."""
+        return self._ledger.events(self._ledger.filter(where))
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        """The ledger as lines of the native format. `extend` on an empty memory gives the same answers."""
+        return self._parts.state.export(self._ledger.scan())
+
+    def index(self, *, reembed: bool = False, progress: Callable[[int, int], None] | None = None) -> Indexed:
+        """Returns when every event has its vector. `reembed` replaces those of another embedder."""
+        return self._parts.recall.index(reembed=reembed, progress=progress)
+
+    def window(self, *, tokens: int = 2000, **where: Unpack[FilterKeys]) -> Window:
+        """The newest turns that fit the budget, oldest first."""
+        return read_window(self._ledger, self._ledger.filter(where), tokens, self._parts.shared.count_tokens)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        k: int = 10,
+        thorough: bool = False,
+        now: TimeLike | None = None,
+        **where: Unpack[FilterKeys],
+    ) -> Recalled:
+        """The `k` events most relevant to the query, among those that pass the filter."""
+        return self._parts.recall.search(query, self._ledger.filter(where), k=k, thorough=thorough, now=now)
+
+    def count(self, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
+        """How many events match, over the whole history."""
+        return self._parts.stats.count(by=by, **where)
+
+    def query(self, query: Query | Mapping[str, Any]) -> "Settled":
+        """Runs a typed query, such as an answer's `reading` or one of its `candidates`."""
+        return self._parts.asker.settle(
+            query if isinstance(query, Query) else Query.parse(query, self._ledger.zone)
+        )
+
+    def ask(
+        self,
+        question: str,
+        *,
+        tokens: int = 2000,
+        now: TimeLike | None = None,
+        thorough: bool = False,
+        model: "ChatModel | None" = None,
+        **where: Unpack[FilterKeys],
+    ) -> "Answer":
+        """Answers exactly where a mechanism settles the question, and packs context for a prompt."""
+        within = self._ledger.filter(where)
+        return self._parts.asker.ask(question, within, tokens=tokens, now=now, thorough=thorough, model=model)
+
+    def extract(self, model: "ChatModel", **options: Any) -> "Extraction":
+        """Turns new messages into fact proposals that quote their evidence."""
+        from onceward.context.extraction import extract
+
+        return extract(self._ledger, self.state, model, self._parts.shared.count_tokens, **options)
+
+    def request(self, id: str) -> "Request":
+        """A person's request, under which to act. Its id comes from the host application, never a model."""
+        return self._parts.actions.request(id)
+
+    def forget(
+        self, *, ids: Sequence[str] | None = None, scrub: bool = True, **where: Unpack[FilterKeys]
+    ) -> Removal:
+        """Removes events, by id or by filter, with all that was drawn from them."""
+        return forgetting.forget(
+            self._ledger, self._parts.keepers(), ids, self._ledger.filter(where), scrub=scrub
+        )
+
+    def verify(self, *, repair: bool = False) -> Verification:
+        """Rebuilds every view from the ledger and reports any difference; `repair` keeps what was rebuilt."""
+        return verifying.verify(self._ledger, self._parts.keepers(), repair=repair)
+
+    def __repr__(self) -> str:
+        return f"<Memory {self.name!r}>"
+
+
+def parts_of(memory: Memory) -> Parts:
+    """For Onceward's own upper layers; not public."""
+    return memory._parts

@@ -1,0 +1,202 @@
+"""What both databases share: a pool of connections, and transactions that run one set of queries."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from onceward.core.errors import InvalidInput, StorageError, StorageUnavailable
+
+Row = tuple[Any, ...]
+WAIT_SECONDS = 60
+_VALUES_A_QUERY = 500
+
+
+class Sql:
+    """An open transaction. Queries mark their parameters with `?`."""
+
+    def __init__(self, database: "Database", connection: Any) -> None:
+        self.database = database
+        self.connection = connection
+
+    def _run(self, query: str, parameters: Sequence[Any]) -> Any:
+        return self.connection.execute(self.database.dialect(query), parameters)
+
+    def execute(self, query: str, *parameters: Any) -> int:
+        """Returns how many rows changed."""
+        return int(self._run(query, parameters).rowcount)
+
+    def rows(self, query: str, *parameters: Any) -> list[Row]:
+        rows: list[Row] = self._run(query, parameters).fetchall()
+        return rows
+
+    def row(self, query: str, *parameters: Any) -> Row | None:
+        rows = self.rows(query, *parameters)
+        return rows[0] if rows else None
+
+    def value(self, query: str, *parameters: Any) -> Any:
+        row = self.row(query, *parameters)
+        return row[0] if row else None
+
+    def rows_in(self, query: str, *parameters: Any, among: Iterable[Any]) -> list[Row]:
+        """Runs a query whose last parameter is `IN (...)`, in as many parts as `among` needs."""
+        return [row for part, values in _parts(query, among) for row in self.rows(part, *parameters, *values)]
+
+    def execute_in(self, query: str, *parameters: Any, among: Iterable[Any]) -> int:
+        return sum(self.execute(part, *parameters, *values) for part, values in _parts(query, among))
+
+    def execute_many(self, query: str, rows: Iterable[Sequence[Any]]) -> None:
+        self.connection.cursor().executemany(self.database.dialect(query), rows)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Adds rows by the database's fastest path."""
+        self.database.insert(self, table, columns, rows)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        self.execute("SAVEPOINT nested")
+        try:
+            yield
+        except BaseException:
+            if self.database.in_transaction(self.connection):
+                self.execute("ROLLBACK TO nested")
+                self.execute("RELEASE nested")
+            raise
+        self.execute("RELEASE nested")
+
+
+def _parts(query: str, values: Iterable[Any]) -> Iterator[tuple[str, list[Any]]]:
+    values = list(values)
+    for start in range(0, len(values), _VALUES_A_QUERY):
+        part = values[start : start + _VALUES_A_QUERY]
+        yield query.replace("(...)", f"({','.join('?' * len(part))})"), part
+
+
+class Database(ABC):
+    """One database, shared by threads. Subclasses hold all that differs between SQLite and PostgreSQL."""
+
+    name: str
+    driver_error: type[Exception]
+    # Appended to the SELECT of a row that the transaction will change.
+    lock_row = ""
+    lock_row_or_fail = ""
+
+    def __init__(self, connections: int) -> None:
+        self._most_connections = connections
+        self._closed = False
+        self._inherited: list[Any] = []
+        self._idle: list[Any] = []
+        self._start_process()
+
+    def _start_process(self) -> None:
+        # After a fork, using or even closing the parent's connections would break them for the parent.
+        self._inherited += self._idle
+        self._idle = []
+        self._pid = os.getpid()
+        self._slots = threading.BoundedSemaphore(self._most_connections)
+        self._thread = threading.local()
+
+    @abstractmethod
+    def connect(self) -> Any: ...
+
+    @abstractmethod
+    def begin(self, connection: Any, *, write: bool, wait: bool) -> None: ...
+
+    @abstractmethod
+    def in_transaction(self, connection: Any) -> bool: ...
+
+    @abstractmethod
+    def explain(self, error: Exception) -> StorageError: ...
+
+    @abstractmethod
+    def tables(self, sql: Sql) -> set[str]: ...
+
+    @abstractmethod
+    def lock_schema(self, sql: Sql) -> None: ...
+
+    @abstractmethod
+    def run_script(self, sql: Sql, script: str) -> None: ...
+
+    @abstractmethod
+    def scrub(self) -> str | None:
+        """Wipes deleted bytes from the files. Returns None when done, else what is still needed."""
+
+    def dialect(self, query: str) -> str:
+        return query
+
+    def is_lost(self, connection: Any) -> bool:
+        return False
+
+    def damage(self, sql: Sql) -> list[str]:
+        """What the database's own check finds wrong with its files."""
+        return []
+
+    def backup(self, target: Path) -> None:
+        raise InvalidInput("backup copies a SQLite store; for PostgreSQL use pg_dump")
+
+    def insert(self, sql: Sql, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        marks = ",".join("?" * len(columns))
+        sql.execute_many(f"INSERT INTO {table} ({','.join(columns)}) VALUES ({marks})", rows)
+
+    @contextmanager
+    def transaction(self, *, write: bool, wait: bool = True) -> Iterator[Sql]:
+        """Reads see one unchanging state; a write is durable once the block ends."""
+        if self._closed:
+            raise StorageError("the store is closed")
+        if self._pid != os.getpid():
+            self._start_process()
+        # A thread that holds a connection never waits for a second, or a full pool could deadlock.
+        depth = getattr(self._thread, "depth", 0)
+        if not depth and not self._slots.acquire(timeout=WAIT_SECONDS if wait else 0):
+            raise StorageUnavailable(f"all {self._most_connections} connections to {self.name} stayed busy")
+        self._thread.depth = depth + 1
+        connection = None
+        try:
+            connection = self._begun(write, wait)
+            yield Sql(self, connection)
+            connection.execute("COMMIT")
+        except self.driver_error as error:
+            raise self.explain(error) from error
+        finally:
+            self._thread.depth = depth
+            if connection is not None:
+                self._give_back(connection)
+            if not depth:
+                self._slots.release()
+
+    def _begun(self, write: bool, wait: bool) -> Any:
+        while True:
+            try:
+                connection, reused = self._idle.pop(), True
+            except IndexError:
+                connection, reused = self.connect(), False
+            try:
+                self.begin(connection, write=write, wait=wait)
+            except self.driver_error:
+                # An idle connection dies with its server. Nothing has begun, so another is safe to try.
+                retry = reused and self.is_lost(connection)
+                self._give_back(connection)
+                if not retry:
+                    raise
+            else:
+                return connection
+
+    def _give_back(self, connection: Any) -> None:
+        usable = not self._closed and not self.is_lost(connection)
+        if usable and self.in_transaction(connection):
+            try:
+                connection.execute("ROLLBACK")
+            except self.driver_error:
+                usable = False  # closing it rolls back too, and the first error is on its way up
+        if usable:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle and self._pid == os.getpid():
+            self._idle.pop().close()

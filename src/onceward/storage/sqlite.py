@@ -1,0 +1,176 @@
+"""SQLite: one file, in write-ahead mode, synced at every commit."""
+
+import sqlite3
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from onceward.core.errors import InvalidInput, NotFound, StorageError, StorageUnavailable
+from onceward.storage.database import WAIT_SECONDS, Database, Sql
+
+_CONNECTIONS = 64
+_ADVICE = {
+    "SQLITE_FULL": "the disk is full; nothing of this write was stored",
+    "SQLITE_READONLY": "the file or its folder is read-only",
+    "SQLITE_CANTOPEN": "the file cannot be opened; check the path and its permissions",
+    "SQLITE_NOTADB": "the file is not a SQLite database, so it is not an Onceward store",
+    "SQLITE_CORRUPT": "the file is damaged; restore it from a backup",
+    "SQLITE_IOERR": "the disk could not be read or written, or is full",
+}
+
+
+class Sqlite(Database):
+    driver_error = sqlite3.Error
+
+    def __init__(self, location: str, *, create: bool) -> None:
+        super().__init__(_CONNECTIONS)
+        # Threads need connections of their own, which a true in-memory database cannot share well.
+        self._scratch = tempfile.TemporaryDirectory(prefix="onceward-") if location == ":memory:" else None
+        self.path = Path(self._scratch.name, "store.db") if self._scratch else Path(location).expanduser()
+        self.name = location
+        self.path = self.path.absolute()
+        try:
+            if not self.path.exists() and not self._scratch:
+                if not create:
+                    raise NotFound(f"there is no store at {location}")
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+        except (OSError, ValueError) as error:
+            raise StorageError(f"cannot open a store at {location}: {error}") from error
+
+    def _start_process(self) -> None:
+        super()._start_process()
+        # Threads queue here, since SQLite's own wait is a sleep that can starve a writer.
+        self._writer = threading.Lock()
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path,
+            timeout=WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
+        )
+        try:
+            connection.execute("PRAGMA synchronous=FULL")
+            connection.execute("PRAGMA fullfsync=ON")
+            connection.execute("PRAGMA secure_delete=ON")
+            connection.execute("PRAGMA cache_size=-16000")
+            connection.execute("PRAGMA journal_size_limit=67108864")
+            if not connection.execute("SELECT 1 FROM sqlite_master WHERE name LIKE 'ow%'").fetchall():
+                self._refuse_foreign(connection)
+            _use_write_ahead_log(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _refuse_foreign(self, connection: sqlite3.Connection) -> None:
+        names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        if names and "ow_migrations" not in names:
+            raise StorageError(f"{self.name} is another program's SQLite database; it was left unchanged")
+
+    @contextmanager
+    def transaction(self, *, write: bool, wait: bool = True) -> Iterator[Sql]:
+        if not write:
+            with super().transaction(write=False) as sql:
+                yield sql
+            return
+        with self._writing(wait), super().transaction(write=True, wait=wait) as sql:
+            yield sql
+
+    @contextmanager
+    def _writing(self, wait: bool = True) -> Iterator[None]:
+        writer = self._writer
+        if not writer.acquire(timeout=WAIT_SECONDS if wait else 0):
+            raise self._busy()
+        try:
+            yield
+        finally:
+            writer.release()
+
+    def begin(self, connection: sqlite3.Connection, *, write: bool, wait: bool) -> None:
+        if wait:
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            return
+        connection.execute("PRAGMA busy_timeout=0")
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        finally:
+            connection.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+
+    def in_transaction(self, connection: sqlite3.Connection) -> bool:
+        return connection.in_transaction
+
+    def explain(self, error: Exception) -> StorageError:
+        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        if code in ("SQLITE_BUSY", "SQLITE_LOCKED"):
+            return self._busy()
+        return StorageError(
+            f"{self.name}: {_ADVICE[code]} ({error})" if code in _ADVICE else f"{self.name}: {error}"
+        )
+
+    def _busy(self) -> StorageUnavailable:
+        return StorageUnavailable(f"{self.name} is held by another writer, such as a long import; try again")
+
+    def tables(self, sql: Sql) -> set[str]:
+        return {name for (name,) in sql.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    def lock_schema(self, sql: Sql) -> None:
+        """A write transaction already excludes every other."""
+
+    def run_script(self, sql: Sql, script: str) -> None:
+        # executescript would commit first, and a migration must commit together with its record.
+        statement = ""
+        for line in script.replace("/* clustered */", "WITHOUT ROWID").splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                sql.execute(statement)
+                statement = ""
+
+    def damage(self, sql: Sql) -> list[str]:
+        return [message for (message,) in sql.rows("PRAGMA integrity_check") if message != "ok"]
+
+    def scrub(self) -> str | None:
+        # secure_delete zeroes a deleted row, but not the copies that moving it between pages left behind.
+        try:
+            with self._writing(), closing(self.connect()) as connection:
+                connection.execute("VACUUM")
+                connection.execute("PRAGMA busy_timeout=10000")
+                blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except (sqlite3.Error, StorageUnavailable) as error:
+            return f"the file could not be rewritten ({error}); scrub the store again"
+        return "another connection is still reading the old pages; scrub the store again" if blocked else None
+
+    def backup(self, target: Path) -> None:
+        if target.exists():
+            raise InvalidInput(f"{target} already exists; a backup never overwrites a file")
+        try:
+            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".onceward-") as scratch:
+                partial = Path(scratch, "backup")
+                with closing(self.connect()) as source, closing(sqlite3.connect(partial)) as copy:
+                    source.backup(copy)
+                partial.rename(target)
+        except (sqlite3.Error, OSError) as error:
+            raise StorageError(f"cannot back up {self.name} to {target}: {error}") from error
+
+    def close(self) -> None:
+        super().close()
+        if self._scratch:
+            self._scratch.cleanup()
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # Changing the mode ignores the busy timeout, and processes that make a store at once all try it.
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL").fetchall()
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return

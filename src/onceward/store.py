@@ -1,0 +1,105 @@
+"""A store: one database, holding any number of memories."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from types import EllipsisType
+from typing import Any, Self
+
+from onceward.core.errors import Conflict
+from onceward.core.results import Note
+from onceward.core.times import Clock, system_clock, zone_named
+from onceward.core.values import check_name, check_whole
+from onceward.ledger import forgetting
+from onceward.ledger.cache import DEFAULT_CACHE_BYTES, IndexCache
+from onceward.ledger.forgetting import Removal
+from onceward.ledger.transactions import Transactions
+from onceward.memory import Memory
+from onceward.models.embedding import Embedder, default_embedder
+from onceward.models.tokens import TokenCounter, estimate_tokens
+from onceward.storage.opening import open_database
+from onceward.wiring import Parts, Shared
+
+
+class Store:
+    """Made by `onceward.open`. Safe to share between threads, and many processes may open the same one."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._database = shared.transactions.database
+
+    def memory(self, name: str, *, timezone: str | None = None) -> Memory:
+        """The memory of one user, agent or tenant. It exists from its first write.
+
+        `timezone`, an IANA name, is stored and decides days, months and times without an offset.
+        """
+        parts = Parts(self._shared, check_name(name, "a memory's name"))
+        if timezone is not None and zone_named(timezone) != parts.ledger.zone:
+            with parts.ledger.write() as tx:
+                if parts.stats.depend_on_zone(tx):
+                    raise Conflict("declared statistics count by this memory's time zone; drop them first")
+                tx.timezone = timezone
+        return Memory(parts)
+
+    def memories(self) -> list[str]:
+        with self._database.transaction(write=False) as sql:
+            return sorted(name for (name,) in sql.rows("SELECT name FROM ow_memories"))
+
+    def erase(self, name: str, *, force: bool = False, scrub: bool = True) -> Removal:
+        """Deletes a memory whole. One with an unresolved operation is refused without `force`."""
+        parts = Parts(self._shared, check_name(name, "a memory's name"))
+        return forgetting.erase(parts.ledger, parts.keepers(), force=force, scrub=scrub)
+
+    def scrub(self) -> tuple[Note, ...]:
+        """Wipes from the files what was removed with `scrub=False`. A note says what is still needed."""
+        needed = self._database.scrub()
+        return (Note("not-scrubbed", needed),) if needed else ()
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies a SQLite store, even while it is written to, into a new file that opens as a store."""
+        self._database.backup(Path(path))
+
+    def close(self) -> None:
+        self._shared.transactions.cache.clear()
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Store {self._database.name}>"
+
+
+def open(
+    url: str | os.PathLike[str],
+    *,
+    embedder: Embedder | EllipsisType | None = ...,
+    clock: Clock | None = None,
+    ids: Callable[[], str] | None = None,
+    create: bool = True,
+    count_tokens: TokenCounter | None = None,
+    reranker: Any = None,
+    cache_bytes: int = DEFAULT_CACHE_BYTES,
+) -> Store:
+    """Opens a SQLite file, `":memory:"` for a throwaway store, or `"postgresql://..."`.
+
+    The default embedder is a small local model, fetched when first needed; None means recall by words only.
+    """
+    cache = IndexCache(check_whole(cache_bytes, "cache_bytes"))
+    return Store(
+        Shared(
+            Transactions(open_database(url, create=create), cache, clock or system_clock),
+            ids or _random_id,
+            default_embedder() if embedder is ... else embedder,
+            reranker,
+            count_tokens or estimate_tokens,
+        )
+    )
+
+
+def _random_id() -> str:
+    # 64 bits: short enough to cite in a prompt, and a repeat within one memory is refused, never merged.
+    return os.urandom(8).hex()

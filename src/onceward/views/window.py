@@ -1,0 +1,4 @@
+class Window: ...
+
+
+read_window = None

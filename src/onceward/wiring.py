@@ -1,0 +1,86 @@
+"""The one place where the parts of a memory are made and joined."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.records import RecordKeeper
+from onceward.ledger.transactions import Transactions
+from onceward.models.embedding import Embedder
+from onceward.models.tokens import TokenCounter
+from onceward.views.recall import Recall, RecallKeeper
+from onceward.views.state import State, StateKeeper
+from onceward.views.statistics import Statistics, StatisticsKeeper
+
+if TYPE_CHECKING:
+    from onceward.actions import Actions
+    from onceward.context import Asker
+    from onceward.playbook import Playbook
+    from onceward.tracing import Traces
+
+# These follow every append, inside its transaction.
+_PROJECTIONS = (StateKeeper(), StatisticsKeeper())
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the memories of one store have in common."""
+
+    transactions: Transactions
+    new_id: Callable[[], str]
+    embedder: Embedder | None
+    reranker: Any
+    count_tokens: TokenCounter
+
+
+class Parts:
+    """One memory's parts. Those that few calls need are imported on first use, to keep start-up short."""
+
+    def __init__(self, shared: Shared, name: str) -> None:
+        self.shared = shared
+        self.ledger = Ledger(name, shared.transactions, _PROJECTIONS, shared.new_id)
+        self.state = State(self.ledger)
+        self.stats = Statistics(self.ledger)
+        self.recall = Recall(self.ledger, shared.embedder, shared.reranker)
+
+    @cached_property
+    def actions(self) -> "Actions":
+        from onceward.actions import Actions
+
+        return Actions(self.ledger, self.state)
+
+    @cached_property
+    def playbook(self) -> "Playbook":
+        from onceward.playbook import Playbook
+
+        return Playbook(self.ledger, self.shared.embedder, self.shared.count_tokens)
+
+    @cached_property
+    def traces(self) -> "Traces":
+        from onceward.tracing import Traces
+
+        return Traces(self.ledger)
+
+    @cached_property
+    def asker(self) -> "Asker":
+        from onceward.context import Asker
+
+        return Asker(self.ledger, self.recall, self.stats, self.state, self.actions, self.shared.count_tokens)
+
+    def keepers(self) -> list[Keeper]:
+        """All that forgetting, erasing, retention and `verify` must reach."""
+        from onceward.actions import ActionsKeeper
+        from onceward.playbook import PlaybookKeeper
+        from onceward.tracing import TraceKeeper
+
+        return [
+            *_PROJECTIONS,
+            RecallKeeper(),
+            ActionsKeeper(),
+            PlaybookKeeper(),
+            TraceKeeper(),
+            RecordKeeper(),
+        ]
