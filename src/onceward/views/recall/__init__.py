@@ -1,17 +1,7 @@
-from onceward.ledger.keeper import Keeper
+"""Recall: the few events most relevant to a query, by words and by meaning."""
 
+from onceward.views.recall.keeper import RecallKeeper
+from onceward.views.recall.results import Hit, Indexed, Passage, Recalled
+from onceward.views.recall.search import Recall
 
-class Recall:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class Recalled:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class Indexed:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class RecallKeeper(Keeper):
-    name = "RecallKeeper"
+__all__ = ["Hit", "Indexed", "Passage", "Recall", "RecallKeeper", "Recalled"]

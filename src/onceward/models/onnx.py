@@ -1,0 +1,196 @@
+"""Embedders and rerankers that run on this machine, from an ONNX file and its `tokenizer.json`."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onceward.core.errors import InvalidInput, ModelUnavailable
+from onceward.models.embedding import Purpose, Vectors, normalized
+
+Input = str | tuple[str, str]
+Result = TypeVar("Result")
+_RETRY_SECONDS = 30
+_MOST_THREADS = 8
+_LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
+
+
+class OnnxEmbedder:
+    """A sentence embedder from a folder, or from a repository of the Hugging Face hub. It loads on first use.
+
+    The prefixes are for models trained with them, such as E5. `related_above` is the cosine below which a
+    text has nothing to do with a query. `latin_only` says that the model cannot read other scripts.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        file: str = "onnx/model.onnx",
+        name: str | None = None,
+        dimensions: int | None = None,
+        pooling: Literal["mean", "first"] = "mean",
+        query_prefix: str = "",
+        document_prefix: str = "",
+        max_tokens: int = 256,
+        related_above: float | None = None,
+        latin_only: bool = False,
+    ) -> None:
+        if pooling not in ("mean", "first"):
+            raise InvalidInput(f"pooling must be 'mean' or 'first', not {pooling!r}")
+        options = [f"pooling={pooling}"] * (pooling != "mean") + [repr(document_prefix)] * bool(
+            document_prefix
+        )
+        self.name = name or " ".join([f"{os.fspath(source)}/{file}", *options])
+        self.related_above = related_above
+        self._model = _Model(os.fspath(source), file, max_tokens)
+        self._dimensions = dimensions
+        self._pooling = pooling
+        self._prefixes = {"query": query_prefix, "document": document_prefix}
+        self._latin_only = latin_only
+
+    @property
+    def dimensions(self) -> int:
+        if self._dimensions is None:
+            self._dimensions = len(self._pooled("size"))
+        return self._dimensions
+
+    def reads(self, text: str) -> bool:
+        if not self._latin_only or text.isascii():
+            return True
+        return 2 * len(_LATIN.findall(text)) >= sum(map(str.isalpha, text))
+
+    def embed(self, texts: Sequence[str], *, purpose: Purpose) -> Vectors:
+        vectors = _on_every_core(self._pooled, [self._prefixes[purpose] + text for text in texts])
+        return normalized(np.array(vectors)) if vectors else np.empty((0, self.dimensions), np.float32)
+
+    def embed_tokens(self, texts: Sequence[str], *, purpose: Purpose) -> list[Vectors]:
+        outputs = _on_every_core(self._model.run, [self._prefixes[purpose] + text for text in texts])
+        # The first and the last token only mark the ends of the text.
+        return [
+            normalized(out[1:-1] if out.ndim == 2 and len(out) > 2 else np.atleast_2d(out)) for out in outputs
+        ]
+
+    def _pooled(self, text: str) -> NDArray[Any]:
+        output = self._model.run(text)
+        if output.ndim == 1:
+            return output
+        return np.asarray(output.mean(axis=0) if self._pooling == "mean" else output[0])
+
+    def __repr__(self) -> str:
+        return f"<OnnxEmbedder {self.name}>"
+
+
+class OnnxReranker:
+    """A cross-encoder from a folder, or from a repository of the Hugging Face hub. It loads on first use."""
+
+    def __init__(
+        self, source: str | os.PathLike[str], *, file: str = "onnx/model.onnx", max_tokens: int = 512
+    ) -> None:
+        self._model = _Model(os.fspath(source), file, max_tokens)
+
+    def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
+        outputs = _on_every_core(self._model.run, [(query, text) for text in texts])
+        if any(output.ndim != 1 for output in outputs):
+            raise ModelUnavailable(f"{self._model.source} is no cross-encoder: it gives no score for a pair")
+        return [float(output[-1]) for output in outputs]
+
+
+class _Model:
+    def __init__(self, source: str, file: str, max_tokens: int) -> None:
+        self.source = source
+        self._file = file
+        self._max_tokens = max_tokens
+        self._lock = threading.Lock()
+        self._loaded: tuple[Any, Any, list[str]] | None = None
+        self._failure = ""
+        self._retry_at = 0.0
+
+    def run(self, text: Input) -> NDArray[Any]:
+        """One text at a time: a quantized model's output depends on what shares its batch."""
+        session, tokenizer, inputs = self._loaded or self._load()
+        encoding = (
+            tokenizer.encode(*text) if _is_old(tokenizer) and type(text) is tuple else tokenizer.encode(text)
+        )
+        given = {
+            "input_ids": encoding.ids,
+            "attention_mask": encoding.attention_mask,
+            "token_type_ids": encoding.type_ids,
+        }
+        feed = {name: np.array([given[name]], np.int64) for name in inputs}
+        return np.asarray(session.run(None, feed)[0][0])
+
+    def _load(self) -> tuple[Any, Any, list[str]]:
+        with self._lock:
+            if self._loaded:
+                return self._loaded
+            # Without a pause, every recall would wait for a hub that is out of reach.
+            if time.monotonic() < self._retry_at:
+                raise ModelUnavailable(self._failure)
+            try:
+                session = _session(_fetch(self.source, self._file))
+                tokenizer = _tokenizer(_fetch(self.source, "tokenizer.json"), self._max_tokens)
+            except Exception as error:
+                reason = str(error).strip().partition("\n")[0]
+                self._failure = f"the model {self.source} could not be loaded: {reason}"
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+                raise ModelUnavailable(self._failure) from error
+            self._loaded = session, tokenizer, [given.name for given in session.get_inputs()]
+            return self._loaded
+
+
+def _fetch(source: str, file: str) -> str:
+    folder = Path(source).expanduser()
+    if folder.is_dir() or folder.is_absolute() or source.startswith("."):
+        if not (folder / file).is_file():
+            raise FileNotFoundError(f"there is no file {folder / file}")
+        return str(folder / file)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    # A copy that is here already is used as it is: no request, and no new revision under the same name.
+    cached = try_to_load_from_cache(source, file)
+    return cached if isinstance(cached, str) else str(hf_hub_download(source, file))
+
+
+def _session(path: str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _tokenizer(path: str, max_tokens: int) -> Any:
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(path)
+    if _is_old(tokenizer):
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(max_tokens)
+        return tokenizer
+    tokenizer.padding = None
+    tokenizer.truncation = tokenizers.Truncation(max_length=max_tokens)
+    return tokenizer.compile()
+
+
+def _is_old(tokenizer: Any) -> bool:
+    """Whether it is of tokenizers before 1.0, which changed the API."""
+    return hasattr(tokenizer, "enable_truncation")
+
+
+def _on_every_core(work: Callable[[Any], Result], inputs: Sequence[Input]) -> list[Result]:
+    if len(inputs) < 4:
+        return [work(item) for item in inputs]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(work, inputs))

@@ -1,0 +1,71 @@
+"""What a recall and an indexing return."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from onceward.core.events import Event
+from onceward.core.filters import quoted
+from onceward.core.results import Note
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """`event.text[start:end]`. `score` compares it with the other passages of the same event."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """An event that was recalled. The parts in `why` add up to `score`.
+
+    `passages` are the parts of its text that match, the best first. A short text is one passage.
+    """
+
+    event: Event
+    score: float
+    why: Mapping[str, float] = field(hash=False)
+    passages: tuple[Passage, ...]
+
+    @property
+    def passage(self) -> str:
+        """The text of the best passage."""
+        return self.passages[0].text
+
+    def __str__(self) -> str:
+        return f"{self.score:.2f} {quoted(self.event.id)} {quoted(self.passage)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """The best hits, out of `searched` events that passed the filter; `matched` share a word with the query."""
+
+    hits: tuple[Hit, ...]
+    searched: int
+    matched: int
+    notes: tuple[Note, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.hits), self.summary()])
+
+    def summary(self) -> str:
+        shown = f"the best {len(self.hits):,}" if self.hits else "nothing relevant"
+        return f"{shown} of {self.searched:,} searched; {self.matched:,} matched by words"
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    """How many events were given their vectors, and how many still have none."""
+
+    embedded: int
+    missing: int
+    embedder: str | None
+    notes: tuple[Note, ...] = ()
+
+    def __str__(self) -> str:
+        if self.embedder is None:
+            return "indexed by words only"
+        return f"embedded: {self.embedded:,}, without a vector: {self.missing:,} ({self.embedder})"
