@@ -1,0 +1,35 @@
+"""The options that name a chat model, for every command that calls one."""
+
+from typing import Annotated, Any
+
+import typer
+
+from onceward.core.errors import InvalidInput
+from onceward.models.chat import ChatModel
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    variable = "ONCEWARD_" + name.removeprefix("--").upper().replace("-", "_")
+    return typer.Option(name, envvar=variable, metavar=metavar, help=help, rich_help_panel="Model")
+
+
+ModelName = Annotated[str | None, _option("--model", "NAME", "The chat model, as its server names it.")]
+ModelUrl = Annotated[
+    str | None,
+    _option("--model-url", "URL", "An OpenAI-compatible server, such as http://localhost:11434/v1."),
+]
+ContextTokens = Annotated[
+    int | None,
+    _option("--context-tokens", "N", "What the model's context holds; 8,192 if its provider is not known."),
+]
+ModelTimeout = Annotated[float, _option("--model-timeout", "SECONDS", "How long one call may take.")]
+
+
+def open_model(
+    name: str | None, url: str | None, context_tokens: int | None = None, timeout_seconds: float = 120.0
+) -> ChatModel:
+    from onceward.models.openai_chat import OpenAIChat
+
+    if not name:
+        raise InvalidInput("name a chat model with --model, and its server with --model-url")
+    return OpenAIChat(name, url=url, context_tokens=context_tokens, timeout_seconds=timeout_seconds)
