@@ -18,6 +18,7 @@ from onceward.memory import Memory
 from onceward.models.embedding import Embedder, default_embedder
 from onceward.models.tokens import TokenCounter, estimate_tokens
 from onceward.storage.opening import open_database
+from onceward.views.statistics.api import counts_by_time
 from onceward.wiring import Parts, Shared
 
 
@@ -36,7 +37,7 @@ class Store:
         parts = Parts(self._shared, check_name(name, "a memory's name"))
         if timezone is not None and zone_named(timezone) != parts.ledger.zone:
             with parts.ledger.write() as tx:
-                if parts.stats.depend_on_zone(tx):
+                if counts_by_time(tx):
                     raise Conflict("declared statistics count by this memory's time zone; drop them first")
                 tx.timezone = timezone
         return Memory(parts)

@@ -44,14 +44,18 @@ def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store
 
 @contextmanager
 def open_memory(db: str | None, name: str, *, create: bool = False, **options: Any) -> Iterator[Memory]:
-    """Without `create`, a memory that does not exist is an error: a mistyped name must not read as empty."""
     with open_store(db, create=create, **options) as store:
-        memory = store.memory(name)
-        if not create and not memory.exists:
-            guess = nearest(name, store.memories()[:2_000])
-            hint = f"the nearest is {guess!r}" if guess else "it is empty"
-            raise NotFound(f"the store has no memory named {name!r}; {hint}")
-        yield memory
+        yield store.memory(name) if create else existing_memory(store, name)
+
+
+def existing_memory(store: Store, name: str) -> Memory:
+    """A mistyped name must not read as an empty memory."""
+    memory = store.memory(name)
+    if not memory.exists:
+        guess = nearest(name, store.memories()[:2_000])
+        hint = f"the nearest is {guess!r}" if guess else "it is empty"
+        raise NotFound(f"the store has no memory named {name!r}; {hint}")
+    return memory
 
 
 def parse_value(text: str) -> Any:

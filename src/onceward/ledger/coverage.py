@@ -55,11 +55,15 @@ def coverage_of(snapshot: Snapshot, where: Filter) -> Coverage:
     return Coverage(where.since, where.until, start, end, count, snapshot.seq)
 
 
-def doubts_about(snapshot: Snapshot, *filters: Filter, columns: Iterable[str] = ()) -> Doubts:
-    """Checks the names that a read uses against the memory's own, and its period against retention."""
+def doubts_about(snapshot: Snapshot, where: Filter) -> Doubts:
+    """Checks a filter's names against the memory's own, and its period against retention."""
+    names, gaps = unknown_names(snapshot, where), incomplete(snapshot, where)
+    return Doubts(names.exact and not gaps, names.notes + gaps)
+
+
+def unknown_names(snapshot: Snapshot, *filters: Filter, columns: Iterable[str] = ()) -> Doubts:
     found = [(True, note) for column in columns for note in _unknown_column(snapshot, column)]
     for where in filters:
-        found += [(True, note) for note in incomplete(snapshot, where)]
         for condition in where.conditions:
             found += _doubts_about_condition(snapshot, condition)
     notes = tuple(dict.fromkeys(note for _, note in found))

@@ -1,1 +1,101 @@
-class Retention: ...
+"""Retention: raw events expire by kind and age, while declared statistics and facts live on."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from onceward.core.errors import InvalidInput
+from onceward.core.events import FACT_KIND, Entry
+from onceward.core.times import to_micros
+from onceward.core.values import check_name
+from onceward.ledger.coverage import EXPIRED
+from onceward.ledger.forgetting import Removal, batches, bury, drop_indexes, scrubbed, with_related
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.transaction import Transaction
+
+ANY_KIND = "*"
+_RULES = "retention"
+_MICROSECOND = timedelta(microseconds=1)
+_LONGEST = timedelta(days=365_000)
+
+
+class Retention:
+    """`memory.retention`. Rules are stored with the memory, and nothing expires until `apply` runs."""
+
+    def __init__(self, ledger: Ledger, keepers: Sequence[Keeper]) -> None:
+        self._ledger = ledger
+        self._keepers = keepers
+
+    def set(self, kind: str, keep: timedelta | None) -> None:
+        """Keeps events of this kind for so long after their `at`; `"*"` is every kind without a rule.
+
+        None removes the rule.
+        """
+        if check_name(kind, "kind") == FACT_KIND:
+            raise InvalidInput(
+                "facts never expire by retention; forget them, or commit them with valid_until"
+            )
+        if keep is not None and not (isinstance(keep, timedelta) and timedelta(0) <= keep <= _LONGEST):
+            raise InvalidInput(f"keep must be a timedelta between 0 and 1,000 years, or None, not {keep!r}")
+        with self._ledger.write() as tx:
+            rules = {other: age for other, age in (tx.setting(_RULES) or {}).items() if other != kind}
+            tx.set_setting(_RULES, (rules if keep is None else rules | {kind: keep // _MICROSECOND}) or None)
+
+    def rules(self) -> dict[str, timedelta]:
+        with self._ledger.read() as tx:
+            return {kind: age * _MICROSECOND for kind, age in sorted((tx.setting(_RULES) or {}).items())}
+
+    def apply(self, *, scrub: bool = True) -> Removal:
+        """Drops the events that are past their rule."""
+        with self._ledger.read() as tx:
+            if not _due(tx):
+                return Removal(self._ledger.name, 0)
+        with self._ledger.write() as tx:
+            seqs = with_related(tx, (), _due(tx))
+            facts = sum(self._expire(tx, entries) for entries in batches(tx, seqs))
+            drop_indexes(tx, seqs)
+        receipt = Removal(self._ledger.name, len(seqs), {"cut down to their facts": facts} if facts else {})
+        return scrubbed(self._ledger, receipt, scrub)
+
+    def _expire(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        for keeper in self._keepers:
+            keeper.expire(tx, entries)
+        newest = tx.setting(EXPIRED) or {}
+        for entry in entries:
+            if entry.replaced_by is None:
+                newest[entry.kind] = max(entry.at, newest.get(entry.kind, entry.at))
+        tx.set_setting(EXPIRED, newest)
+        bury(tx, entries, "expired")
+        # State is rebuilt from facts and from the corrections that void them, so those rows stay, without text.
+        kept = {entry.seq for entry in entries if entry.fact} | {
+            entry.seq for entry in entries if entry.replaces_seq and _holds_fact(tx, entry.replaces_seq)
+        }
+        tx.execute_in(
+            "UPDATE ow_events SET kind = ?, text = '', role = NULL, thread = NULL, call_id = NULL, "
+            "tags = NULL, data = NULL WHERE memory = ? AND seq IN (...)",
+            *(FACT_KIND, tx.memory),
+            among=kept,
+        )
+        dropped = [entry.seq for entry in entries if entry.seq not in kept]
+        tx.execute_in("DELETE FROM ow_events WHERE memory = ? AND seq IN (...)", tx.memory, among=dropped)
+        return len(kept)
+
+
+def _holds_fact(tx: Transaction, seq: int) -> bool:
+    """Whether the event at `seq`, or one that it corrected, carries a fact."""
+    for entry in tx.entries_at([seq]):
+        return bool(entry.fact) or (entry.replaces_seq is not None and _holds_fact(tx, entry.replaces_seq))
+    return False
+
+
+def _due(tx: Transaction) -> list[int]:
+    rules = tx.setting(_RULES)
+    if not rules:
+        return []
+    now = to_micros(tx.now)
+    query = "SELECT seq, kind, at FROM ow_events WHERE memory = ? AND at < ? AND kind <> ?"
+    return [
+        seq
+        for seq, kind, at in tx.rows(query, tx.memory, now - min(rules.values()), FACT_KIND)
+        if (age := rules.get(kind, rules.get(ANY_KIND))) is not None and at < now - age
+    ]

@@ -34,6 +34,11 @@ class Verification:
     def __bool__(self) -> bool:
         return self.ok
 
+    def __str__(self) -> str:
+        verdict = "no differences" if self.ok else f"differences: {len(self.differences):,}"
+        summary = f"{verdict}; checked {self.events:,} events in {', '.join(self.checked)}"
+        return "\n".join([*map(str, self.differences), summary])
+
 
 def verify(ledger: Ledger, keepers: Sequence[Keeper], *, repair: bool) -> Verification:
     found = _check(ledger, keepers)

@@ -1,13 +1,7 @@
-from onceward.ledger.keeper import Keeper
+"""Exact statistics over the whole history: computed when asked for, or declared and kept running."""
 
+from onceward.views.statistics.api import Statistics
+from onceward.views.statistics.result import Statistic
+from onceward.views.statistics.running import StatisticsKeeper
 
-class Statistics:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class Statistic:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class StatisticsKeeper(Keeper):
-    name = "StatisticsKeeper"
+__all__ = ["Statistic", "Statistics", "StatisticsKeeper"]
