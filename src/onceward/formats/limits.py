@@ -1,0 +1,9 @@
+"""Bounds on the files that are read. Those on one event are in `core.limits`."""
+
+# One line, table row or JSON value, such as a whole conversation.
+RECORD_CHARACTERS = 64 * 2**20
+COLUMNS = 4_096
+FILES = 100_000
+# Logs and exports shrink some 5 to 50 times; a bomb, 1,000 times.
+EXPANSION_RATIO = 250
+EXPANSION_ALWAYS_ALLOWED_BYTES = 16 * 2**20

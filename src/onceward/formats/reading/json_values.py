@@ -1,0 +1,170 @@
+"""Streams the values of JSON Lines, of a JSON list, or of a list wrapped in an object, with their lines."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+from onceward.core import limits as event_limits
+from onceward.core.errors import InvalidInput
+from onceward.formats import limits
+from onceward.formats.reading.text import Record, TextFile, error_at, too_long
+
+# A file that is one object holds its records in a list under one of these keys.
+_WRAPPERS = frozenset(
+    "results memories records events data items logs entries rows conversations tasks".split()  # noqa: SIM905
+)
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*["\'}/]|\{\s*$|\[\s*[\[{\]])')
+_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff\x1e\x1a]")
+_BLOCK_CHARACTERS = 2**18
+
+
+def _whole_number(digits: str) -> int | str:
+    """One past 64 bits stays text, with every digit."""
+    return (
+        int(digits) if len(digits) < 19 or (len(digits) < 21 and -(2**63) <= int(digits) < 2**64) else digits
+    )
+
+
+_DECODER = json.JSONDecoder(parse_int=_whole_number)
+
+
+def is_json(file: TextFile) -> bool:
+    return bool(_STARTS_AS_JSON.match(file.head))
+
+
+def json_values(
+    file: TextFile,
+    *,
+    flatten: bool = True,
+    on_ignored_key: Callable[[Record], None] = lambda key: None,
+) -> Iterator[Record]:
+    """With `flatten`, a file that is one list gives its items, and holds only one at a time in memory."""
+    with file.open() as text:
+        scanner = _Scanner(file.name, text)
+        if flatten and scanner.peek() in ("[", "{") and not scanner.holds_several():
+            yield from scanner.items() if scanner.peek() == "[" else _unwrapped(scanner, on_ignored_key)
+        while scanner.peek():
+            yield scanner.value()
+
+
+def _unwrapped(scanner: "_Scanner", on_ignored_key: Callable[[Record], None]) -> Iterator[Record]:
+    whole = Record(scanner.file, scanner.line, {})
+    wrapped = False
+    for _ in scanner.members("{", "}"):
+        key = scanner.value()
+        if not isinstance(key.value, str):
+            raise key.error("this is not valid JSON: a key must be in double quotes")
+        scanner.take(":")
+        if key.value.lower() in _WRAPPERS and scanner.at_list_of_objects():
+            wrapped = True
+            yield from scanner.items()
+        else:
+            whole.value[key.value] = scanner.value().value
+            if len(whole.value) > limits.COLUMNS:
+                raise whole.error(f"an object has more than {limits.COLUMNS:,} keys, which is the limit")
+    if not wrapped:
+        yield whole
+        return
+    for name, value in whole.value.items():
+        if value:
+            on_ignored_key(whole._replace(value=name))
+
+
+class _Scanner:
+    """Finds where each value starts, and leaves the parsing of it to `json`."""
+
+    def __init__(self, file: str, text: TextIO) -> None:
+        self.file = file
+        self.line = 1
+        self._text = text
+        self._buffer = ""
+        self._place = 0
+
+    def _read_more(self) -> bool:
+        rest = self._buffer[self._place :]
+        if len(rest) > limits.RECORD_CHARACTERS:
+            raise too_long(self.file, self.line)
+        more = self._text.read(
+            min(max(_BLOCK_CHARACTERS, len(rest)), limits.RECORD_CHARACTERS + 1 - len(rest))
+        )
+        if more:
+            self._buffer, self._place = rest + more, 0
+        return bool(more)
+
+    def _move_to(self, place: int) -> None:
+        self.line += self._buffer.count("\n", self._place, place)
+        self._place = place
+
+    def peek(self) -> str:
+        """The next character that is not space, or nothing at the end."""
+        while not (found := _NOT_SPACE.search(self._buffer, self._place)):
+            self._move_to(len(self._buffer))
+            if not self._read_more():
+                return ""
+        self._move_to(found.start())
+        return found[0]
+
+    def take(self, expected: str) -> str:
+        found = self.peek()
+        if not found or found not in expected:
+            problem = f"expected {' or '.join(map(repr, expected))}" if found else "the file is cut off"
+            raise error_at(self.file, self.line, f"this is not valid JSON: {problem}")
+        self._place += 1
+        return found
+
+    def holds_several(self) -> bool:
+        """Whether another value follows the first, as far as one block shows."""
+        try:
+            _, end = _DECODER.raw_decode(self._buffer, self._place)
+        except (ValueError, RecursionError):
+            return False  # a long value, or a fault that reading it will report
+        return bool(_NOT_SPACE.search(self._buffer, end))
+
+    def at_list_of_objects(self) -> bool:
+        if self.peek() != "[":
+            return False
+        if len(self._buffer) - self._place < 2**10:
+            self._read_more()
+        following = _NOT_SPACE.search(self._buffer, self._place + 1)
+        return following is not None and following[0] in "{]"
+
+    def members(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each member of a list or object. A comma after the last one is let pass."""
+        self.take(opening)
+        while self.peek() != closing:
+            yield
+            if self.take("," + closing) == closing:
+                return
+        self.take(closing)
+
+    def items(self) -> Iterator[Record]:
+        return (self.value() for _ in self.members("[", "]"))
+
+    def value(self) -> Record:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._place)
+            except json.JSONDecodeError as error:
+                cut = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 16
+                if not (cut and self._read_more()):
+                    raise self._invalid(error) from None
+            except RecursionError:
+                message = f"this is nested deeper than the limit of {event_limits.JSON_DEPTH}"
+                raise error_at(self.file, self.line, message) from None
+            else:
+                # A number at the end of the block may go on in the next.
+                if end < len(self._buffer) - 2 or not self._read_more():
+                    record = Record(self.file, self.line, value)
+                    self._move_to(end)
+                    return record
+
+    def _invalid(self, error: json.JSONDecodeError) -> InvalidInput:
+        line = self.line + self._buffer.count("\n", self._place, error.pos)
+        problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        if not _NOT_SPACE.search(self._buffer, error.pos):
+            problem = "the file is cut off"
+        elif line > self.line:
+            problem += f" on line {line}"
+        return error_at(self.file, self.line, f"this is not valid JSON: {problem}")
