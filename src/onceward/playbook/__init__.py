@@ -1,9 +1,8 @@
-from onceward.ledger.keeper import Keeper
+"""Lessons that carry over from task to task. A model proposes changes; code decides and applies them."""
 
+from onceward.playbook.changes import Change
+from onceward.playbook.keeper import PlaybookKeeper
+from onceward.playbook.lessons import Lesson, Lessons, Proposal, Selection
+from onceward.playbook.playbook import Playbook
 
-class Playbook:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class PlaybookKeeper(Keeper):
-    name = "PlaybookKeeper"
+__all__ = ["Change", "Lesson", "Lessons", "Playbook", "PlaybookKeeper", "Proposal", "Selection"]

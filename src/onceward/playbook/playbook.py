@@ -1,0 +1,225 @@
+"""A memory's playbook."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+from onceward.core.errors import Conflict, InvalidInput, ModelUnavailable
+from onceward.core.results import Note
+from onceward.core.times import TimeLike, parse_time
+from onceward.core.values import check_name, check_text, check_whole, digest
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.records import link
+from onceward.models.embedding import Embedder
+from onceward.models.tokens import TokenCounter
+from onceward.playbook import choosing, gate, versions
+from onceward.playbook.book import VERSIONS, Book
+from onceward.playbook.changes import Change, check_ids, check_words
+from onceward.playbook.guards import fingerprint
+from onceward.playbook.lessons import Diff, History, Lesson, Lessons, Proposal, Selection, Status
+
+# A lesson is retired once it has harmed this often, and more than twice as often as it helped.
+HARMS_TO_RETIRE = 3
+STATUSES = (*get_args(Status), "all")
+
+
+class Playbook:
+    """Lessons learnt across tasks. Every change is a version, and nothing leaves without a reason."""
+
+    def __init__(self, ledger: Ledger, embedder: Embedder | None, count_tokens: TokenCounter) -> None:
+        self._ledger = ledger
+        self._embedder = embedder
+        self._count_tokens = count_tokens
+
+    @property
+    def version(self) -> int:
+        """The newest version; 0 is the empty playbook."""
+        with self._ledger.read() as tx:
+            return Book(tx).version
+
+    def select(self, task: str, *, tokens: int = 1000, task_id: str | None = None) -> Selection:
+        """The best lessons that fit the budget, less any made from this same task, by its text or id."""
+        check_whole(tokens, "tokens")
+        own_id = [] if task_id is None else [check_name(task_id, "task_id")]
+        with self._ledger.read() as tx:
+            book = Book(tx)
+            own = book.drawn_from(own_id, [fingerprint(check_text(task, "the task"))])
+            live = [x for x in book.lessons.values() if x.status == "active" and not x.expired(tx.now)]
+        usable = [lesson for lesson in live if lesson.id not in own]
+        notes, similarity = [], None
+        if withheld := len(live) - len(usable):
+            notes.append(Note("same-task", f"{withheld:,} lessons made from this same task were withheld"))
+        if self._embedder and len(usable) > 1:
+            try:
+                similarity = choosing.similarities(self._ledger, self._embedder, task, usable)
+            except ModelUnavailable as error:
+                notes.append(Note("words-only", f"lessons were ranked by their words alone: {error}"))
+        text, chosen = choosing.pack(choosing.rank(task, usable, similarity), tokens, self._count_tokens)
+        if left_out := len(usable) - len(chosen):
+            notes.append(Note("over-budget", f"{left_out:,} of {len(usable):,} lessons did not fit"))
+        used = self._count_tokens(text) if text else 0
+        return Selection(text, tuple(lesson.id for lesson in chosen), used, book.version, tuple(notes))
+
+    def propose(
+        self,
+        changes: Sequence[Change | Mapping[str, Any]],
+        *,
+        by: str,
+        task: str | None = None,
+        sources: Sequence[str] = (),
+        verdict: bool | None = None,
+        hold: bool = False,
+        expires_at: TimeLike | None = None,
+    ) -> Proposal:
+        """Rules on each change, and makes one version of those that pass.
+
+        `task` is the text of the task that they came from, and `sources` the ids of its events or its own
+        id. `verdict` is a verifier's on the attempt, never the proposer's. `hold` keeps them for approval.
+        """
+        if not isinstance(changes, list | tuple):
+            raise InvalidInput(f"changes must be a list, not {type(changes).__name__}")
+        if not isinstance(verdict, bool | None):
+            raise InvalidInput(f"a verdict must be True, False or None, not {verdict!r}")
+        grounds = gate.Grounds(
+            check_ids(sources, "sources"),
+            None if task is None else fingerprint(check_text(task, "the task")),
+            verdict,
+            hold,
+            None if expires_at is None else parse_time(expires_at, self._ledger.zone, "expires_at"),
+        )
+        return self._rule(changes, grounds, "propose", by)
+
+    def add(
+        self,
+        text: str,
+        *,
+        by: str,
+        warning: bool = False,
+        sources: Sequence[str] = (),
+        expires_at: TimeLike | None = None,
+    ) -> Lesson:
+        """A person's own lesson, approved at once. What a model wrote goes through `propose`."""
+        expiry = None if expires_at is None else parse_time(expires_at, self._ledger.zone, "expires_at")
+        grounds = gate.Grounds(check_ids(sources, "sources"), expires_at=expiry, approved=True)
+        with self._ledger.write():
+            (ruling,) = self._rule([Change("add", text, warning=warning)], grounds, "add", by).rulings
+            if ruling.lesson is None:
+                raise InvalidInput(f"the lesson was not added: {ruling.message}")
+            return self.get(ruling.lesson)
+
+    def _rule(
+        self, changes: Sequence[Change | Mapping[str, Any]], grounds: gate.Grounds, action: str, by: str
+    ) -> Proposal:
+        with self._ledger.write() as tx:
+            book = Book(tx, action, check_name(by, "by"))
+            rulings = tuple(gate.rule_on(book, change, grounds) for change in changes)
+            if book.changed:
+                link(tx, VERSIONS, str(book.version), grounds.sources)
+        notes = tuple(
+            Note(ruling.cause, f"change {number} is {ruling.outcome}: {ruling.message}")
+            for number, ruling in enumerate(rulings, 1)
+            if ruling.cause
+        )
+        return Proposal(book.version, rulings, notes)
+
+    def record(self, ids: Sequence[str], *, helped: bool, task_id: str | None = None) -> Lessons:
+        """Counts a verified outcome for or against lessons, once for each `task_id`.
+
+        A lesson that keeps harming is retired.
+        """
+        if not isinstance(helped, bool):
+            raise InvalidInput(f"helped must be True or False, not {helped!r}")
+        ids, notes = check_ids(ids, "ids"), []
+        with self._ledger.write() as tx:
+            book = Book(tx, "retire", "onceward")
+            for lesson in map(book.get, ids):
+                if lesson.status == "forgotten" or not _first_outcome(book, lesson, task_id):
+                    notes.append(Note("not-counted", f"{lesson.id} is forgotten or has this task's outcome"))
+                    continue
+                now = book.count(lesson.id, int(helped), int(not helped))
+                keeps_harming = now.harmed >= HARMS_TO_RETIRE and now.harmed > 2 * now.helped
+                if keeps_harming and not helped and now.status == "active":
+                    book.stand(now.id, "retired", reason := f"harmed {now.harmed}, helped {now.helped}")
+                    notes.append(Note("retired", f"{now.id} was retired: {reason}"))
+            return Lessons(book.version, book.with_sources(map(book.get, ids)), tuple(notes))
+
+    def get(self, id: str) -> Lesson:
+        with self._ledger.read() as tx:
+            book = Book(tx)
+            return book.with_sources([book.get(id)])[0]
+
+    def lessons(self, *, status: str = "active", version: int | None = None) -> Lessons:
+        """The lessons with this status, or `"all"`, now or in an earlier version."""
+        if status not in STATUSES:
+            raise InvalidInput(f"status must be one of {', '.join(STATUSES)}, not {status!r}")
+        with self._ledger.read() as tx:
+            book = Book(tx)
+            every = book.lessons if version is None else versions.lessons_at(book, version)
+            found = book.with_sources(x for x in every.values() if status in ("all", x.status))
+            expired = [x.id for x in found if x.status == "active" and x.expired(tx.now)]
+        notes = (Note("expired", f"expired, and no longer chosen: {', '.join(expired)}"),) if expired else ()
+        return Lessons(book.version if version is None else version, found, notes)
+
+    def pending(self) -> Lessons:
+        """What waits for a person: new lessons, and changes to those named in `replaces`."""
+        return self.lessons(status="pending")
+
+    def approve(self, id: str, *, by: str, reason: str = "", expect: int | None = None) -> Lesson:
+        """A person's approval of a pending or active lesson. `expect` is the `version` they saw on it."""
+        with self._ledger.write() as tx:
+            book = Book(tx, "approve", check_name(by, "by"), reason := check_words(reason, "reason"))
+            lesson = _open_to_decision(book, id, expect)
+            if lesson.status == "pending":
+                gate.admit(book, lesson, "approved", reason)
+            elif lesson.trust != "approved":
+                book.stand(id, "active", reason, "approved")
+            return self.get(id)
+
+    def reject(self, id: str, *, by: str, reason: str, expect: int | None = None) -> Lesson:
+        """Turns down a pending lesson, or takes out an active one. A model cannot add it again."""
+        if not (reason := check_words(reason, "reason")):
+            raise InvalidInput("a rejection needs a reason")
+        with self._ledger.write() as tx:
+            book = Book(tx, "reject", check_name(by, "by"), reason)
+            book.stand(_open_to_decision(book, id, expect).id, "rejected", reason)
+            return self.get(id)
+
+    def history(self, *, limit: int | None = None) -> History:
+        with self._ledger.read() as tx:
+            return versions.history(Book(tx), limit)
+
+    def diff(self, old: int, new: int | None = None) -> Diff:
+        """What differs between two versions; `new` is the newest by default."""
+        with self._ledger.read() as tx:
+            book = Book(tx)
+            return versions.diff(book, old, book.version if new is None else new)
+
+    def rollback(self, version: int, *, by: str, reason: str = "", expect: int | None = None) -> Diff:
+        """Goes back to a version, as a new one. `expect` is the playbook's version that the caller saw."""
+        with self._ledger.write() as tx:
+            why = check_words(reason, "reason") or f"to version {version}"
+            book = Book(tx, "rollback", check_name(by, "by"), why)
+            if expect is not None and check_whole(expect, "expect") != book.version:
+                raise Conflict(f"the playbook is at version {book.version}, not {expect}; look at it again")
+            return versions.roll_back(book, version)
+
+    def __repr__(self) -> str:
+        return f"<Playbook of {self._ledger.name!r}>"
+
+
+def _first_outcome(book: Book, lesson: Lesson, task_id: str | None) -> bool:
+    if task_id is None:
+        return True
+    query = "INSERT INTO ow_lesson_outcomes VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    return bool(book.tx.execute(query, book.tx.memory, lesson.id, digest(check_name(task_id, "task_id"))))
+
+
+def _open_to_decision(book: Book, lesson_id: str, expect: int | None) -> Lesson:
+    lesson = book.get(lesson_id)
+    if expect is not None and check_whole(expect, "expect") != lesson.version:
+        raise Conflict(
+            f"{lesson.id} last changed in version {lesson.version}, not {expect}, and is {lesson.status}; "
+            "look at it again"
+        )
+    if lesson.status not in ("pending", "active"):
+        raise Conflict(f"{lesson.id} is {lesson.status}; only a pending or active lesson can be decided on")
+    return lesson
