@@ -15,27 +15,37 @@ RATE_UNITS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 6
 
 # Each operation's required keys, then its optional ones.
 OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "get": (("id",), ()),
-    "count": ((), ("filter", "by")),
-    "distinct": (("field",), ("filter", "by")),
-    "sum": (("field",), ("filter", "by")),
-    "min": (("field",), ("filter", "by")),
-    "max": (("field",), ("filter", "by")),
-    "mean": (("field",), ("filter", "by")),
+    "get": (("id",), ("give",)),
+    "count": ((), ("filter", "by", "give")),
+    "distinct": (("field",), ("filter", "by", "give")),
+    "sum": (("field",), ("filter", "by", "give")),
+    "min": (("field",), ("filter", "by", "give")),
+    "max": (("field",), ("filter", "by", "give")),
+    "mean": (("field",), ("filter", "by", "give")),
     "rate": (("per",), ("filter", "by")),
     "none": ((), ("filter",)),
-    "only": ((), ("filter",)),
-    "nth": (("n",), ("filter",)),
-    "before": ((), ("filter", "n", "id", "within")),
-    "after": ((), ("filter", "n", "id", "within")),
+    "only": ((), ("filter", "give")),
+    "nth": (("n",), ("filter", "give")),
+    "before": ((), ("filter", "n", "id", "within", "give")),
+    "after": ((), ("filter", "n", "id", "within", "give")),
     "pairs": (("then",), ("filter", "within")),
-    "fact": (("subject", "field"), ("as_of", "known_at")),
+    "fact": (("subject", "field"), ("as_of", "known_at", "value", "give")),
     "history": (("subject", "field"), ()),
-    "subjects": (("field", "value"), ("as_of",)),
+    "subjects": (("field", "value"), ("as_of", "like", "give")),
 }
 STATE_OPERATIONS = ("fact", "history", "subjects")
 _FILTERS = ("filter", "then", "within")
 _TIMES = ("as_of", "known_at")
+_GIVEN = {
+    "any": "whether there is any",
+    "most": "the group with the most",
+    "least": "the group with the least",
+    "groups": "the groups",
+    "count": "their number",
+    "at": "its time",
+    "since": "since when it holds",
+    "by": "who committed it",
+}
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -46,6 +56,11 @@ class Query:
     match, if there is just one. `before` and `after` give the neighbour of an `id`, of the `n`-th match
     or of the only match. `pairs` counts a `filter` match directly followed by a `then` match. Neighbours
     are taken among the events that match `within`.
+
+    `give` picks a part of the result. Of an event: `at`, `id` or a field, instead of its text. Of groups:
+    the one with the `most` or the `least`, or the names of all `groups`. Of a count: whether there is `any`.
+    Of a fact: `since`, `by` or `version`. Of subjects: their `count`. `like` keeps the subjects that have
+    that word in their name, and a `fact` with a `value` is whether the fact has that value.
     """
 
     op: str
@@ -61,6 +76,8 @@ class Query:
     value: Any = None
     as_of: datetime | None = None
     known_at: datetime | None = None
+    like: str | None = None
+    give: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.op, str) or self.op not in OPERATIONS:
@@ -70,7 +87,7 @@ class Query:
         check_keys(given, (*required, *optional), f"a {self.op} query")
         if missing := [key for key in required if key not in given]:
             raise InvalidInput(f"a {self.op} query needs {' and '.join(missing)}")
-        for key in given.keys() & {"field", "by", "per", "id", "subject"}:
+        for key in given.keys() & {"field", "by", "per", "id", "subject", "like", "give"}:
             check_name(given[key], key)
         if self.per is not None and self.per not in RATE_UNITS:
             raise InvalidInput(f"per must be one of {', '.join(RATE_UNITS)}, not {self.per!r}")
@@ -90,7 +107,7 @@ class Query:
         keys = {key: value for key, value in given.items() if value is not None}
         keys |= {key: Filter.parse(keys[key], zone) for key in _FILTERS if key in keys}
         keys |= {key: parse_time(keys[key], zone, key) for key in _TIMES if key in keys}
-        return cls(**{"op": None, **keys})
+        return cls(keys.pop("op", None), **keys)
 
     def _given(self) -> dict[str, Any]:
         values = ((field, getattr(self, field.name)) for field in fields(self)[1:])
@@ -109,9 +126,12 @@ class Query:
         """The rule in words, on one line."""
         qualifiers = (
             self.within and f"among {_events('events', self.within)}",
+            self.like and f"named like {quoted(self.like)}",
+            self.op == "fact" and self.value is not None and f"whether it is {quoted(self.value)}",
             self.by and f"by {self.by}",
             self.as_of and f"as of {iso(self.as_of)}",
             self.known_at and f"as known at {iso(self.known_at)}",
+            self.give and f"giving {_GIVEN.get(self.give, f'its {self.give}')}",
         )
         return ", ".join([self._wording(), *(str(part) for part in qualifiers if part)])
 
