@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onceward.core.filters import quoted
 from onceward.core.messages import CONTEXT_END, CONTEXT_HEADING, CONTEXT_START
 from onceward.ledger.ledger import Ledger
-from onceward.models.embedding import Embedder
+from onceward.models.embedding import Embedder, unit_vectors
 from onceward.models.tokens import TokenCounter
 from onceward.playbook.guards import words
 from onceward.playbook.lessons import Lesson
@@ -62,21 +62,15 @@ def similarities(
         query = "SELECT id, vector FROM ow_lessons WHERE memory = ? AND embedder = ?"
         vectors = {key: bytes(vector) for key, vector in tx.rows(query, tx.memory, name)}
     if new := [lesson for lesson in lessons if lesson.id not in vectors]:
-        embedded = unit_rows(embedder.embed([lesson.text for lesson in new], purpose="document"))
+        embedded = unit_vectors(embedder, [lesson.text for lesson in new], "document")
         vectors |= {x.id: row.astype("<f2").tobytes() for x, row in zip(new, embedded, strict=True)}
         with ledger.write() as tx:
             # Matching on the text skips a lesson that was forgotten meanwhile.
             query = "UPDATE ow_lessons SET embedder = ?, vector = ? WHERE memory = ? AND id = ? AND text = ?"
             tx.execute_many(query, [(name, vectors[x.id], tx.memory, x.id, x.text) for x in new])
     matrix = np.frombuffer(b"".join(vectors[x.id] for x in lessons), "<f2").reshape(len(lessons), -1)
-    cosines: NDArray[np.float32] = matrix @ unit_rows(embedder.embed([task], purpose="query"))[0]
+    cosines: NDArray[np.float32] = matrix @ unit_vectors(embedder, [task], "query")[0]
     return cosines
-
-
-def unit_rows(vectors: object) -> NDArray[np.float32]:
-    matrix = np.asarray(vectors, np.float32)
-    unit: NDArray[np.float32] = matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
-    return unit
 
 
 def pack(ranked: Sequence[Lesson], budget: int, count_tokens: TokenCounter) -> tuple[str, list[Lesson]]:

@@ -73,4 +73,4 @@ def near_duplicates(first: list[str], second: list[str]) -> bool:
 
 def fingerprint(task: str) -> str:
     """The same for two spellings of one task that differ only in letter case or spacing."""
-    return digest("".join(unicodedata.normalize("NFKC", task).casefold().split()))
+    return digest(" ".join(unicodedata.normalize("NFKC", task).casefold().split()))

@@ -7,6 +7,7 @@ from onceward.ledger.records import linked, unlink
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
 from onceward.playbook.book import SOURCES, TASKS, VERSIONS, Book
+from onceward.playbook.sheets import forget_sheets
 
 _STANDINGS = "ow_lesson_standings"
 
@@ -15,6 +16,7 @@ class PlaybookKeeper(Keeper):
     name = "lessons"
 
     def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
+        forget_sheets(tx, ids)
         book = Book(tx, "forget", "onceward")
         doomed = [key for key in book.drawn_from(ids) if book.lessons[key].status != "forgotten"]
         # A reason may quote its source or any lesson that its version touched.

@@ -1,6 +1,7 @@
 """A memory's playbook."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 from onceward.core.errors import Conflict, InvalidInput, ModelUnavailable
@@ -9,11 +10,14 @@ from onceward.core.times import TimeLike, parse_time
 from onceward.core.values import check_name, check_text, check_whole, digest
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import link
+from onceward.models.calling import Caller
+from onceward.models.chat import ChatModel
 from onceward.models.embedding import Embedder
 from onceward.models.tokens import TokenCounter
 from onceward.playbook import choosing, gate, versions
 from onceward.playbook.book import VERSIONS, Book
 from onceward.playbook.changes import Change, check_ids, check_words
+from onceward.playbook.curator import curate
 from onceward.playbook.guards import fingerprint
 from onceward.playbook.lessons import Diff, History, Lesson, Lessons, Proposal, Selection, Status
 
@@ -77,16 +81,41 @@ class Playbook:
         """
         if not isinstance(changes, list | tuple):
             raise InvalidInput(f"changes must be a list, not {type(changes).__name__}")
-        if not isinstance(verdict, bool | None):
-            raise InvalidInput(f"a verdict must be True, False or None, not {verdict!r}")
         grounds = gate.Grounds(
             check_ids(sources, "sources"),
             None if task is None else fingerprint(check_text(task, "the task")),
-            verdict,
+            _check_verdict(verdict),
             hold,
             None if expires_at is None else parse_time(expires_at, self._ledger.zone, "expires_at"),
         )
         return self._rule(changes, grounds, "propose", by)
+
+    def learn(
+        self,
+        model: ChatModel,
+        task: str,
+        attempt: str,
+        *,
+        verdict: bool | None = None,
+        sources: Sequence[str] = (),
+        hold: bool = False,
+        max_tokens: int = 1024,
+    ) -> Proposal:
+        """Asks a model what an attempt teaches, and proposes that. If the model fails, a note says why."""
+        caller = Caller(model, self._count_tokens)
+        advice = curate(
+            caller,
+            self._count_tokens,
+            task=task,
+            attempt=check_text(attempt, "the attempt"),
+            lessons=self.select(task, tokens=min(2000, caller.context_tokens // 4)).text,
+            verdict=_check_verdict(verdict),
+            max_tokens=check_whole(max_tokens, "max_tokens", 1),
+        )
+        proposal = self.propose(
+            advice.changes, by=caller.name, task=task, sources=sources, verdict=verdict, hold=hold
+        )
+        return replace(proposal, notes=advice.notes + proposal.notes)
 
     def add(
         self,
@@ -204,6 +233,12 @@ class Playbook:
 
     def __repr__(self) -> str:
         return f"<Playbook of {self._ledger.name!r}>"
+
+
+def _check_verdict(verdict: object) -> bool | None:
+    if verdict is None or isinstance(verdict, bool):
+        return verdict
+    raise InvalidInput(f"a verdict must be True, False or None, not {verdict!r}")
 
 
 def _first_outcome(book: Book, lesson: Lesson, task_id: str | None) -> bool:
