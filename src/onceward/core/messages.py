@@ -113,7 +113,7 @@ def message_from_event(event: Event) -> dict[str, Any]:
     if role == "tool" and event.call_id:
         return {"role": role, "content": event.text, "tool_call_id": event.call_id}
     parts = event.data.get("content") if event.role else None
-    message = {
+    message: dict[str, Any] = {
         "role": "user" if role == "tool" else role,
         "content": parts if isinstance(parts, list) else event.text,
     }

@@ -35,7 +35,7 @@ class Catalog:
         self._latest = -(2**63)
         self._extent: tuple[int, int, int] | None = (0, 0, 0)
         self._columns: dict[str, Column] = {}
-        # For each column, the runs not absorbed yet: their first seq, and their bytes unless those are stored.
+        # For each column, the runs not absorbed yet: their first seq, and their bytes if not stored.
         self._waiting: dict[str, list[tuple[int, bytes | None]]] = defaultdict(list)
 
     @property

@@ -44,6 +44,8 @@ def forget(
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable | None):
         raise InvalidInput("ids must be a list of ids")
     named = [check_name(event_id, "id") for event_id in ids or ()]
+    if where.after_seq == 0:
+        where = replace(where, after_seq=None)  # it selects everything, as an empty filter does
     if bool(named) == bool(where) or (ids is not None and where):
         raise InvalidInput(
             "forget takes either ids or a filter, not empty; to forget everything, erase the memory"

@@ -74,7 +74,8 @@ class RecordKeeper(Keeper):
     def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
         query = (
             "SELECT s.family, s.key FROM ow_sources s JOIN ow_records r "
-            "ON (r.memory, r.family, r.key) = (s.memory, s.family, s.key) WHERE s.memory = ? AND s.source IN (...)"
+            "ON (r.memory, r.family, r.key) = (s.memory, s.family, s.key) "
+            "WHERE s.memory = ? AND s.source IN (...)"
         )
         found = set(tx.rows_in(query, tx.memory, among=ids))
         return sum(Records(tx, family).delete([key]) for family, key in found)

@@ -66,7 +66,7 @@ class Retention:
                 newest[entry.kind] = max(entry.at, newest.get(entry.kind, entry.at))
         tx.set_setting(EXPIRED, newest)
         bury(tx, entries, "expired")
-        # State is rebuilt from facts and from the corrections that void them, so those rows stay, without text.
+        # State is rebuilt from facts and the corrections that void them, so those rows stay, textless.
         kept = {entry.seq for entry in entries if entry.fact} | {
             entry.seq for entry in entries if entry.replaces_seq and _holds_fact(tx, entry.replaces_seq)
         }
@@ -83,9 +83,10 @@ class Retention:
 
 def _holds_fact(tx: Transaction, seq: int) -> bool:
     """Whether the event at `seq`, or one that it corrected, carries a fact."""
-    for entry in tx.entries_at([seq]):
-        return bool(entry.fact) or (entry.replaces_seq is not None and _holds_fact(tx, entry.replaces_seq))
-    return False
+    found = tx.entries_at([seq])
+    while found and not found[0].fact:
+        found = tx.entries_at([found[0].replaces_seq or 0])
+    return bool(found)
 
 
 def _due(tx: Transaction) -> list[int]:

@@ -50,7 +50,7 @@ class Snapshot(Transaction):
             self._indexes.parts.clear()
             if isinstance(error, ValueError | LookupError | struct.error):
                 raise StorageError(
-                    f"a stored index of memory {self.name!r} is damaged; `onceward verify --repair` rebuilds it"
+                    f"a stored index of {self.name!r} is damaged; `onceward verify --repair` rebuilds it"
                 ) from error
             raise
 

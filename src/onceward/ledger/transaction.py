@@ -95,7 +95,8 @@ class Transaction(Sql):
         place = after or ((2**62 if backwards else -(2**62)), 0)
         count = 4
         while rows := self.rows(
-            f"{SELECT_ENTRIES} AND (at, seq) {beyond} (?, ?) ORDER BY at {direction}, seq {direction} LIMIT ?",
+            f"{SELECT_ENTRIES} AND (at, seq) {beyond} (?, ?) "
+            f"ORDER BY at {direction}, seq {direction} LIMIT ?",
             *(self.memory, *place, count),
         ):
             entries = list(map(Entry._make, rows))

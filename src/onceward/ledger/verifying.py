@@ -97,7 +97,9 @@ def _catalog_faults(snapshot: Snapshot) -> Iterator[str]:
     where = "FROM ow_segments WHERE memory = ? AND family = ?"
     scope = (snapshot.memory, blocks.FAMILY)
     for first, last in snapshot.rows(f"SELECT DISTINCT first_seq, last_seq {where} ORDER BY 1", *scope):
-        stored = dict(snapshot.rows(f"SELECT name, body {where} AND first_seq = ?", *scope, first))
+        stored: dict[str, bytes] = dict(
+            snapshot.rows(f"SELECT name, body {where} AND first_seq = ?", *scope, first)
+        )
         outline, pieces = blocks.build_block(snapshot.entries_between(first, last), first, last)
         if stored.get(blocks.OUTLINE) != outline.encode():
             yield f"the stored times of seq {first} to {last} differ from the ledger's"

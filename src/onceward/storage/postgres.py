@@ -33,10 +33,11 @@ class Postgres(Database):
                 "the URL is not of the form postgresql://user:password@host:port/name"
             ) from None
         self._options: dict[str, Any] = {"connect_timeout": 10, "application_name": "onceward", **given}
+        self._options["client_encoding"] = "UTF8"
         self.name = f"PostgreSQL at {given.get('host', 'the default host')}"
 
     def connect(self) -> Connection:
-        connection = psycopg.connect(**self._options | {"autocommit": True, "client_encoding": "UTF8"})
+        connection = psycopg.connect(autocommit=True, **self._options)
         if connection.info.parameter_status("server_encoding") != "UTF8":
             connection.close()
             raise StorageError(f"{self.name}: the database must be created with ENCODING 'UTF8'")

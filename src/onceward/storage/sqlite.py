@@ -12,6 +12,7 @@ from onceward.core.errors import InvalidInput, NotFound, StorageError, StorageUn
 from onceward.storage.database import WAIT_SECONDS, Database, Sql
 
 _CONNECTIONS = 64
+_READER_WAIT_MS = 10_000
 _ADVICE = {
     "SQLITE_FULL": "the disk is full; nothing of this write was stored",
     "SQLITE_READONLY": "the file or its folder is read-only",
@@ -59,8 +60,7 @@ class Sqlite(Database):
             connection.execute("PRAGMA secure_delete=ON")
             connection.execute("PRAGMA cache_size=-16000")
             connection.execute("PRAGMA journal_size_limit=67108864")
-            if not connection.execute("SELECT 1 FROM sqlite_master WHERE name LIKE 'ow%'").fetchall():
-                self._refuse_foreign(connection)
+            self._refuse_foreign(connection)
             _use_write_ahead_log(connection)
         except BaseException:
             connection.close()
@@ -138,7 +138,7 @@ class Sqlite(Database):
         try:
             with self._writing(), closing(self.connect()) as connection:
                 connection.execute("VACUUM")
-                connection.execute("PRAGMA busy_timeout=10000")
+                connection.execute(f"PRAGMA busy_timeout={_READER_WAIT_MS}")
                 blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         except (sqlite3.Error, StorageUnavailable) as error:
             return f"the file could not be rewritten ({error}); scrub the store again"

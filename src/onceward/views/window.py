@@ -24,7 +24,7 @@ _EVENTS_A_READ = 64
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """`events` oldest first, the same as `messages` ready to send, their `tokens`, and how many were `cut`."""
+    """`events` oldest first, the same as `messages` to send, their `tokens`, and how many were `cut`."""
 
     events: tuple[Event, ...]
     messages: list[dict[str, Any]]

@@ -133,7 +133,7 @@ def _rates(
 ) -> list[float | None]:
     """Each count over its bucket, or else over the period asked about, whose open ends are the record's."""
     _, record_start, record_end = snapshot.catalog.extent()
-    since, until = (bound and to_micros(bound) for bound in (query.filter.since, query.filter.until))
+    since, until = (to_micros(bound) if bound else None for bound in (query.filter.since, query.filter.until))
     if query.by in BUCKETS:
         spans = [
             (b.end if until is None else min(b.end, until))

@@ -114,7 +114,7 @@ class Statistics:
         within: Keys | None = None,
         **where: Unpack[FilterKeys],
     ) -> Statistic:
-        """Keeps a count, pairs, sum or mean running from now on, backfilled. Declaring it again is harmless."""
+        """Keeps a count, pairs, sum or mean running, backfilled. Declaring it again is harmless."""
         query = self._query(op, where, field=field, by=by, then=then, within=within)
         with self._ledger.write() as tx:
             running.declare(tx, check_name(name, "a statistic's name"), query)

@@ -115,7 +115,7 @@ class StatisticsKeeper(Keeper):
             stored, built = _load(snapshot, name, _CURRENT), _built(snapshot, name, query)
             for bucket in sorted(stored.keys() | built.keys()):
                 if stored[bucket] != built[bucket]:
-                    yield f"{quoted(name)} {bucket} holds {stored[bucket]}, but the ledger gives {built[bucket]}"
+                    yield f"{quoted(name)} {bucket} holds {stored[bucket]}; the ledger gives {built[bucket]}"
 
     def rebuild(self, tx: Transaction) -> None:
         for name, query in declarations(tx).items():
@@ -157,12 +157,18 @@ def _follow_record(tx: Transaction, entering: Sequence[Entry], leaving: Sequence
 
 
 def _measure_record(tx: Transaction) -> None:
-    query = "SELECT count(*), min(at), max(at) FROM ow_events WHERE memory = ? AND kind <> ? AND replaced_by IS NULL"
+    query = (
+        "SELECT count(*), min(at), max(at) FROM ow_events "
+        "WHERE memory = ? AND kind <> ? AND replaced_by IS NULL"
+    )
     tx.set_setting(_RECORD, [value or 0 for value in tx.rows(query, tx.memory, FACT_KIND)[0]])
 
 
 def _load(tx: Transaction, name: str, layer: int, buckets: Sequence[str] | None = None) -> Tallies:
-    query = "SELECT bucket, events, numbers, others, total FROM ow_tallies WHERE memory = ? AND name = ? AND expired = ?"
+    query = (
+        "SELECT bucket, events, numbers, others, total FROM ow_tallies "
+        "WHERE memory = ? AND name = ? AND expired = ?"
+    )
     scope = (tx.memory, name, layer)
     rows = (
         tx.rows(query, *scope)

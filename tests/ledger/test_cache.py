@@ -1,0 +1,26 @@
+import onceward
+from onceward.memory import parts_of
+
+
+def test_the_cache_stays_within_its_bound_and_answers_stay_right(sqlite_url):
+    with onceward.open(sqlite_url, embedder=None, cache_bytes=200_000) as store:
+        for n in range(60):
+            store.memory(str(n)).extend({"text": "x", "tags": ["t"]} for _ in range(n + 1))
+        cache = parts_of(store.memory("0")).shared.transactions.cache
+
+        for n in [*range(60), 0]:
+            assert store.memory(str(n)).count(tags=["t"]).value == n + 1
+            assert 0 < cache.nbytes <= 200_000
+
+
+def test_a_new_process_reads_stored_segments_and_the_tail_after_them(url, store):
+    memory = store.memory("m")
+    memory.extend({"id": str(n), "text": "x", "data": {"n": n % 7, "ok": n % 2 == 0}} for n in range(9000))
+    expected = memory.count(by="n", data={"ok": True}).value
+    memory.append("y", replaces="0")
+    expected[0] -= 1
+    with parts_of(memory).ledger.read() as tx:
+        assert tx.value("SELECT count(DISTINCT first_seq) FROM ow_segments WHERE family = 'catalog'") == 2
+
+    with onceward.open(url, embedder=None) as fresh:
+        assert fresh.memory("m").count(by="n", data={"ok": True}).value == expected
