@@ -1,9 +1,8 @@
-from onceward.ledger.keeper import Keeper
+"""State: what is true now, and what was true when."""
 
+from onceward.core.facts import Basis
+from onceward.views.state.keeper import StateKeeper
+from onceward.views.state.results import Fact, Listing, Moved, Proposal, Standing
+from onceward.views.state.state import State
 
-class State:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class StateKeeper(Keeper):
-    name = "StateKeeper"
+__all__ = ["Basis", "Fact", "Listing", "Moved", "Proposal", "Standing", "State", "StateKeeper"]

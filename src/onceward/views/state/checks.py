@@ -1,0 +1,151 @@
+"""What a change of state must pass before it is recorded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from onceward.core.errors import Conflict, InvalidInput, NotFound
+from onceward.core.events import Entry
+from onceward.core.facts import Basis, fact_key
+from onceward.core.times import from_micros, iso, to_micros
+from onceward.core.values import canonical_json, load_json
+from onceward.ledger.appending import tombstones
+from onceward.views.state.book import Book, Change, authority
+from onceward.views.state.rows import CLOCK_SKEW_MICROS, Head, head_of, micros_of
+from onceward.views.state.schema import Schema, stored_schema
+
+
+class Checks:
+    """Checks one batch, each change against the book as the earlier ones left it."""
+
+    def __init__(self, book: Book, changes: Sequence[Change]) -> None:
+        self._book = book
+        self._tx = tx = book.tx
+        self._now = to_micros(tx.now)
+        self._schema = stored_schema(tx)
+        self._facts = {change.entry.seq: change.fact for change in changes}
+        named = {source for change in changes for source in change.sources}
+        self._sources = tx.entries_by_id(named)
+        missing = named - self._sources.keys()
+        self._gone = tombstones(tx, missing) if missing else {}
+
+    def check(self, change: Change) -> None:
+        fact, head = change.fact, self._book.head(change.key)
+        self._check_times(change, head)
+        if self._schema:
+            self._check_schema(self._schema, change, head)
+        if "evidence" in fact:
+            self._check_evidence(change)
+        if "proposal" in fact:
+            self._check_decision(change, head)
+        # An exported line passed these when it was first stored, in a state that cannot be made again.
+        if change.restored is None:
+            self._check_versions(change, head)
+
+    def check_replacement(self, old: Change, new: Entry) -> None:
+        """Replacing a commit makes the fact unknown, so it takes the same authority as committing."""
+        if self._schema and old.fact["committed"]:
+            by = authority(new, load_json(new.fact) if new.fact else {})
+            self._schema.check_authority(old.fact["field"], by)
+
+    def _check_times(self, change: Change, head: Head) -> None:
+        entry, fact = change.entry, change.fact
+        dated = change.effective(head) if entry.dated else entry.at
+        if fact["committed"] and dated > self._now + CLOCK_SKEW_MICROS:
+            raise InvalidInput(
+                f"{_named(change)} cannot be committed with the date {_shown(dated)}, which is in the "
+                f"future: it is now {_shown(self._now)}"
+            )
+        if (until := micros_of(fact.get("valid_until"))) is not None and until <= entry.at:
+            raise InvalidInput(
+                f"{_named(change)} would never hold: valid_until, {_shown(until)}, "
+                f"is not after its date, {_shown(entry.at)}"
+            )
+
+    def _check_schema(self, schema: Schema, change: Change, head: Head) -> None:
+        fact = change.fact
+        field = head.field if change.is_gap else fact["field"]
+        if field is None:
+            return
+        if fact["committed"] or "proposal" in fact:
+            schema.check_authority(field, authority(change.entry, fact))
+        if "value" in fact:
+            schema.check_value(field, fact["value"], _named(change))
+            if fact["committed"] and schema.has_transitions(field):
+                schema.check_transition(field, self._fact_before(change, head), fact["value"], _named(change))
+
+    def _fact_before(self, change: Change, head: Head) -> dict[str, Any] | None:
+        """The committed `fact` in force just before this one takes effect."""
+        effective = change.effective(head)
+        if effective >= head.valid_from:
+            seq = head.seq if head.in_force(effective) else None
+        else:
+            earlier = [v for v in self._book.timeline(head.key) if v.valid_from <= effective and not v.moved]
+            row = max(earlier, key=lambda version: version.place, default=None)
+            seq = row.seq if row and row.status(effective) == "in-force" else None
+        if seq is None:
+            return None
+        return self._facts.get(seq) or Change.of(self._tx.entries_at([seq])[0]).fact
+
+    def _check_evidence(self, change: Change) -> None:
+        for event_id in change.fact["evidence"]:
+            if gone := self._gone.get(event_id):
+                if gone.reason == "forgotten":
+                    raise InvalidInput(f"the evidence for {_named(change)}, {event_id!r}, is forgotten")
+            elif change.restored is None:
+                source = self._sources.get(event_id)
+                if source is None or source.seq > change.entry.seq:
+                    raise InvalidInput(
+                        f"the evidence for {_named(change)} names {event_id!r}, but no event has that id"
+                    )
+
+    def _check_decision(self, change: Change, head: Head) -> None:
+        fact, name = change.fact, change.fact["proposal"]
+        offer = self._book.offer_named(name)
+        if offer is None or offer.key != change.key:
+            raise NotFound(f"there is no proposal {name!r} for {_named(change)}")
+        proposed = Change.of(self._sources[name]).fact["value"]
+        if fact["committed"] and canonical_json(proposed) != canonical_json(fact["value"]):
+            raise Conflict(f"proposal {name!r} is for another value; commit this one by itself")
+        if change.restored is not None:
+            return
+        status, version = offer.status_beside(head), head.in_force(self._now)
+        if status not in ("pending", "superseded"):
+            raise Conflict(f"proposal {name!r} is already {status}")
+        outdated = status == "superseded" or (fact["committed"] and offer.against != version)
+        if outdated and "expect" not in fact:
+            raise Conflict(
+                f"proposal {name!r} was made before {_named(change)} last changed; "
+                f"look at the fact again, then decide with expect={version}"
+            )
+
+    def _check_versions(self, change: Change, head: Head) -> None:
+        fact = change.fact
+        if not fact["committed"] and "proposal" not in fact:
+            if fact.get("expect", 0) > head.versions:
+                raise Conflict(f"{_named(change)} has never had a version {fact['expect']}")
+            return
+        version = head.in_force(self._now)
+        if fact.get("expect", version) != version:
+            raise Conflict(f"{_named(change)} {_is_at(version)}, but expect is {fact['expect']}")
+        if "retracted" in fact and not version and not change.entry.dated:
+            raise NotFound(f"{_named(change)} has no version in force to retract")
+        for entry in fact.get("basis", ()):
+            self._check_basis(change, Basis(**entry))
+
+    def _check_basis(self, change: Change, basis: Basis) -> None:
+        key = fact_key(basis.subject, basis.field)
+        version = (self._book.heads.get(key) or head_of(self._tx, key)).in_force(self._now)
+        if version != basis.version:
+            raise Conflict(f"{_named(change)} rests on {basis}, but that fact {_is_at(version)}")
+
+
+def _named(change: Change) -> str:
+    return f"{change.fact['field']!r} of {change.entry.subject!r}"
+
+
+def _is_at(version: int) -> str:
+    return f"is at version {version}" if version else "has no version in force (0)"
+
+
+def _shown(micros: int) -> str:
+    return iso(from_micros(micros))

@@ -1,0 +1,115 @@
+"""Turns the ledger into native lines that give the same state wherever, and whenever, they are imported.
+
+Most lines go out as they came in. One whose effect depended on the clock, or on an event that is gone,
+says in `fact.restored` what that effect was. A forgotten version leaves a line that holds its number and
+its period, under a hash of its subject and field.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from onceward.core.events import FACT_KIND, Entry
+from onceward.core.times import from_micros, iso
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.transaction import Transaction
+from onceward.views.state.book import Change
+from onceward.views.state.rows import AFTER_ALL_TIME, OFFERS, VERSIONS, Version
+
+Line = dict[str, Any]
+_ENTRIES_A_READ = 500
+_NO_NAME = "(forgotten)"
+_UNSTEADY = (
+    "SELECT DISTINCT key FROM ow_fact_versions WHERE memory = ? "
+    "AND (valid_until IS NOT NULL OR void_seq IS NOT NULL)"
+)
+
+
+def export(ledger: Ledger, entries: Iterable[Entry]) -> Iterator[Line]:
+    with ledger.read() as tx:
+        # The facts whose version in force has changed, or may change, without a commit.
+        unsteady = {key for (key,) in tx.rows(_UNSTEADY, tx.memory)}
+    entries, done = iter(entries), 0
+    while batch := list(islice(entries, _ENTRIES_A_READ)):
+        with ledger.read() as tx:
+            lines = _Batch(tx, batch, done, unsteady).lines()
+        yield from lines
+        done = batch[-1].seq
+    with ledger.read() as tx:
+        gaps = VERSIONS.where(tx, "seq > ? AND seq < ? AND forgotten = 1 ORDER BY seq", done, AFTER_ALL_TIME)
+    yield from map(_gap, gaps)
+
+
+def _gap(row: Version) -> Line:
+    restored = {"key": row.key, "version": row.version} | ({"moved": True} if row.moved else {})
+    return {
+        "id": f"forgotten-{row.key}-{row.version}",
+        "at": iso(from_micros(row.valid_from)),
+        "kind": FACT_KIND,
+        "subject": _NO_NAME,
+        "fact": {"field": _NO_NAME, "committed": True, "restored": restored},
+        "seq": row.seq,
+        "recorded_at": iso(from_micros(row.recorded_at)),
+    }
+
+
+class _Batch:
+    def __init__(self, tx: Transaction, entries: list[Entry], after_seq: int, unsteady: set[str]) -> None:
+        span = ("seq > ? AND seq <= ?", after_seq, entries[-1].seq)
+        self._entries = entries
+        self._unsteady = unsteady
+        self._changes = {entry.seq: Change.of(entry) for entry in entries if entry.fact}
+        self._versions = {row.seq: row for row in VERSIONS.where(tx, *span)}
+        self._offers = {row.seq: row for row in OFFERS.where(tx, *span)}
+        related = {seq for entry in entries for seq in (entry.replaces_seq, entry.replaced_by) if seq}
+        related |= {offer.decided_seq for offer in self._offers.values() if offer.decided_seq}
+        self._related = {entry.seq: entry for entry in tx.entries_at(related)}
+        self._sources = tx.entries_by_id({name for c in self._changes.values() for name in c.sources})
+
+    def lines(self) -> list[Line]:
+        lines = {seq: _gap(row) for seq, row in self._versions.items() if row.forgotten}
+        for entry in self._entries:
+            correction = self._related.get(entry.replaced_by or 0)
+            # Without the correction, which retention can drop, the event would count again.
+            if (
+                entry.replaced_by
+                and not (correction and correction.replaces)
+                and entry.seq not in self._offers
+            ):
+                if row := self._versions.get(entry.seq):
+                    lines[entry.seq] = _gap(row)
+            elif entry.seq not in lines:
+                lines[entry.seq] = self._line(entry)
+        return [lines[seq] for seq in sorted(lines)]
+
+    def _line(self, entry: Entry) -> Line:
+        line = entry.event().native()
+        if entry.replaces_seq not in self._related:
+            line.pop("replaces", None)
+        change = self._changes.get(entry.seq)
+        if change and not change.is_gap and (restored := self._restored(change)) is not None:
+            line["fact"] = {**change.fact, "restored": restored}
+        return line
+
+    def _restored(self, change: Change) -> dict[str, Any] | None:
+        """What the line must say for itself, or None if importing it as it is has the same effect."""
+        entry, fact = change.entry, change.fact
+        row, offer = self._versions.get(entry.seq), self._offers.get(entry.seq)
+        unsteady = change.key in self._unsteady
+        restored: dict[str, Any] = {}
+        effective = row.valid_from if row else offer.at if offer else entry.at
+        if effective != entry.at:
+            restored["effective"] = iso(from_micros(effective))
+        if offer and (unsteady or change.restored is not None):
+            restored["against"] = offer.against
+        if offer and offer.status != "open" and (unsteady or offer.decided_seq not in self._related):
+            restored["status"] = offer.status
+        sources = [self._sources.get(name) for name in change.sources]
+        cannot_be_checked_again = (
+            change.restored is not None
+            or "basis" in fact
+            or "proposal" in fact
+            or (unsteady and "expect" in fact)
+            or any(source is None or source.replaced_by for source in sources)
+        )
+        return restored if restored or cannot_be_checked_again else None

@@ -1,0 +1,71 @@
+"""Keeps the state tables in step with the ledger."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from onceward.core.events import Entry
+from onceward.core.times import to_micros
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.records import linked, unlink
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Transaction
+from onceward.views.state import replaying
+from onceward.views.state.book import Change, StoredBook
+from onceward.views.state.checks import Checks
+from onceward.views.state.rows import LINKS, OFFERS
+
+_DROP_NAMES = """
+    UPDATE ow_facts SET subject = NULL, field = NULL, folded_subject = NULL WHERE memory = ?
+    AND NOT EXISTS (SELECT 1 FROM ow_fact_versions v
+                    WHERE v.memory = ow_facts.memory AND v.key = ow_facts.key AND v.forgotten = 0)
+    AND NOT EXISTS (SELECT 1 FROM ow_fact_proposals p
+                    WHERE p.memory = ow_facts.memory AND p.key = ow_facts.key)
+    AND key IN (...)"""
+_DROP_UNUSED = "DELETE FROM ow_facts WHERE memory = ? AND versions = 0 AND subject IS NULL AND key IN (...)"
+
+
+class StateKeeper(Keeper):
+    name = "facts"
+
+    def apply(self, tx: Transaction, added: Sequence[Entry], replaced: Sequence[Entry]) -> None:
+        changes = {entry.seq: Change.of(entry) for entry in added if entry.fact}
+        corrected = {entry.seq: Change.of(entry) for entry in replaced if entry.fact}
+        if not changes and not corrected:
+            return
+        keys = {change.key for change in (*changes.values(), *corrected.values())}
+        book = StoredBook(tx, keys, list(corrected))
+        checks = Checks(book, list(changes.values()))
+        for entry in added:
+            # The check comes first, so that a correction's `expect` is the version that it corrects.
+            if change := changes.get(entry.seq):
+                checks.check(change)
+            if old := corrected.get(entry.replaces_seq or 0):
+                checks.check_replacement(old, entry)
+                book.void(old.entry.seq, entry.seq, entry.recorded_at)
+            if change:
+                book.record(change)
+        book.save({seq: change.fact.get("value") for seq, change in changes.items()})
+        replaying.link_sources(tx, replaying.links_of(changes.values()))
+
+    def events_drawn_from(self, tx: Transaction, ids: Collection[str]) -> Iterable[str]:
+        return linked(tx, LINKS, ids)
+
+    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        changes = [Change.of(entry) for entry in entries if entry.fact]
+        if not changes:
+            return 0
+        keys, seqs = {change.key for change in changes}, [change.entry.seq for change in changes]
+        OFFERS.delete(tx, seqs)
+        book = StoredBook(tx, keys, seqs)
+        for seq in seqs:
+            book.void(seq, tx.seq + 1, to_micros(tx.now), forgotten=True)
+        book.save({})
+        tx.execute_in(_DROP_NAMES, tx.memory, among=keys)
+        tx.execute_in(_DROP_UNUSED, tx.memory, among=keys)
+        unlink(tx, LINKS, [change.entry.id for change in changes])
+        return len(changes)
+
+    def verify(self, snapshot: Snapshot) -> Iterable[str]:
+        return replaying.differences(snapshot)
+
+    def rebuild(self, tx: Transaction) -> None:
+        replaying.rebuild(tx)

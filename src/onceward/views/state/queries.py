@@ -1,0 +1,217 @@
+"""The reading half of `State`. Each call is one transaction, or joins the one that is open."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+from itertools import zip_longest
+from typing import Any
+
+from onceward.core.errors import InvalidInput
+from onceward.core.facts import fact_key, parse_basis
+from onceward.core.results import Note
+from onceward.core.times import TimeLike, from_micros, iso, parse_time, to_micros
+from onceward.core.values import canonical_json, check_name, check_whole, dump_json, load_json, nearest
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.transaction import Transaction
+from onceward.views.state import names, proposals
+from onceward.views.state.reading import ANY_VALUE, Page, Reader, versions_where
+from onceward.views.state.results import Fact, Item, Listing, Moved, Proposal, Standing
+from onceward.views.state.rows import head_of
+
+_PROPOSALS_BESIDE = 100
+_WHY_NONE = {
+    "unset": "no value had been committed for that time",
+    "retracted": "it was retracted",
+    "expired": "it expired",
+    "too-old": "its version is older than max_age",
+    "replaced": "the event that committed it was replaced, so it is unknown",
+    "forgotten": "the event that committed it was forgotten, so it is unknown",
+}
+
+
+class StateQueries:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def get(
+        self,
+        subject: str,
+        field: str,
+        *,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        max_age: timedelta | None = None,
+    ) -> Fact | None:
+        """The fact in force now, or `as_of` a time, as it is known now or was `known_at` a time."""
+        with self._ledger.read() as tx:
+            return _find(_reader(tx, as_of, known_at), subject, field, max_age)[1]
+
+    def read(
+        self,
+        subject: str,
+        field: str,
+        *,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        max_age: timedelta | None = None,
+    ) -> Standing:
+        """As `get`, with the reason if there is no fact and, for the present, the pending proposals."""
+        with self._ledger.read() as tx:
+            reader = _reader(tx, as_of, known_at)
+            status, fact = _find(reader, subject, field, max_age)
+            notes = names.doubts(tx, subject, field) if status == "unset" else []
+            if fact is None:
+                notes.append(Note(status, f"{field!r} of {subject!r} has no value: {_WHY_NONE[status]}"))
+            elif fact.stale:
+                notes.append(Note("stale", f"its basis has moved: {'; '.join(map(str, fact.moved))}"))
+            if not reader.is_present:
+                return Standing(subject, field, status, fact, (), tuple(notes))
+            tests = {"key": fact_key(subject, field)}
+            pending, total = proposals.listed(tx, tests, "pending", Page(_PROPOSALS_BESIDE))
+        if total > len(pending):
+            notes.append(Note("cut", f"these are the oldest {len(pending)} of {total:,} pending proposals"))
+        return Standing(subject, field, status, fact, tuple(pending), tuple(notes))
+
+    def version(self, subject: str, field: str) -> int:
+        """The version in force, or 0 if none is: what `expect` and every basis compare with."""
+        with self._ledger.read() as tx:
+            return head_of(tx, _key(subject, field)).in_force(to_micros(tx.now))
+
+    def moved(self, basis: Iterable[Any]) -> tuple[Moved, ...]:
+        """What is no longer in force in a basis, or in the bases of the facts in it. Empty if it holds."""
+        with self._ledger.read() as tx:
+            return Reader(tx).moved(parse_basis(basis))
+
+    def history(self, subject: str, field: str) -> Listing[Fact]:
+        """Every version, in the order in which they took effect. Notes name those replaced or forgotten."""
+        with self._ledger.read() as tx:
+            reader, found = Reader(tx), versions_where(tx, "v.key = ?", _key(subject, field))
+            placed, facts = [each for each in found if not each.row.moved], []
+            for each, following in zip_longest(placed, placed[1:]):
+                if each.row.void_seq is not None:
+                    continue
+                if following is None:
+                    facts.append(reader.judged(each.fact(reader.status(each.row))))
+                    continue
+                ended = following.row.valid_from
+                status = each.row.status(ended).replace("in-force", "superseded")
+                facts.append(replace(each.fact(status), superseded_at=from_micros(ended)))
+            notes = [] if found else names.doubts(tx, subject, field)
+        for row in (each.row for each in found if each.row.void_seq is not None):
+            since = iso(from_micros(row.valid_from))
+            notes.append(Note(row.status(), f"version {row.version}, from {since}, was {row.status()}"))
+        return Listing(tuple(facts), len(facts), tuple(notes))
+
+    def facts(
+        self,
+        subject: str | None = None,
+        field: str | None = None,
+        *,
+        value: Any = ANY_VALUE,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Listing[Fact]:
+        """The facts in force, by subject and field: all of them, or those with these names or this value."""
+        page = _page(subject, field, limit, offset)
+        if value is not ANY_VALUE:
+            value = load_json(dump_json(value, "value"))
+        with self._ledger.read() as tx:
+            reader = _reader(tx, as_of, known_at)
+            facts, total = reader.facts(subject, field, value, page)
+            notes = [] if total else names.doubts(tx, subject, field) or self._near_value(field, value)
+            if unknown := reader.count_unknown(subject, field):
+                message = f"{unknown:,} left out as unknown: their commits were forgotten or replaced"
+                notes.append(Note("unknown-facts", message))
+            return _listing([reader.judged(fact) for fact in facts], total, notes)
+
+    def _near_value(self, field: str | None, value: Any) -> list[Note]:
+        if field is None or not isinstance(value, str):
+            return []
+        known = [each for each in self.values(field) if isinstance(each, str)]
+        guess = None if value in known else nearest(value, known, cutoff=0.8)
+        return (
+            [Note("unknown-value", f"no {field!r} is {value!r}; the nearest is {guess!r}")] if guess else []
+        )
+
+    def subjects(
+        self, field: str, value: Any, *, as_of: TimeLike | None = None, known_at: TimeLike | None = None
+    ) -> Listing[str]:
+        """The subjects whose `field` has this value, in order of name."""
+        facts = self.facts(field=check_name(field, "field"), value=value, as_of=as_of, known_at=known_at)
+        return Listing(tuple(fact.subject for fact in facts), facts.total, facts.notes)
+
+    def proposals(
+        self,
+        subject: str | None = None,
+        field: str | None = None,
+        *,
+        status: str = "pending",
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Listing[Proposal]:
+        """Oldest first. `status` is "pending", "superseded", "accepted", "rejected" or "all"."""
+        page = _page(subject, field, limit, offset)
+        if not isinstance(status, str) or status not in proposals.STATUSES:
+            raise InvalidInput(f"status must be one of {', '.join(proposals.STATUSES)}, not {status!r}")
+        with self._ledger.read() as tx:
+            found, total = proposals.listed(tx, {"subject": subject, "field": field}, status, page)
+            return _listing(found, total, [] if total else names.doubts(tx, subject, field))
+
+    def proposal(self, id: str) -> Proposal | None:
+        with self._ledger.read() as tx:
+            return proposals.named(tx, check_name(id, "id"))
+
+    def fields(self) -> tuple[str, ...]:
+        """Every field that has been committed or proposed, in order of name."""
+        with self._ledger.read() as tx:
+            return tuple(names.fields(tx))
+
+    def values(self, field: str, *, limit: int = 200) -> Listing[Any]:
+        """The different values that a field now has. If there are more than `limit`, a note says so."""
+        check_whole(limit, "limit")
+        with self._ledger.read() as tx:
+            found = names.values(tx, check_name(field, "field"), min(limit + 1, 2**62))
+            notes = [] if found else names.doubts(tx, None, field)
+            total = len(found) if len(found) <= limit else names.count_values(tx, field)
+        return _listing(sorted(found[:limit], key=canonical_json), total, notes)
+
+    def subjects_spelt(self, words: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """Those of the words that name a subject with facts, in any letter case, each with its spellings."""
+        with self._ledger.read() as tx:
+            return names.subjects_spelt(tx, [words] if isinstance(words, str) else words)
+
+
+def _key(subject: str, field: str) -> str:
+    return fact_key(check_name(subject, "subject"), check_name(field, "field"))
+
+
+def _reader(tx: Transaction, as_of: TimeLike | None, known_at: TimeLike | None) -> Reader:
+    return Reader(
+        tx,
+        None if as_of is None else parse_time(as_of, tx.zone, "as_of"),
+        None if known_at is None else parse_time(known_at, tx.zone, "known_at"),
+    )
+
+
+def _find(reader: Reader, subject: str, field: str, max_age: timedelta | None) -> tuple[str, Fact | None]:
+    if max_age is not None and (not isinstance(max_age, timedelta) or max_age < timedelta(0)):
+        raise InvalidInput(f"max_age must be a timedelta that is not negative, not {max_age!r}")
+    status, fact = reader.find(check_name(subject, "subject"), check_name(field, "field"))
+    if fact and max_age is not None and from_micros(reader.at) - fact.valid_from > max_age:
+        return "too-old", None
+    return status, fact and reader.judged(fact)
+
+
+def _page(subject: str | None, field: str | None, limit: int | None, offset: int) -> Page:
+    for what, name in (("subject", subject), ("field", field)):
+        if name is not None:
+            check_name(name, what)
+    return Page(None if limit is None else check_whole(limit, "limit"), check_whole(offset, "offset"))
+
+
+def _listing(items: list[Item], total: int, notes: list[Note]) -> Listing[Item]:
+    if len(items) < total:
+        notes = [*notes, Note("cut", f"these are {len(items):,} of {total:,}")]
+    return Listing(tuple(items), total, tuple(notes))

@@ -1,0 +1,155 @@
+"""The rows of the three state tables. Times are in microseconds."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields
+from datetime import datetime
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+from onceward.core.times import to_micros
+from onceward.core.values import digest
+from onceward.ledger.transaction import Transaction
+
+# How far ahead of this process's clock a commit may be dated.
+CLOCK_SKEW_MICROS = 60_000_000
+BEFORE_ALL_TIME = -(2**62)
+AFTER_ALL_TIME = 2**62
+# The family under which a fact's event is linked to its evidence.
+LINKS = "facts"
+
+
+def micros_of(stored: str | None) -> int | None:
+    return None if stored is None else to_micros(datetime.fromisoformat(stored))
+
+
+def value_hash(value: Any) -> str:
+    return digest(value)[:32]
+
+
+def folded(subject: str) -> str:
+    """Equal for names that differ only in letter case. A hash, since folding can outgrow an index entry."""
+    return digest(subject.casefold())[:32]
+
+
+@dataclass(slots=True)
+class Version:
+    """A commit's place in time. It is void, and its period unknown, once replaced or forgotten."""
+
+    seq: int
+    key: str
+    version: int
+    valid_from: int
+    valid_until: int | None
+    recorded_at: int
+    retracted: int = 0
+    void_seq: int | None = None  # the first position in the ledger at which it was void
+    void_at: int | None = None
+    forgotten: int = 0
+    moved: int = 0  # its correction is dated earlier, so it has no period at all
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.valid_from, self.seq
+
+    def status(self, at: int = BEFORE_ALL_TIME, known_at: int = AFTER_ALL_TIME) -> str:
+        """What it says about a moment within its period."""
+        if self.forgotten:
+            return "forgotten"
+        if self.void_at is not None and self.void_at <= known_at:
+            return "replaced"
+        if self.retracted:
+            return "retracted"
+        return "expired" if self.valid_until is not None and self.valid_until <= at else "in-force"
+
+
+@dataclass(slots=True)
+class Head:
+    """A fact's count of versions, and a copy of the one that took effect last. Expiry is left to readers."""
+
+    key: str
+    subject: str | None = None
+    field: str | None = None
+    folded_subject: str | None = None
+    versions: int = 0
+    version: int = 0
+    seq: int = 0
+    valid_from: int = BEFORE_ALL_TIME
+    valid_until: int | None = None
+    status: str = "unset"
+    value_hash: str | None = None
+
+    def in_force(self, now: int) -> int:
+        expired = self.valid_until is not None and self.valid_until <= now
+        return self.version if self.status == "in-force" and not expired else 0
+
+    def point_at(self, row: Version) -> None:
+        self.version, self.seq, self.status = row.version, row.seq, row.status()
+        self.valid_from, self.valid_until, self.value_hash = row.valid_from, row.valid_until, None
+
+
+@dataclass(slots=True)
+class Offer:
+    """A proposal's place in time, the version it was made against, and what was decided."""
+
+    seq: int
+    key: str
+    at: int
+    against: int
+    status: str = "open"
+    decided_seq: int | None = None
+
+    def status_beside(self, head: Head) -> str:
+        if self.status != "open":
+            return self.status
+        return "pending" if (self.at, self.seq) > (head.valid_from, head.seq) else "superseded"
+
+
+Row = TypeVar("Row", Version, Head, Offer)
+
+
+class Table(Generic[Row]):
+    """Reads and writes one kind of row. Its first field is its key within the memory."""
+
+    def __init__(self, name: str, row: type[Row]) -> None:
+        self.name = name
+        self.row: type[Row] = row
+        self.columns = tuple(field.name for field in fields(row))
+        self._values = attrgetter(*self.columns)
+        self._select = f"SELECT {', '.join(self.columns)} FROM {name} WHERE memory = ?"
+
+    def columns_of(self, alias: str) -> str:
+        return ", ".join(f"{alias}.{column}" for column in self.columns)
+
+    def where(self, tx: Transaction, condition: str = "1 = 1", *parameters: Any) -> list[Row]:
+        return [self.row(*row) for row in tx.rows(f"{self._select} AND {condition}", tx.memory, *parameters)]
+
+    def among(self, tx: Transaction, keys: Iterable[Any]) -> dict[Any, Row]:
+        rows = tx.rows_in(f"{self._select} AND {self.columns[0]} IN (...)", tx.memory, among=keys)
+        return {row[0]: self.row(*row) for row in rows}
+
+    def insert(self, tx: Transaction, rows: Collection[Row]) -> None:
+        if rows:
+            tx.insert(self.name, ("memory", *self.columns), [(tx.memory, *self._values(r)) for r in rows])
+
+    def update(self, tx: Transaction, rows: Collection[Row], columns: tuple[str, ...] = ()) -> None:
+        if rows:
+            key, columns = self.columns[0], columns or self.columns[1:]
+            changes = ", ".join(f"{column} = ?" for column in columns)
+            values = attrgetter(*columns)
+            tx.execute_many(
+                f"UPDATE {self.name} SET {changes} WHERE memory = ? AND {key} = ?",
+                [(*values(row), tx.memory, getattr(row, key)) for row in rows],
+            )
+
+    def delete(self, tx: Transaction, keys: Iterable[Any]) -> int:
+        query = f"DELETE FROM {self.name} WHERE memory = ? AND {self.columns[0]} IN (...)"
+        return tx.execute_in(query, tx.memory, among=keys)
+
+
+HEADS = Table("ow_facts", Head)
+VERSIONS = Table("ow_fact_versions", Version)
+OFFERS = Table("ow_fact_proposals", Offer)
+
+
+def head_of(tx: Transaction, key: str) -> Head:
+    return HEADS.among(tx, [key]).get(key) or Head(key)
