@@ -1,0 +1,90 @@
+"""What only a person may record about an operation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from onceward.actions.declaration import check_period, micros
+from onceward.actions.engine import Change, Engine
+from onceward.actions.intents import AGENT
+from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, UNSENT, Kind, Phase
+from onceward.core.errors import Conflict, Denied, InvalidInput
+from onceward.core.times import from_micros, iso
+from onceward.core.values import check_name, check_text, check_whole, dump_json, load_json
+
+RESOLUTIONS = {
+    "completed": Kind.RESOLVED_COMPLETED,
+    "refused": Kind.RESOLVED_REFUSED,
+    "not-sent": Kind.RESOLVED_NOT_SENT,
+}
+# The real guard is that none of this is ever a model's tool. These names catch a caller that forwards one.
+_NOT_PEOPLE = frozenset({AGENT, "model", "assistant"})
+_REASON_BYTES = 10_000
+
+
+class Deciding:
+    """One person's decision on one operation, refused if it has changed since `revision`."""
+
+    def __init__(self, engine: Engine, key: str, by: str, reason: str, revision: int | None) -> None:
+        if check_name(by, "by").casefold() in _NOT_PEOPLE:
+            raise Denied(f"only a person may approve, deny, resolve or supersede, and {by!r} is not one")
+        self._engine = engine
+        self._key = key
+        self._signed: dict[str, Any] = {
+            "by": by,
+            "detail": check_text(reason, "reason", _REASON_BYTES) or None,
+        }
+        self._revision = None if revision is None else check_whole(revision, "revision")
+
+    @contextmanager
+    def _on(self, phases: frozenset[Phase], verb: str) -> Iterator[Change]:
+        with self._engine.changing(self._key) as change:
+            standing = change.record.standing
+            status = STATUS[standing.phase] + (f" ({standing.cause})" if standing.cause else "")
+            if self._revision not in (None, change.record.revision):
+                raise Conflict(
+                    f"operation {self._key} has changed since you saw it, and is {status}; look again"
+                )
+            if standing.phase not in phases:
+                raise Conflict(f"operation {self._key} is {status}, so it cannot be {verb}")
+            yield change
+
+    def approve(self, valid_for: timedelta) -> Change:
+        period = micros(check_period(valid_for, "valid_for"))
+        with self._on(UNRESOLVED, "approved") as change:
+            if stopped := change.record.standing.stopped:
+                raise Conflict(
+                    f"operation {self._key} is never sent again ({stopped}), so it cannot be approved"
+                )
+            change.observe(Kind.APPROVED, "approved", until=change.now + period, **self._signed)
+        return change
+
+    def deny(self) -> Change:
+        with self._on(UNRESOLVED, "denied") as change:
+            change.observe(Kind.DENIED, "denied", **self._signed)
+        return change
+
+    def supersede(self) -> Change:
+        with self._on(DOUBTED | UNSENT, "superseded") as change:
+            self._check_idle(change)
+            if not change.record.standing.superseded:
+                change.observe(Kind.SUPERSEDED, "superseded", **self._signed)
+        return change
+
+    def resolve(self, status: str, receipt: Any) -> Change:
+        if not isinstance(status, str) or status not in RESOLUTIONS:
+            raise InvalidInput(f"an operation is resolved as one of {', '.join(RESOLUTIONS)}, not {status!r}")
+        if receipt is not None and status != "completed":
+            raise InvalidInput("only an operation resolved as completed takes a receipt")
+        receipt = load_json(dump_json(receipt, "receipt"))
+        with self._on(DOUBTED, "resolved: only an unknown one can") as change:
+            if status != "completed":
+                self._check_idle(change)
+            change.observe(RESOLUTIONS[status], "resolved", receipt=receipt, **self._signed)
+        return change
+
+    def _check_idle(self, change: Change) -> None:
+        if change.phase is Phase.SENDING:
+            until = iso(from_micros(change.record.standing.leased_until))
+            raise Conflict(f"a worker is sending operation {self._key}; its lease runs until {until}")

@@ -1,0 +1,211 @@
+"""An action: a declaration together with the Python that sends, looks up and observes."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, Literal, get_args, overload
+
+from onceward.actions.declaration import Declaration, Idempotent, Keyed, OncePer, check_period
+from onceward.actions.results import Operation
+from onceward.core.errors import InvalidInput
+from onceward.core.values import check_keys, check_whole, dump_json
+
+Arguments = Mapping[str, Any]
+Freshness = Literal["cached", "refresh", "checked"]
+_Parameter = inspect.Parameter
+
+
+@dataclass(frozen=True)
+class Observe:
+    """How an action learns the outside state that it depends on, and what it makes of it.
+
+    `read(arguments)` returns the state as JSON and its revision. `decide(state, arguments)` returns the
+    arguments named in `fills`, or None to abstain. Only the policy "checked" closes the race: the send
+    must pass `op.if_match` on, and raise `RevisionConflict` if the service says that it has moved.
+    """
+
+    read: Callable[[Arguments], Any]
+    decide: Callable[[Any, Arguments], Arguments | None]
+    _: KW_ONLY
+    policy: Freshness
+    fills: tuple[str, ...] = ()
+    rounds: int = 3
+
+    def __post_init__(self) -> None:
+        if not (callable(self.read) and callable(self.decide)):
+            raise InvalidInput("Observe takes two functions, read and decide")
+        if self.policy not in get_args(Freshness):
+            raise InvalidInput(f"policy must be one of {', '.join(get_args(Freshness))}, not {self.policy!r}")
+        if not isinstance(self.fills, tuple | list):
+            raise InvalidInput(f"fills must list argument names, such as ('bin',), not be {self.fills!r}")
+        check_whole(self.rounds, "rounds", 1)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Action:
+    """Made by `onceward.action`, and run by `Request.act`. `signature` is what a caller may give."""
+
+    declaration: Declaration
+    description: str
+    signature: inspect.Signature
+    send: Callable[..., Any]
+    lookup: Callable[[Operation], Any] | None
+    verify: Callable[[Operation, Any], bool] | None
+    observe: Observe | None
+    approval: Callable[[Arguments], bool] | None
+    attempts: int
+    backoff: timedelta
+
+    @property
+    def name(self) -> str:
+        return self.declaration.name
+
+    def complete(self, arguments: Arguments) -> dict[str, Any]:
+        """The arguments with their defaults. A wrong one is refused here, where nothing is in doubt yet."""
+        if self._names is not None and not self._names.issuperset(arguments):
+            check_keys(arguments, sorted(self._names), f"the action {self.name!r}")
+        for name in self._required:
+            if name not in arguments:
+                raise InvalidInput(f"the action {self.name!r} needs the argument {name!r}")
+        for name in self.observe.fills if self.observe else ():
+            if name in arguments:
+                raise InvalidInput(f"{name!r} is decided by the action {self.name!r}, and cannot be given")
+        return {
+            **arguments,
+            **{name: value for name, value in self._defaults.items() if name not in arguments},
+        }
+
+    @cached_property
+    def _named(self) -> list[inspect.Parameter]:
+        return [
+            each for each in self.signature.parameters.values() if each.kind is not _Parameter.VAR_KEYWORD
+        ]
+
+    @cached_property
+    def _names(self) -> frozenset[str] | None:
+        """None if it takes any."""
+        takes_any = len(self._named) < len(self.signature.parameters)
+        return None if takes_any else frozenset(self.signature.parameters)
+
+    @cached_property
+    def _required(self) -> list[str]:
+        return [each.name for each in self._named if each.default is _Parameter.empty]
+
+    @cached_property
+    def _defaults(self) -> dict[str, Any]:
+        # A default that is not JSON, such as a client object, belongs to the code and not to the payload.
+        return {each.name: each.default for each in self._named if _is_json(each.default)}
+
+    def __repr__(self) -> str:
+        return f"<Action {self.name}{self.signature}>"
+
+
+def _is_json(value: object) -> bool:
+    try:
+        dump_json(value, "a default")
+    except InvalidInput:
+        return False
+    return True
+
+
+@overload
+def action(send: Callable[..., Any], /) -> Action: ...
+@overload
+def action(
+    *,
+    name: str | None = ...,
+    identity: tuple[str, ...] = ...,
+    ignore: tuple[str, ...] = ...,
+    contract: Keyed | Idempotent | None = ...,
+    once_per: OncePer = ...,
+    lookup: Callable[[Operation], Any] | None = ...,
+    verify: Callable[[Operation, Any], bool] | None = ...,
+    observe: Observe | None = ...,
+    approval: bool | Callable[[Arguments], bool] = ...,
+    attempts: int = ...,
+    max_attempts: int = ...,
+    backoff: timedelta = ...,
+    lease: timedelta = ...,
+    description: str | None = ...,
+) -> Callable[[Callable[..., Any]], Action]: ...
+def action(
+    send: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    identity: tuple[str, ...] = (),
+    ignore: tuple[str, ...] = (),
+    contract: Keyed | Idempotent | None = None,
+    once_per: OncePer = "request",
+    lookup: Callable[[Operation], Any] | None = None,
+    verify: Callable[[Operation, Any], bool] | None = None,
+    observe: Observe | None = None,
+    approval: bool | Callable[[Arguments], bool] = False,
+    attempts: int = 3,
+    max_attempts: int = Declaration.max_attempts,
+    backoff: timedelta = timedelta(milliseconds=200),
+    lease: timedelta = Declaration.lease,
+    description: str | None = None,
+) -> Action | Callable[[Callable[..., Any]], Action]:
+    """Declares `send(op, **arguments)`, sync or async, as an action. What it returns is the receipt.
+
+    `identity` names the arguments that tell one operation of a request from another; `ignore` those that
+    may be reworded. Without a `contract` an operation is sent at most once. With one, a call makes up to
+    `attempts`, and the operation `max_attempts` in its whole life.
+    """
+
+    def declare(send: Callable[..., Any]) -> Action:
+        for what, given in (("lookup", lookup), ("verify", verify)):
+            if given is not None and not callable(given):
+                raise InvalidInput(f"{what} must be a function, not {given!r}")
+        if not isinstance(observe, Observe | None):
+            raise InvalidInput(f"observe must be an Observe, not {observe!r}")
+        signature = _callers_signature(send, observe.fills if observe else ())
+        declared = Action(
+            declaration=Declaration(
+                name=getattr(send, "__name__", "") if name is None else name,
+                identity=identity,
+                ignore=ignore,
+                contract=contract,
+                once_per=once_per,
+                approval=False if callable(approval) else approval,
+                lease=lease,
+                max_attempts=max_attempts,
+            ),
+            description=(inspect.getdoc(send) or "") if description is None else description,
+            signature=signature,
+            send=send,
+            lookup=lookup,
+            verify=verify,
+            observe=observe,
+            approval=approval if callable(approval) else None,
+            attempts=check_whole(attempts, "attempts", 1),
+            backoff=check_period(backoff, "backoff", zero=True),
+        )
+        if declared._names is not None:
+            check_keys((*identity, *ignore), sorted(declared._names), f"the action {declared.name!r}")
+        return declared
+
+    return declare if send is None else declare(send)
+
+
+def _callers_signature(send: Callable[..., Any], decided: tuple[str, ...]) -> inspect.Signature:
+    if not callable(send):
+        raise InvalidInput(f"an action is made from a function, not {send!r}; give its name as name=")
+    if inspect.isgeneratorfunction(send) or inspect.isasyncgenfunction(send):
+        raise InvalidInput("an action cannot be a generator: calling one sends nothing")
+    try:
+        signature = inspect.signature(send, eval_str=True)
+    except NameError:
+        signature = inspect.signature(send)  # an annotation that only a type checker can resolve
+    every = list(signature.parameters.values())
+    if not every or every[0].kind not in (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD):
+        raise InvalidInput("an action's function takes the operation first: def send(op, ...)")
+    own = every[1:]
+    if any(each.kind in (_Parameter.POSITIONAL_ONLY, _Parameter.VAR_POSITIONAL) for each in own):
+        raise InvalidInput("an action's arguments are passed by name, so none may be positional only")
+    if all(each.kind is not _Parameter.VAR_KEYWORD for each in own):
+        check_keys(decided, (each.name for each in own), "the function that `fills` speaks of")
+    return signature.replace(parameters=[each for each in own if each.name not in decided])

@@ -1,0 +1,192 @@
+"""The order in which an operation is opened, sent, looked up and sent again.
+
+These generators do no I/O but the engine's transactions. They yield each call to the outside world and
+are given its result, so `running.run` and the simulator drive the very same code.
+"""
+
+import logging
+from collections.abc import Callable, Generator
+from copy import deepcopy
+from datetime import timedelta
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from onceward.actions import observing, reports, rules
+from onceward.actions.defining import Action
+from onceward.actions.engine import Engine, Position, Report, rejection
+from onceward.actions.machine import DOUBTED, Kind, Phase
+from onceward.actions.record import NO_DECISION, Decision, Intent
+from onceward.actions.replies import Reply, RevisionConflict
+from onceward.actions.results import Operation, operation_of
+
+_log = logging.getLogger("onceward")
+_LONGEST_PAUSE = timedelta(seconds=30)
+
+
+class Call(NamedTuple):
+    """Run `function`, awaiting its result if need be. `claimed` is the attempt whose lease must be kept."""
+
+    function: Callable[[], Any]
+    claimed: Position | None = None
+
+
+class Pause(NamedTuple):
+    """Wait at least `least` and at most `most`."""
+
+    least: timedelta
+    most: timedelta
+
+
+T = TypeVar("T")
+Steps = Generator[Call | Pause, Any, T]
+
+
+class Driver:
+    def __init__(self, engine: Engine, action: Action, attempts: int) -> None:
+        self._engine = engine
+        self._action = action
+        self._attempts = attempts if action.declaration.contract else 1
+
+    def act(self, intent: Intent) -> Steps[Position]:
+        position = yield from self._round(intent, refresh=False)
+        return (yield from self._decide_again(intent, position))
+
+    def reconcile(self, position: Position, intent: Intent | None) -> Steps[Position]:
+        """`intent` is the one that opened it, unless that has been forgotten."""
+        position = yield from self._resume(position, intent)
+        return (yield from self._decide_again(intent, position)) if intent else position
+
+    def look_up(self, position: Position) -> Steps[Position]:
+        lookup = self._action.lookup
+        if lookup is None:
+            return position
+        op = _as_op(position)
+        try:
+            found = yield Call(partial(lookup, op))
+        except Exception as error:  # noqa: BLE001 - recorded with the operation
+            _log.debug("the lookup of operation %s raised", op.key, exc_info=True)
+            report = Report(Kind.LOOKUP_FAILED, detail=reports.describe(error))
+        else:
+            report = reports.of_absence(found) or verified(self._action, op, Kind.FOUND, found)
+        return self._engine.report(op.key, None, report)
+
+    def _decide_again(self, intent: Intent, position: Position) -> Steps[Position]:
+        observe = self._action.observe
+        for _ in range(observe.rounds - 1 if observe else 0):
+            standing = position.record.standing
+            if standing.phase not in rules.WITHOUT_EFFECT or standing.cause != RevisionConflict.code:
+                break
+            position = yield from self._round(intent, refresh=True)
+        return position
+
+    def _round(self, intent: Intent, *, refresh: bool) -> Steps[Position]:
+        position = self._admit(intent, None if self._action.observe else NO_DECISION)
+        if position is None:
+            position = self._admit(intent, (yield from self._decide(intent, refresh=refresh)))
+        assert position is not None
+        if position.granted:
+            return (yield from self._send(position, intent))
+        resumed = yield from self._resume(position, intent)
+        return resumed._replace(notes=(*position.notes, *resumed.notes))
+
+    def _admit(self, intent: Intent, decision: Decision | None) -> Position | None:
+        asks = self._action.approval
+        approval = bool(
+            asks
+            and decision
+            and not decision.declined
+            and asks(deepcopy({**intent.arguments, **decision.arguments}))
+        )
+        return self._engine.admit(intent, decision, approval=approval, claim=True)
+
+    def _decide(self, intent: Intent, *, refresh: bool) -> Steps[Decision]:
+        observe = self._action.observe
+        assert observe is not None
+        ledger = self._engine.ledger
+        seen = None if refresh or observe.policy != "cached" else observing.cached(ledger, intent.identity)
+        if seen is None:
+            try:
+                reading = yield Call(partial(observe.read, deepcopy(intent.arguments)))
+            except Exception as error:  # noqa: BLE001 - recorded with the operation
+                _log.debug("observing for %s raised", self._action.name, exc_info=True)
+                return Decision({}, declined="observation-failed", detail=reports.describe(error))
+            seen = observing.keep(
+                ledger, observe, intent.identity, reading, (intent.request, *intent.sources)
+            )
+        return observing.decide(observe, seen, intent.arguments)
+
+    def _resume(self, position: Position, intent: Intent | None) -> Steps[Position]:
+        """Carries on with an operation that an earlier call opened."""
+        if position.record.standing.phase in DOUBTED:
+            position = yield from self.look_up(position)
+        elif position.record.standing.phase is Phase.READY and intent:
+            position = yield from self._check_decision(position, intent)
+        if not rules.open_to_sending(position.record, position.record.terms):
+            return position
+        return (yield from self._send(self._claim(position, intent), intent))
+
+    def _check_decision(self, position: Position, intent: Intent) -> Steps[Position]:
+        """An operation that has waited, as for an approval, was decided on an observation that has aged."""
+        observe, record = self._action.observe, position.record
+        if observe is None or observe.policy != "refresh":
+            return position
+        decision = yield from self._decide(intent._replace(arguments=record.arguments), refresh=True)
+        if decision.declined:
+            return self._engine.withdraw(record.key, decision.declined, decision.detail)
+        if rules.differing(decision.arguments, record.decided):
+            return self._engine.withdraw(record.key, RevisionConflict.code, "the decision has changed since")
+        return position
+
+    def _claim(self, position: Position, intent: Intent | None) -> Position:
+        by, basis = (intent.by, intent.basis) if intent else (None, ())
+        return self._engine.claim(
+            position.record.key, terms=self._action.declaration.terms, by=by, basis=basis
+        )
+
+    def _send(self, position: Position, intent: Intent | None) -> Steps[Position]:
+        for made in range(1, self._attempts + 1):
+            if not position.granted:
+                break
+            report, wait = yield from self._attempt(position)
+            again = made < self._attempts and wait <= _LONGEST_PAUSE
+            record = position.record
+            position = self._engine.report(record.key, record.standing.attempts, report, again=again)
+            if not again or not rules.open_to_sending(position.record, record.terms):
+                break
+            backoff = min(self._action.backoff * 2 ** min(made - 1, 10), _LONGEST_PAUSE)
+            yield Pause(max(backoff / 2, wait), max(backoff, wait))
+            position = self._claim(position, intent)
+        return position
+
+    def _attempt(self, position: Position) -> Steps[tuple[Report, timedelta]]:
+        """What came of one send, and how long the service asked to be left alone."""
+        op = _as_op(position)
+        try:
+            receipt = yield Call(partial(self._action.send, op, **deepcopy(op.arguments)), position)
+        except Reply as reply:
+            return reports.of_failure(reply), reply.retry_after or timedelta(0)
+        except Exception as error:  # noqa: BLE001 - recorded with the operation
+            _log.debug("the send of operation %s raised", op.key, exc_info=True)
+            return reports.of_failure(error), timedelta(0)
+        except GeneratorExit:
+            raise
+        except BaseException as interruption:
+            self._engine.report(op.key, op.attempts, reports.of_failure(interruption))
+            raise
+        return verified(self._action, op, Kind.RECEIPT, receipt), timedelta(0)
+
+
+def verified(action: Action, op: Operation, kind: Kind, receipt: Any) -> Report:
+    """A receipt that the action's own check does not accept ends no wait."""
+    if action.verify and not op.forgotten:
+        try:
+            if not action.verify(op, receipt):
+                return rejection("the action's check found it to be for another key or payload")
+        except Exception as error:  # noqa: BLE001 - recorded with the operation
+            _log.debug("checking a receipt of operation %s raised", op.key, exc_info=True)
+            return rejection(f"the action's check raised {reports.describe(error)}")
+    return reports.of_receipt(kind, receipt)
+
+
+def _as_op(position: Position) -> Operation:
+    return operation_of(position.record, position.current)

@@ -1,0 +1,77 @@
+"""How forgetting, erasing and `verify` reach operations."""
+
+from collections.abc import Collection, Iterator
+
+from onceward.actions import table
+from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, Kind, Observation
+from onceward.actions.record import Record
+from onceward.core.filters import quoted
+from onceward.core.results import Note
+from onceward.core.times import to_micros
+from onceward.ledger import records
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Transaction
+
+_ROWS_A_READ = 1_000
+
+
+class ActionsKeeper(Keeper):
+    name = "operations"
+
+    def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
+        if table.next_number(tx) == 1:
+            return 0
+        linked = (table.get(tx, key) for key in records.linked(tx, table.FAMILY, ids))
+        reached = _with_successors(tx, [*table.of_requests(tx, ids), *linked])
+        for record in reached:
+            table.update(tx, _forgotten(tx, record))
+        records.unlink(tx, table.FAMILY, [record.key for record in reached])
+        return len(reached)
+
+    def unfinished(self, tx: Transaction) -> list[str]:
+        return [_named(record) for record in table.unresolved(tx)]
+
+    def verify(self, snapshot: Snapshot) -> Iterator[str]:
+        for stored, record in _rows(snapshot):
+            if stored != table.columns(record):
+                yield f"{_named(record)} by its history, but is listed otherwise"
+
+    def rebuild(self, tx: Transaction) -> None:
+        for stored, record in _rows(tx):
+            if stored != table.columns(record):
+                table.update(tx, record)
+
+
+def _with_successors(tx: Transaction, found: list[Record]) -> list[Record]:
+    """A successor answers the same requests as its predecessor, often in the same words."""
+    reached: dict[str, Record] = {}
+    while found:
+        record = found.pop()
+        if record.key not in reached:
+            reached[record.key] = record
+            found += [table.get(tx, record.successor)] if record.successor else []
+    return [record for record in reached.values() if not record.forgotten]
+
+
+def _forgotten(tx: Transaction, record: Record) -> Record:
+    phase = record.standing.phase
+    if phase in UNRESOLVED:
+        fate = "it can still be looked up or resolved" if phase in DOUBTED else "it is now closed"
+        tx.notes.append(Note("unresolved-operation", f"{_named(record)}; it will not be sent, and {fate}"))
+        record = record.observing(Observation(Kind.STOPPED, to_micros(tx.now), "forgotten"))
+    return record.without_text()
+
+
+def _named(record: Record) -> str:
+    return f"operation {record.key} of {quoted(record.action)} is {STATUS[record.standing.phase]}"
+
+
+def _rows(tx: Transaction) -> Iterator[tuple[tuple[object, ...], Record]]:
+    query = (
+        "SELECT status, stage, completed_at, body FROM ow_operations "
+        "WHERE memory = ? AND number BETWEEN ? AND ?"
+    )
+    for first in range(1, table.next_number(tx), _ROWS_A_READ):
+        for *stored, body in tx.rows(query, tx.memory, first, first + _ROWS_A_READ - 1):
+            yield tuple(stored), Record.load(body)

@@ -1,0 +1,98 @@
+"""Reading operations, each as it stands now."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import get_args
+
+from onceward.actions import table
+from onceward.actions.engine import Engine
+from onceward.actions.machine import STATUS, UNRESOLVED, Status
+from onceward.actions.record import Record
+from onceward.actions.results import Operation, Operations, operation_of
+from onceward.actions.table import Stage
+from onceward.core.errors import InvalidInput
+from onceward.core.results import Note
+from onceward.core.times import to_micros
+from onceward.core.values import check_name, check_whole
+from onceward.ledger.transaction import Transaction
+
+_JUST_COMPLETED = timedelta(hours=24)
+_COMPLETED_IN_VIEW = 10
+_IN_VIEW = f"({Stage.HOLDING}, {Stage.SUPERSEDED}, {Stage.COMPLETED})"
+
+
+def seen_now(engine: Engine, tx: Transaction, record: Record) -> Operation:
+    change = engine.view(tx, record)
+    return operation_of(change.record, change.current)
+
+
+def in_view(engine: Engine, now: datetime | None) -> Operations:
+    with engine.ledger.read() as tx:
+        if not tx.value(
+            f"SELECT 1 FROM ow_operations WHERE memory = ? AND stage IN {_IN_VIEW} LIMIT 1", tx.memory
+        ):
+            return Operations((), 0)
+        waiting = [op for record in table.unresolved(tx) if (op := seen_now(engine, tx, record)).unresolved]
+        recent = f"AND stage = {Stage.COMPLETED} AND completed_at >= ?"
+        since = to_micros(now or tx.now) - _JUST_COMPLETED // timedelta(microseconds=1)
+        newest = table.select(
+            tx, f"{recent} ORDER BY completed_at DESC, number DESC LIMIT {_COMPLETED_IN_VIEW}", since
+        )
+        completed = _count(tx, recent, [since]) if len(newest) == _COMPLETED_IN_VIEW else len(newest)
+        shown = (*waiting, *(seen_now(engine, tx, record) for record in newest))
+    left_out = completed - len(newest)
+    message = f"{left_out:,} more operations completed in the last day and are not shown"
+    return Operations(
+        shown, len(shown) + left_out, None, (Note("operations-cut", message),) if left_out else ()
+    )
+
+
+def page(
+    engine: Engine,
+    *,
+    status: str | None,
+    action: str | None,
+    request: str | None,
+    limit: int | None,
+    cursor: int | None,
+) -> Operations:
+    with engine.ledger.read() as tx:
+        where, values = _having_status(engine, tx, status)
+        if action is not None:
+            where, values = f"{where} AND action = ?", [*values, check_name(action, "action")]
+        if request is not None:
+            where += " AND number IN (SELECT number FROM ow_requests WHERE memory = ? AND request = ?)"
+            values += [tx.memory, table.request_hash(check_name(request, "request"))]
+        total = _count(tx, where, values)
+        most = total if limit is None else min(check_whole(limit, "limit", 1), total)
+        before = 2**62 if cursor is None else check_whole(cursor, "cursor")
+        found = table.select(
+            tx, f"{where} AND number < ? ORDER BY number DESC LIMIT ?", *values, before, most + 1
+        )
+        operations = tuple(seen_now(engine, tx, record) for record in found[:most])
+    if len(found) <= most:
+        return Operations(operations, total)
+    note = Note("more", f"these are {most:,} of {total:,} operations; the cursor leads to older ones")
+    return Operations(operations, total, found[most - 1].number, (note,))
+
+
+def _having_status(engine: Engine, tx: Transaction, status: str | None) -> tuple[str, list[object]]:
+    if status is None:
+        return "", []
+    if status not in (known := (*get_args(Status), "unresolved")):
+        raise InvalidInput(f"status must be one of {', '.join(known)}, not {status!r}")
+    # A moved basis or an expired approval changes a status without any write, so these are judged afresh.
+    changes = (engine.view(tx, record) for record in table.unresolved(tx))
+    live = ", ".join(
+        str(change.record.number)
+        for change in changes
+        if STATUS[change.phase] == status or (status == "unresolved" and change.phase in UNRESOLVED)
+    )
+    if status in ("unresolved", "unknown", "awaiting-approval"):
+        return f"AND number IN ({live or 0})", []
+    settled = f"stage IN ({Stage.WITHOUT_EFFECT}, {Stage.COMPLETED}) AND status = ?"
+    return f"AND (({settled}) OR number IN ({live or 0}))", [status]
+
+
+def _count(tx: Transaction, where: str, values: Sequence[object]) -> int:
+    return int(tx.value(f"SELECT count(*) FROM ow_operations WHERE memory = ? {where}", tx.memory, *values))

@@ -1,0 +1,266 @@
+"""A memory's ledger of operations."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from onceward.actions import intents, listing, observing, policy, reports, table
+from onceward.actions.decisions import Deciding
+from onceward.actions.defining import Action
+from onceward.actions.driver import Driver, Steps, verified
+from onceward.actions.engine import Change, Engine, Position, Report
+from onceward.actions.machine import UNRESOLVED, Kind
+from onceward.actions.observing import Observed
+from onceward.actions.request import Request
+from onceward.actions.results import Claim, Operation, Operations, operation_of
+from onceward.actions.running import call, run
+from onceward.core.errors import Conflict, InvalidInput
+from onceward.core.filters import quoted
+from onceward.core.results import Note
+from onceward.core.times import from_micros
+from onceward.core.values import check_whole
+from onceward.ledger.ledger import Ledger
+from onceward.views.state import State
+
+
+class Actions:
+    """`memory.actions`. A decision with a `revision` is refused if the operation has changed since."""
+
+    def __init__(self, ledger: Ledger, state: State) -> None:
+        self._ledger = ledger
+        self._engine = Engine(ledger, state)
+        self._known: dict[str, Action] = {}
+        # Takes seconds. A test may replace it, to skip the backoff between attempts.
+        self.sleep: Callable[[float], object] = time.sleep
+
+    @property
+    def new_key(self) -> Callable[[], str]:
+        """Replace it only where no send is real, as in a replay."""
+        return self._engine.new_key
+
+    @new_key.setter
+    def new_key(self, source: Callable[[], str]) -> None:
+        self._engine.new_key = source
+
+    def request(self, id: str) -> Request:
+        return Request(self, id)
+
+    def get(self, key: str) -> Operation:
+        with self._ledger.read() as tx:
+            return listing.seen_now(self._engine, tx, table.get(tx, key))
+
+    def list(
+        self,
+        *,
+        status: str | None = None,
+        action: str | None = None,
+        request: str | None = None,
+        limit: int | None = None,
+        cursor: int | None = None,
+    ) -> Operations:
+        """Newest first. The status "unresolved" means unknown, awaiting approval, or still to be sent."""
+        return listing.page(
+            self._engine, status=status, action=action, request=request, limit=limit, cursor=cursor
+        )
+
+    def in_view(self, now: datetime | None = None) -> Operations:
+        """What an agent must not lose sight of: all that is unresolved, then the last day's completions."""
+        return listing.in_view(self._engine, now)
+
+    @property
+    def policy(self) -> Sequence[Mapping[str, Any]] | None:
+        with self._ledger.read() as tx:
+            rules: Sequence[Mapping[str, Any]] | None = tx.setting(policy.SETTING)
+        return rules
+
+    def set_policy(self, rules: Sequence[Mapping[str, Any]] | None) -> None:
+        """Stores rules of `action`, `by`, `arguments` and `then`. The first match decides, and none denies.
+
+        None removes the policy, and so allows everything.
+        """
+        if rules is not None:
+            policy.parse_rules(rules)
+        with self._ledger.write() as tx:
+            tx.set_setting(policy.SETTING, rules)
+
+    def approve(
+        self,
+        key: str,
+        *,
+        by: str,
+        reason: str = "",
+        revision: int | None = None,
+        valid_for: timedelta = timedelta(hours=1),
+    ) -> Operation:
+        """Allows this payload on this basis for a time. The next `act` or `reconcile` sends it."""
+        return _after(Deciding(self._engine, key, by, reason, revision).approve(valid_for))
+
+    def deny(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
+        """No further attempt is made. One that was made already is not cancelled."""
+        return _after(Deciding(self._engine, key, by, reason, revision).deny())
+
+    def resolve(
+        self,
+        key: str,
+        status: str,
+        *,
+        by: str,
+        reason: str = "",
+        receipt: Any = None,
+        revision: int | None = None,
+    ) -> Operation:
+        """Records what a person found of an unknown operation: "completed", "refused" or "not-sent"."""
+        return _after(Deciding(self._engine, key, by, reason, revision).resolve(status, receipt))
+
+    def supersede(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
+        """Lets a new request open another operation of this identity, although this one may have happened."""
+        return _after(Deciding(self._engine, key, by, reason, revision).supersede())
+
+    def reconcile(self, actions: Action | Iterable[Action] = ()) -> Operations:
+        """Looks up every unresolved operation, sends those that may be sent, and returns how each stands.
+
+        It uses these actions, and any that were run through this same `Memory` object.
+        """
+        for action in [actions] if isinstance(actions, Action) else actions:
+            self._learn(action)
+        self._engine.check_durable()
+        with self._ledger.read() as tx:
+            waiting = table.unresolved(tx)
+        results = tuple(_at(run(self._reconciling(each.key), self._engine, self.sleep)) for each in waiting)
+        missing = sorted({op.action for op in results if op.unresolved} - self._known.keys())
+        notes = (
+            Note(
+                "unknown-action", f"the action {quoted(name)} was not given, so it was not looked up or sent"
+            )
+            for name in missing
+        )
+        return Operations(results, len(results), None, tuple(notes))
+
+    def _reconciling(self, key: str) -> Steps[Position]:
+        with self._engine.changing(key) as change:
+            sources = table.sources_of(change.tx, key)
+        action = self._known.get(change.record.action)
+        if action is None or change.phase not in UNRESOLVED:
+            return change.position()
+        intent = intents.behind(change.record, action.declaration, sources)
+        try:
+            return (
+                yield from Driver(self._engine, action, action.attempts).reconcile(change.position(), intent)
+            )
+        except (Conflict, InvalidInput) as error:
+            # One operation that cannot be decided again must not keep the rest from being settled.
+            with self._engine.changing(key) as change:
+                return change.position(notes=(Note(error.code, str(error)),))
+
+    def look_up(self, key: str, action: Action | None = None) -> Operation:
+        """Asks the service once and records its answer. It sends nothing."""
+        return _at(run(self._looking_up(key, action), self._engine, self.sleep))
+
+    def _looking_up(self, key: str, action: Action | None) -> Steps[Position]:
+        with self._ledger.read() as tx:
+            position = self._engine.view(tx, table.get(tx, key)).position()
+        action = self._action_of(position.record.action, action)
+        if action is None or action.lookup is None:
+            raise InvalidInput(
+                f"looking up {key} needs the action {quoted(position.record.action)}, with a lookup"
+            )
+        return Driver(self._engine, action, 1).look_up(position)
+
+    def deliver(
+        self,
+        key: str,
+        receipt: Any,
+        *,
+        arguments: Mapping[str, Any] | None = None,
+        action: Action | None = None,
+    ) -> Operation:
+        """Takes a receipt that came late or by another way, such as a webhook, in any process.
+
+        `arguments` is the payload that it says it is for. One that does not fit is rejected, with a note.
+        """
+        op = self.get(key)
+        action = self._action_of(op.action, action)
+        report = (
+            verified(action, op, Kind.RECEIPT, receipt)
+            if action
+            else reports.of_receipt(Kind.RECEIPT, receipt)
+        )
+        return _at(self._engine.report(key, None, _for_payload(report, arguments)))
+
+    def observe(self, action: Action, arguments: Mapping[str, Any] | None = None) -> Observed:
+        """Reads the outside state now. Under the policy "cached", later calls decide on this reading."""
+        self._learn(action)
+        if action.observe is None:
+            raise InvalidInput(f"the action {action.name!r} declares nothing to observe")
+        given = intents.frozen(action.complete(intents.frozen(arguments or {})))
+        identity = intents.identity_of(action.declaration, given)
+        return observing.keep(
+            self._ledger, action.observe, identity, call(partial(action.observe.read, given)), ()
+        )
+
+    def claim(self, key: str, *, by: str | None = None) -> Claim:
+        """Asks for the right to send once. The policy must allow both `by` and whoever prepared it."""
+        return _as_claim(self._engine.claim(key, by=by))
+
+    def renew(self, key: str, attempt: int) -> Claim:
+        """Extends the lease of a send that is still running."""
+        return _as_claim(self._engine.renew(key, check_whole(attempt, "attempt", 1)))
+
+    def report(
+        self,
+        key: str,
+        attempt: int,
+        result: str,
+        *,
+        receipt: Any = None,
+        arguments: Mapping[str, Any] | None = None,
+        cause: str | None = None,
+        detail: str | None = None,
+        again: bool = False,
+    ) -> Operation:
+        """What came of a claimed attempt: "completed", "refused", "key-refused", "not-sent" or "unknown".
+
+        With `again`, an operation that was not sent stays open for another claim.
+        """
+        report = _for_payload(reports.of_result(result, receipt, cause, detail), arguments)
+        return _at(self._engine.report(key, check_whole(attempt, "attempt", 1), report, again=again))
+
+    def report_lookup(
+        self, key: str, record: Any, *, arguments: Mapping[str, Any] | None = None
+    ) -> Operation:
+        """The answer of a lookup that the caller made: the service's record, or None if it has none."""
+        report = reports.of_absence(record) or reports.of_receipt(Kind.FOUND, record)
+        return _at(self._engine.report(key, None, _for_payload(report, arguments)))
+
+    def _learn(self, action: Action) -> None:
+        if not isinstance(action, Action):
+            raise InvalidInput(f"{action!r} is not an action; declare it with @onceward.action(...)")
+        self._known[action.name] = action
+
+    def _action_of(self, name: str, given: Action | None) -> Action | None:
+        if given is not None:
+            self._learn(given)
+            if given.name != name:
+                raise InvalidInput(f"the operation is of the action {quoted(name)}, not {quoted(given.name)}")
+        return given or self._known.get(name)
+
+
+def _for_payload(report: Report, arguments: Mapping[str, Any] | None) -> Report:
+    return report if arguments is None else report._replace(payload=intents.frozen(arguments))
+
+
+def _at(position: Position) -> Operation:
+    return operation_of(position.record, position.current, position.notes)
+
+
+def _after(change: Change) -> Operation:
+    return operation_of(change.record, change.current)
+
+
+def _as_claim(position: Position) -> Claim:
+    operation, standing = _at(position), position.record.standing
+    if position.granted:
+        return Claim(True, standing.attempts, from_micros(standing.leased_until), operation)
+    return Claim(False, None, None, operation, operation.notes)

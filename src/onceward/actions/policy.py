@@ -1,0 +1,78 @@
+"""Who may run which action with which arguments: ordered rules, stored with the memory."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Literal, NamedTuple, get_args
+
+from onceward.core.errors import InvalidInput
+from onceward.core.filters import RANGES, Condition, Filter, is_number, leaves, same
+from onceward.core.values import check_keys, check_name
+
+Verdict = Literal["allow", "approve", "deny"]
+SETTING = "action-policy"
+
+
+class Rule(NamedTuple):
+    actions: tuple[str, ...]
+    actors: tuple[str, ...]
+    conditions: tuple[Condition, ...]
+    then: Verdict
+
+
+def parse_rules(given: object) -> list[Rule]:
+    if not isinstance(given, list | tuple):
+        raise InvalidInput(f"a policy must be a list of rules, not {type(given).__name__}")
+    return [_parse_rule(rule, f"rule {number} of the policy") for number, rule in enumerate(given, 1)]
+
+
+def _parse_rule(given: object, what: str) -> Rule:
+    if not isinstance(given, Mapping):
+        raise InvalidInput(f"{what} must be a mapping, not {type(given).__name__}")
+    check_keys(given, ("action", "by", "arguments", "then"), what)
+    if given.get("then") not in get_args(Verdict):
+        raise InvalidInput(f"{what} needs 'then', one of {', '.join(get_args(Verdict))}")
+    return Rule(
+        _patterns(given.get("action", "*"), f"'action' in {what}"),
+        _patterns(given.get("by", "*"), f"'by' in {what}"),
+        Filter.parse({"data": given.get("arguments")}).conditions,
+        given["then"],
+    )
+
+
+def _patterns(given: object, what: str) -> tuple[str, ...]:
+    return tuple(check_name(name, what) for name in (given if isinstance(given, list | tuple) else [given]))
+
+
+def judge(rules: Sequence[Rule], action: str, by: str, payload: Mapping[str, Any]) -> Verdict:
+    """The first rule that matches decides. With none that matches, the action is denied."""
+    cells = list(leaves("data", payload))
+    for rule in rules:
+        if not (_named(action, rule.actions) and _named(by, rule.actors)):
+            continue
+        held = [_holds(condition, cells, every=rule.then == "allow") for condition in rule.conditions]
+        if False not in held:
+            # An amount sent as "9999" must not slip past the rule for amounts above 5000.
+            return "deny" if None in held else rule.then
+    return "deny"
+
+
+def _named(name: str, patterns: Sequence[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _holds(condition: Condition, cells: Sequence[tuple[str, Any]], *, every: bool) -> bool | None:
+    """None if the values cannot be compared. Of a list, all must pass to allow, and one to restrict."""
+    if condition.op == "exists":
+        return bool(condition.value == any(condition.covers(column) for column, _ in cells))
+    values = [value for column, value in cells if column == condition.column]
+    if not values:
+        return None if condition.op in RANGES and not every else condition.op == "ne"
+    if condition.op in RANGES:
+        comparable = is_number if is_number(condition.value) else lambda value: isinstance(value, str)
+        if not all(map(comparable, values)):
+            return None
+    passes = (
+        not same(value, condition.value) if condition.op == "ne" else condition.passes(value)
+        for value in values
+    )
+    return all(passes) if every else any(passes)

@@ -1,0 +1,131 @@
+"""An operation as the engine holds it, and the intent from which one is opened."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import orjson
+
+from onceward.actions.declaration import Declaration, Terms
+from onceward.actions.machine import CONFIRMATIONS, Kind, Observation, Standing, fold, step
+
+# The facts that an operation rests on: subject, field and version.
+Basis = tuple[tuple[str, str, int], ...]
+
+# These can repeat without end and change no phase, so the first and the newest of each kind are kept.
+_REPEATABLE = frozenset({Kind.ABSENT, Kind.LOOKUP_FAILED, Kind.ATTACHED, Kind.HELD, Kind.RECEIPT_REJECTED})
+_REPEATS_KEPT = 25
+
+
+class Decision(NamedTuple):
+    """What was made of an observation of the outside state."""
+
+    arguments: Mapping[str, Any]
+    if_match: str | None = None
+    declined: str | None = None  # the cause, if nothing is to be sent
+    detail: str | None = None
+
+
+NO_DECISION = Decision({})
+
+
+class Intent(NamedTuple):
+    """One call of an action under a request, checked and not yet recorded."""
+
+    request: str
+    declaration: Declaration
+    arguments: Mapping[str, Any]
+    identity: str
+    basis: Basis
+    by: str
+    sources: tuple[str, ...]
+    compensates: str | None
+
+
+class Record(NamedTuple):
+    number: int
+    key: str
+    action: str
+    identity: str
+    opened_at: int
+    request: str | None
+    by: str | None
+    arguments: Mapping[str, Any]
+    decided: Mapping[str, Any]
+    if_match: str | None
+    basis: Basis
+    terms: Terms
+    needs_approval: bool
+    compensates: str | None
+    predecessor: str | None
+    successor: str | None = None
+    forgotten: bool = False
+    revision: int = 1
+    history: tuple[Observation, ...] = ()
+    standing: Standing = Standing()
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        return {**self.arguments, **self.decided}
+
+    @property
+    def confirmation(self) -> Observation | None:
+        """The first evidence that it completed."""
+        return next((seen for seen in self.history if seen.kind in CONFIRMATIONS), None)
+
+    def observing(self, seen: Observation) -> "Record":
+        history = self.history
+        if seen.kind in _REPEATABLE:
+            alike = [at for at, old in enumerate(history) if old.kind is seen.kind and old.attempt is None]
+            if len(alike) >= _REPEATS_KEPT:
+                history = history[: alike[1]] + history[alike[1] + 1 :]
+        kept = _wordless(seen) if self.forgotten else seen
+        return self._replace(
+            history=(*history, kept), standing=step(self.standing, seen), revision=self.revision + 1
+        )
+
+    def leased_until(self, until: int) -> "Record":
+        """A renewal is no news, so it moves the newest claim's end and leaves the revision alone."""
+        newest = (Kind.CLAIMED, self.standing.attempts)
+        history = tuple(
+            seen._replace(until=until) if (seen.kind, seen.attempt) == newest else seen
+            for seen in self.history
+        )
+        return self._replace(history=history, standing=fold(history))
+
+    def without_text(self) -> "Record":
+        return self._replace(
+            request=None,
+            by=None,
+            arguments={},
+            decided={},
+            if_match=None,
+            basis=(),
+            forgotten=True,
+            revision=self.revision + 1,
+            history=tuple(map(_wordless, self.history)),
+        )
+
+    def dump(self) -> str:
+        """JSON without the standing, which is always worked out again from the history."""
+        body: dict[str, Any] = dict(zip(_STORED, self, strict=False))
+        body["terms"] = self.terms._asdict()
+        body["history"] = [
+            {name: value for name, value in zip(Observation._fields, seen, strict=True) if value is not None}
+            for seen in self.history
+        ]
+        return orjson.dumps(body).decode()
+
+    @classmethod
+    def load(cls, text: str) -> "Record":
+        body = orjson.loads(text)
+        history = tuple(Observation(Kind(seen.pop("kind")), **seen) for seen in body.pop("history"))
+        body["basis"] = tuple(map(tuple, body["basis"]))
+        body["terms"] = Terms(**body["terms"])
+        return cls(**body, history=history, standing=fold(history))
+
+
+_STORED = Record._fields[:-1]
+
+
+def _wordless(seen: Observation) -> Observation:
+    return seen._replace(by=None, detail=None, receipt=None)

@@ -1,0 +1,86 @@
+"""Turns what a send returned or raised into what can be recorded."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from onceward.actions.engine import Report
+from onceward.actions.machine import Kind
+from onceward.actions.replies import KeyMismatch, NotSent, Refused, Reply, Undecided
+from onceward.core.errors import InvalidInput
+from onceward.core.results import to_plain
+from onceward.core.values import check_name, dump_json, load_json
+
+_DETAIL_CHARACTERS = 2_000
+_RESULTS = {
+    "refused": (Kind.REFUSED, Refused.code),
+    "key-refused": (Kind.KEY_REFUSED, Refused.code),
+    "not-sent": (Kind.NO_EFFECT, NotSent.code),
+    "unknown": (Kind.NO_ANSWER, Undecided.code),
+}
+
+
+def storable(text: object) -> str:
+    return str(text)[:_DETAIL_CHARACTERS].encode(errors="backslashreplace").decode()
+
+
+def describe(error: BaseException) -> str:
+    return storable(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def of_receipt(kind: Kind, receipt: Any, payload: Mapping[str, Any] | None = None) -> Report:
+    """The effect has happened, so a receipt of any shape is kept rather than refused."""
+    try:
+        return Report(kind, receipt=load_json(dump_json(_plain(receipt), "the receipt")), payload=payload)
+    except (InvalidInput, TypeError, ValueError, RecursionError) as error:
+        detail = storable(f"the receipt is kept as text, cut to {_DETAIL_CHARACTERS:,} characters: {error}")
+        return Report(kind, detail=detail, receipt=storable(repr(receipt)), payload=payload)
+
+
+def _plain(receipt: Any) -> Any:
+    if hasattr(receipt, "model_dump"):
+        return receipt.model_dump(mode="json")
+    return to_plain(receipt) if dataclasses.is_dataclass(receipt) or hasattr(receipt, "to_dict") else receipt
+
+
+def of_absence(found: Any) -> Report | None:
+    """None if a lookup's answer is a record."""
+    if found is None:
+        return Report(Kind.ABSENT)
+    # `return key in saved` and `return matches` are easy to write, and neither must pass for a record.
+    if found is False or (isinstance(found, list | tuple | Mapping | str) and not found):
+        return Report(Kind.LOOKUP_FAILED, detail=f"the lookup returned {found!r}, not a record or None")
+    return None
+
+
+def of_result(result: str, receipt: Any, cause: str | None, detail: str | None) -> Report:
+    """From a caller that did the sending itself."""
+    if result == "completed":
+        return of_receipt(Kind.RECEIPT, receipt)
+    if not isinstance(result, str) or result not in _RESULTS:
+        raise InvalidInput(f"result must be one of completed, {', '.join(_RESULTS)}, not {result!r}")
+    if receipt is not None:
+        raise InvalidInput("only a completed attempt has a receipt")
+    kind, usual = _RESULTS["unknown" if cause == KeyMismatch.code else result]
+    return Report(kind, usual if cause is None else check_name(cause, "cause"), detail and storable(detail))
+
+
+def of_failure(error: BaseException) -> Report:
+    if not isinstance(error, Reply):
+        return Report(Kind.NO_ANSWER, _cause_of(error), describe(error))
+    if isinstance(error, Refused):
+        kind = Kind.KEY_REFUSED if error.for_key else Kind.REFUSED
+    else:
+        kind = Kind.NO_EFFECT if isinstance(error, NotSent) else Kind.NO_ANSWER
+    return Report(kind, storable(error.cause), storable(error) or None)
+
+
+def _cause_of(error: BaseException) -> str:
+    """Only a label: whichever it is, the attempt stays unknown."""
+    if not isinstance(error, Exception):
+        return "interrupted"
+    # By name, since each HTTP library has a timeout of its own that is no TimeoutError.
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    if "Timeout" in names:
+        return "timeout"
+    return "connection" if "Connect" in names else "error"

@@ -1,0 +1,143 @@
+"""What may happen next to an operation. Pure: the engine brings the facts and stores the result."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from onceward.actions.declaration import FOREVER, Terms
+from onceward.actions.machine import DOUBTED, UNRESOLVED, UNSENT, Kind, Observation, Phase
+from onceward.actions.policy import Verdict
+from onceward.actions.record import Intent, Record
+from onceward.actions.replies import RevisionConflict
+from onceward.core.errors import Conflict
+from onceward.core.filters import quoted
+from onceward.core.values import canonical_json
+
+WITHOUT_EFFECT = frozenset({Phase.CLOSED, Phase.REFUSED})
+
+
+def lapsed(record: Record, now: int, *, current: bool) -> Record:
+    """The record with what the clock and its basis have decided since it was last written."""
+    standing = record.standing
+    if standing.phase is Phase.SENDING and now >= standing.leased_until:
+        record = record.observing(Observation(Kind.LEASE_EXPIRED, now, "lease-expired", standing.attempts))
+    if standing.phase in UNRESOLVED and not current and not standing.stopped:
+        return record.observing(Observation(Kind.STOPPED, now, "stale"))
+    if standing.phase in UNSENT and standing.stopped:
+        return record.observing(Observation(Kind.STOPPED, now, standing.stopped))
+    if standing.phase is Phase.READY and 0 < standing.approved_until <= now:
+        return record.observing(Observation(Kind.APPROVAL_ASKED, now, "approval-expired"))
+    return record
+
+
+def open_to_sending(record: Record, terms: Terms) -> bool:
+    """Whether its phase and its contract leave room for an attempt. `barrier` checks the rest."""
+    standing = record.standing
+    if standing.stopped:
+        return False
+    return standing.phase is Phase.READY or (standing.phase is Phase.IN_DOUBT and terms.resend_within > 0)
+
+
+def barrier(record: Record, terms: Terms, now: int, verdict: Verdict) -> Observation | None:
+    """What stands in the way of an attempt now, if anything does."""
+    standing = record.standing
+    first = standing.first_claimed_at
+    if first is not None and terms.resend_within and now >= first + terms.resend_within:
+        return Observation(Kind.STOPPED, now, "key-expired")
+    if standing.attempts >= terms.max_attempts:
+        return Observation(Kind.STOPPED, now, "attempts-exhausted")
+    in_doubt = standing.phase in DOUBTED
+    if verdict == "deny":
+        return Observation(Kind.HELD if in_doubt else Kind.STOPPED, now, "denied")
+    if (record.needs_approval or verdict == "approve") and standing.approved_until <= now:
+        cause = "approval-expired" if standing.approved_until else "approval-needed"
+        return Observation(Kind.HELD if in_doubt else Kind.APPROVAL_ASKED, now, cause)
+    return None
+
+
+def stricter(frozen: Terms, declared: Terms) -> Terms:
+    """A contract that was withdrawn since counts as withdrawn; one that was added does not count."""
+    return Terms(
+        min(frozen.resend_within, declared.resend_within),
+        max(frozen.lease, declared.lease),
+        min(frozen.max_attempts, declared.max_attempts),
+    )
+
+
+def answers_for(intent: Intent) -> int:
+    """A completion is undone once, whoever asks; otherwise the action's `once_per` decides."""
+    return FOREVER if intent.compensates else intent.declaration.answers_for
+
+
+def differing(left: Mapping[str, Any], right: Mapping[str, Any], ignore: tuple[str, ...] = ()) -> list[str]:
+    return sorted(
+        name
+        for name in left.keys() | right.keys()
+        if name not in ignore
+        and (
+            name not in left or name not in right or canonical_json(left[name]) != canonical_json(right[name])
+        )
+    )
+
+
+def check_same_operation(record: Record, intent: Intent) -> None:
+    changed = differing(record.arguments, intent.arguments, intent.declaration.ignore)
+    if changed and not record.forgotten:
+        raise Conflict(
+            f"{quoted(record.action)} with this identity is already operation {record.key} "
+            f"({record.standing.phase}), which has another value for {', '.join(map(quoted, changed))}. "
+            "Nothing was sent; repeat that operation's arguments to get its status"
+        )
+
+
+def repeats(record: Record, intent: Intent) -> bool:
+    return record.forgotten or (
+        record.basis == intent.basis
+        and not differing(record.arguments, intent.arguments, intent.declaration.ignore)
+    )
+
+
+def makes_way(record: Record, intent: Intent) -> bool:
+    """Whether this call may open a successor: the record had no effect, and is not its final answer."""
+    standing = record.standing
+    if standing.phase not in WITHOUT_EFFECT:
+        return False
+    if standing.phase is Phase.REFUSED:
+        final = standing.cause != RevisionConflict.code
+    else:
+        final = any(seen.kind is Kind.DENIED for seen in record.history)
+    return not (final and repeats(record, intent))
+
+
+def inherited_approval(predecessor: Record, record: Record, now: int) -> Observation | None:
+    """An approval is bound to payload and basis, so it outlives a key under which nothing happened."""
+    if (
+        predecessor.standing.approved_until <= now
+        or predecessor.forgotten
+        or (predecessor.basis, predecessor.if_match) != (record.basis, record.if_match)
+        or differing(predecessor.payload, record.payload)
+    ):
+        return None
+    approvals = [seen for seen in predecessor.history if seen.kind is Kind.APPROVED]
+    return approvals[-1]
+
+
+def is_news(record: Record, seen: Observation) -> bool:
+    """False for a report or a receipt that was delivered before."""
+    if seen.kind in (Kind.RECEIPT, Kind.FOUND):
+        return record.standing.phase is not Phase.COMPLETED
+    if seen.attempt is None:
+        return True
+    return not any((old.kind, old.attempt) == (seen.kind, seen.attempt) for old in record.history)
+
+
+def mismatch(record: Record, receipt: object, payload: Mapping[str, Any] | None = None) -> str | None:
+    """Why a receipt cannot be this operation's, if it cannot."""
+    if not record.standing.attempts:
+        return "the operation was never sent"
+    named = receipt.get("idempotency_key") if isinstance(receipt, Mapping) else None
+    # A send may put a prefix of its own before the key.
+    if isinstance(named, str) and record.key not in named:
+        return "it names another key"
+    if payload is not None and not record.forgotten and differing(record.payload, payload):
+        return "it is for another payload"
+    return None

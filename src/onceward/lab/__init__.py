@@ -1,0 +1,1 @@
+"""Experiments that show what a design can and cannot do."""
