@@ -1,9 +1,6 @@
-from onceward.ledger.keeper import Keeper
+"""What an agent did on each turn: kept in the store, written as JSON Lines, exported to OpenTelemetry."""
 
+from onceward.tracing.traces import RunSummary, TraceKeeper, Traces, TurnPage
+from onceward.tracing.turn import Turn
 
-class Traces:
-    def __init__(self, *parts: object) -> None: ...
-
-
-class TraceKeeper(Keeper):
-    name = "TraceKeeper"
+__all__ = ["RunSummary", "TraceKeeper", "Traces", "Turn", "TurnPage"]

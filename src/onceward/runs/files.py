@@ -1,0 +1,82 @@
+"""Reading scripts, policies and traces, as people save them."""
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from onceward.core import limits
+from onceward.core.errors import InvalidInput
+from onceward.formats.reading import Record, as_object, read_json_lines, read_text
+from onceward.tracing.turn import Turn
+
+PathLike = str | os.PathLike[str]
+DOCUMENT_CHARACTERS = 16 * 2**20
+_SYNTAXES = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
+
+
+def read_document(path: PathLike, *, default: str) -> Any:
+    """A whole JSON, YAML or TOML file, told apart by its ending, or else by how it starts."""
+    text = read_text(path)
+    if len(text) > DOCUMENT_CHARACTERS:
+        raise InvalidInput(f"{path} has {len(text):,} characters; the limit is {DOCUMENT_CHARACTERS:,}")
+    syntax = _SYNTAXES.get(Path(path).suffix.lower(), "json" if text.lstrip().startswith("{") else default)
+    try:
+        if syntax == "yaml":
+            from onceward.runs.yaml_reading import load_yaml
+
+            return load_yaml(text)
+        return tomllib.loads(text) if syntax == "toml" else json.loads(text, object_pairs_hook=_unrepeated)
+    except RecursionError:
+        raise InvalidInput(f"{path} is nested deeper than the limit of {limits.JSON_DEPTH}") from None
+    except ValueError as error:
+        raise InvalidInput(f"{path} cannot be read as {syntax.upper()}: {error}") from None
+
+
+def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value: dict[str, Any] = {}
+    for key, item in pairs:
+        if key in value:
+            raise ValueError(f"the key {key!r} is given twice, and one of its values would be lost")
+        value[key] = item
+    return value
+
+
+def read_lines(path: PathLike) -> list[Mapping[str, Any]]:
+    """The turns of anyone's trace: JSON Lines, or one JSON list."""
+    return [record.value for record in _records(path)]
+
+
+def read_turns(path: PathLike) -> list[Turn]:
+    """The turns of one of Onceward's own traces."""
+    turns = []
+    for record in _records(path):
+        try:
+            turns.append(Turn.parse(record.value))
+        except InvalidInput as error:
+            raise record.error(error) from None
+    return turns
+
+
+def _records(path: PathLike) -> list[Record]:
+    records = list(read_json_lines(path))
+    if len(records) == 1 and isinstance(records[0].value, list):
+        records = [records[0]._replace(value=item) for item in records[0].value]
+    if not records:
+        raise InvalidInput(f"{path} holds no turns")
+    for record in records:
+        if _too_deep(as_object(record).value):
+            raise record.error(f"this is nested deeper than the limit of {2 * limits.JSON_DEPTH}")
+    return records
+
+
+def _too_deep(value: Any) -> bool:
+    # Twice an event's depth, since a turn holds events.
+    level = [value]
+    for _ in range(2 * limits.JSON_DEPTH):
+        inner = (item for held in level for item in (held.values() if isinstance(held, dict) else held))
+        if not (level := [item for item in inner if isinstance(item, dict | list)]):
+            return False
+    return True

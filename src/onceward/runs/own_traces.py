@@ -1,0 +1,90 @@
+"""What a comparison knows of Onceward's own traces, beyond any policy."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from onceward.core.results import Note
+from onceward.runs.paths import equal, find, split
+from onceward.runs.policy import BUILT_IN, Policy
+
+Line = Mapping[str, Any]
+_GENERATED = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16})\b")
+_MADE_AT = [split(path) for path in ("id", "writes.*.id", "operations.*.key")]
+
+
+def values_at(lines: Sequence[Line], path: str) -> list[Any]:
+    """The different values of a field over a run, in order of appearance."""
+    pattern = split(path)
+    return list({repr(value): value for line in lines for value in find(line, pattern)}.values())
+
+
+def normalised(lines: Sequence[Line]) -> list[Line]:
+    """The turns with each generated id named by where it was made, and without attempts that were retried."""
+    names: dict[str, str] = {}
+    for line in lines:
+        made = (
+            found
+            for path in _MADE_AT
+            for value in find(line, path)
+            for found in _GENERATED.findall(str(value))
+        )
+        for number, generated in enumerate(dict.fromkeys(made), 1):
+            names.setdefault(generated, f"<id {line.get('turn')}.{number}>")
+    return [_renamed(_without_retried(line), names) for line in lines]
+
+
+def _without_retried(line: Line) -> Line:
+    calls = line.get("calls")
+    if not isinstance(calls, list):
+        return line
+    attempts = [call.get("attempt", 1) if isinstance(call, Mapping) else 1 for call in calls[1:]]
+    return {**line, "calls": [call for call, after in zip(calls, [*attempts, 1], strict=False) if after == 1]}
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, str):
+        return _GENERATED.sub(lambda found: names.get(found[0], found[0]), value)
+    if isinstance(value, Mapping):
+        return {key: _renamed(item, names) for key, item in value.items()}
+    return [_renamed(item, names) for item in value] if isinstance(value, list) else value
+
+
+def built_in_for(left: Line, right: Line) -> Policy:
+    """The built-in policy, sharpened for one pair of turns."""
+    # While both runs made the same tool calls, the results are inputs: only the memory can have differed.
+    results = []
+    for index, uses in enumerate(zip(find(left, ("tools", "*")), find(right, ("tools", "*")), strict=False)):
+        if not equal(*([*find(use, ("name",)), *find(use, ("arguments",))] for use in uses)):
+            break
+        if not any(find(left, ("operations", "*"))):
+            results.append(f"tools.{index}.result")
+    policy = replace(BUILT_IN, inputs=(*BUILT_IN.inputs, *results))
+    # Scores move with every stored word. They matter only where they changed what the model was shown.
+    if equal(*(list(find(line, ("context", "sources"))) for line in (left, right))):
+        tolerated = {name: paths for name, paths in policy.tolerated.items() if name != "embedding-jitter"}
+        return replace(policy, tolerated=tolerated, excluded=(*policy.excluded, "context.recalled"))
+    return policy
+
+
+def notes_on(left: Sequence[Line], right: Sequence[Line]) -> Iterator[Note]:
+    settings = {
+        path for run in (left, right) for given in find(run[0], ("run", "settings")) for path in given or ()
+    }
+    paths = [*(f"calls.*.{name}" for name in ("model", "temperature", "seed")), "run.script"]
+    for path in [
+        *paths,
+        *(f"run.settings.{name}" for name in sorted(settings - {"model", "temperature", "seed"})),
+    ]:
+        ours, theirs = (", ".join(map(str, values_at(run, path))) for run in (left, right))
+        if ours != theirs:
+            yield Note("settings-differ", f"{path.rpartition('.')[2]}: {ours} in A, {theirs} in B")
+    for name, run, other in (("A", left, right), ("B", right, left)):
+        if unfinished := sum(line.get("status") != "finished" for line in run):
+            yield Note("not-finished", f"{unfinished} of the turns of {name} did not finish")
+        if retried := sum(attempt != 1 for line in run for attempt in find(line, split("calls.*.attempt"))):
+            yield Note("retried", f"{name} made {retried} retries, which are not compared")
+        related = [None, *values_at(other, "run.id"), *values_at(other, "run.reference")]
+        if any(reference not in related for reference in values_at(run, "run.reference")):
+            yield Note("other-reference", f"{name} followed a reference that is not the other run")
