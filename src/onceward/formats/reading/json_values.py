@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO
+from typing import TextIO
 
 from onceward.core import limits as event_limits
 from onceward.core.errors import InvalidInput

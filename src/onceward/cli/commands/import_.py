@@ -1,0 +1,53 @@
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from onceward.cli.importing import import_with_bar, with_import_options
+from onceward.cli.options import AsJson, Db, NoEmbed, open_store
+from onceward.cli.output import progress, say, say_json, tell_notes
+from onceward.core.errors import Conflict, ModelUnavailable
+from onceward.core.results import Note
+from onceward.memory import Memory
+
+
+@with_import_options
+def command(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Files, folders or zips; - for standard input.")
+    ],
+    reading: dict[str, Any],
+    db: Db = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The memory to fill: by default 'default', or each Mem0 user's own."
+        ),
+    ] = None,
+    no_embed: NoEmbed = False,
+    as_json: AsJson = False,
+) -> None:
+    """Store the events of logs and exports: all of them or none, and none twice."""
+    with open_store(db, create=True, **({"embedder": None} if no_embed else {})) as store:
+        imported = import_with_bar(store, memory, files, reading)
+        # The events are durable by now, so say so before the slow part, which may be interrupted.
+        if not as_json:
+            say(imported)
+        tell_notes(imported.notes)
+        notes = () if no_embed else _embed([store.memory(name) for name in imported.memories])
+    if as_json:
+        say_json(replace(imported, notes=(*imported.notes, *notes)))
+    tell_notes(notes)
+
+
+def _embed(memories: list[Memory]) -> tuple[Note, ...]:
+    notes: list[Note] = []
+    try:
+        for memory in memories:
+            with progress(f"Embedding {memory.name} (safe to interrupt)") as advance:
+                notes += memory.index(progress=advance).notes
+    except (ModelUnavailable, Conflict) as error:
+        notes.append(
+            Note("not-embedded", f"the events are stored, but recall finds them by words only: {error}")
+        )
+    return tuple(notes)

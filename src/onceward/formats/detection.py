@@ -1,0 +1,97 @@
+"""Tells a file's format by what it holds."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from onceward.formats import archive, native
+from onceward.formats.exports.chatgpt import is_chatgpt, read_chatgpt
+from onceward.formats.exports.claude import is_claude, read_claude
+from onceward.formats.exports.mcp import is_mcp, read_mcp
+from onceward.formats.exports.mem0 import is_mem0, read_mem0
+from onceward.formats.exports.openai import is_openai, read_openai
+from onceward.formats.items import Item, Reading
+from onceward.formats.logs.lines import is_text_log, starts_as_text_log
+from onceward.formats.logs.rows import read_json_log, read_table, read_text_log
+from onceward.formats.reading.json_values import is_json, json_values
+from onceward.formats.reading.tables import Table
+from onceward.formats.reading.text import TextFile, Unrecognised
+
+ARCHIVE = "archive"
+_JSON_READERS: dict[str, Callable[[Reading], Iterator[Item]]] = {
+    "native": native.read_native,
+    "jsonl": read_json_log,
+    "chatgpt": read_chatgpt,
+    "claude": read_claude,
+    "openai": read_openai,
+    "mem0": read_mem0,
+    "mcp": read_mcp,
+}
+FORMATS = ("csv", "tsv", "text", *_JSON_READERS, ARCHIVE)
+# One record is enough to know these by.
+_MARKS: dict[str, Callable[[Any], bool]] = {
+    ARCHIVE: archive.is_archive,
+    "chatgpt": is_chatgpt,
+    "claude": is_claude,
+    "mem0": is_mem0,
+    "mcp": is_mcp,
+}
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (*_JSON_SUFFIXES, *_TABLE_SUFFIXES, ".log")
+_SAMPLE_VALUES = 20
+
+
+def open_items(reading: Reading) -> tuple[str, Iterator[Item]]:
+    """The file's format and its events. An archive holds more than events, and gives none here."""
+    file, format = reading.file, reading.options.format
+    if not file.head.strip() and len(file.head) < 2**16:
+        return "empty", iter(())
+    if format is None and (is_json(file) or file.source.path.suffix in _JSON_SUFFIXES):
+        format = _json_format(file, mapped=bool(reading.options.mapping))
+    if format == ARCHIVE:
+        return format, iter(())
+    if format in _JSON_READERS:
+        return format, _JSON_READERS[format](reading)
+    if format == "text" or not (table := _table(file, format)):
+        return "text", read_text_log(reading)
+    if tuple(map(str.lower, table.columns)) == native.KEYS and not reading.options.mapping:
+        return "native", native.read_native_table(reading, table)
+    return "tsv" if table.separator == "\t" else "csv", read_table(reading, table)
+
+
+def _json_format(file: TextFile, *, mapped: bool) -> str:
+    if mapped:
+        return "jsonl"
+    natives = messages = count = 0
+    for record in islice(json_values(file), _SAMPLE_VALUES):
+        for format, has_mark in _MARKS.items():
+            if has_mark(record.value):
+                return format
+        count += 1
+        messages += is_openai(record.value)
+        natives += native.is_native(record.value)
+    # A few faulty lines must be reported as such, not turn the whole file into a log.
+    if 2 * max(natives, messages) < count:
+        return "jsonl"
+    return "openai" if messages > natives else "native"
+
+
+def _table(file: TextFile, format: str | None) -> Table | None:
+    """None for a plain text log."""
+    if format or file.source.path.suffix in _TABLE_SUFFIXES:
+        return Table(file, "\t" if format == "tsv" else None)
+    if starts_as_text_log(file):
+        return None
+    try:
+        table = Table(file)
+    except Unrecognised:
+        table = None
+    if table and table.columns[1:]:
+        return table
+    if is_text_log(file):
+        return None
+    raise Unrecognised(
+        f"{file.name} is in no known format: "
+        "it is not JSON, a table with a header, or lines that start with a time"
+    )

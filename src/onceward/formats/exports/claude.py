@@ -1,0 +1,90 @@
+"""Claude's `conversations.json`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from onceward.formats.exports.conversations import Turn, branch, conversation_items
+from onceward.formats.exports.fields import Fields
+from onceward.formats.items import Item, Reading
+
+_BLOCKS_NOT_SAID = {
+    "thinking": "reasoning",
+    "redacted_thinking": "reasoning",
+    "tool_use": "tool-use",
+    "tool_result": "tool-use",
+    "token_budget": "hidden",
+}
+
+
+def is_claude(value: Any) -> bool:
+    return isinstance(value, dict) and "chat_messages" in value
+
+
+def read_claude(reading: Reading) -> Iterator[Item]:
+    for record in reading.json_values():
+        conversation = Fields(record, record.value, "a Claude conversation")
+        conversation.require("chat_messages")
+        title, started = conversation.text("name"), conversation.time("created_at", reading)
+        yield from conversation_items(
+            reading,
+            record.line,
+            _turns(conversation, reading),
+            thread=conversation.name("uuid") or reading.ids.of(str(started or title)),
+            title=title,
+            started=started,
+        )
+
+
+def _turns(conversation: Fields, reading: Reading) -> Iterator[Turn]:
+    line = conversation.record.line
+    for position, message in enumerate(_kept(conversation, reading)):
+        key, at = message.name("uuid") or str(position), message.time("created_at", reading)
+        sender = message.text("sender")
+        role = "user" if sender == "human" else sender or None
+        attachments = message.objects("attachments")
+        for number, attachment in enumerate(attachments):
+            if text := attachment.text("extracted_content"):
+                data = {"file_name": attachment.text("file_name")}
+                yield Turn(
+                    f"{key}/{number}", at, {"kind": "attachment", "role": role, "text": text, "data": data}
+                )
+        files = {file.text("file_name") for file in (*message.objects("files"), *attachments)}
+        read = {file.text("file_name") for file in attachments if file.text("extracted_content")}
+        reading.remarks.skip("media", line, len(files - read))
+        if (text := _words(message, reading)).strip():
+            yield Turn(key, at, {"role": role, "text": text})
+        elif not files:
+            reading.remarks.skip("empty", line)
+
+
+def _kept(conversation: Fields, reading: Reading) -> list[Fields]:
+    """Newer exports link each message to its parent, and hold the abandoned branches too."""
+    messages = conversation.objects("chat_messages")
+    by_id = {message.name("uuid"): message for message in messages}
+    parents = {key: message.name("parent_message_uuid") for key, message in by_id.items()}
+    roots = {parent for parent in parents.values() if parent not in by_id}
+    is_tree = (
+        len(by_id) == len(messages) and len(roots) == 1 and not by_id.keys().isdisjoint(parents.values())
+    )
+    if not is_tree or list(parents.values()).count("") > 1:
+        return messages
+    leaf = conversation.name("current_leaf_message_uuid")
+    kept = branch(conversation, parents, leaf if leaf in by_id else next(reversed(by_id)))
+    reading.remarks.skip("abandoned-branch", conversation.record.line, len(messages) - len(kept))
+    return [by_id[key] for key in kept]
+
+
+def _words(message: Fields, reading: Reading) -> str:
+    # Where there are blocks, `text` may be empty or have the reasoning mixed in.
+    words = []
+    for block in message.objects("content"):
+        if block.text("type") in ("text", "voice_note"):
+            words.append(block.text("text"))
+        else:
+            reading.remarks.skip(_BLOCKS_NOT_SAID.get(block.text("type"), "media"), message.record.line)
+    text = "\n\n".join(filter(None, words))
+    thought = any(
+        block.text("thinking") and block.text("thinking") in message.text("text")
+        for block in message.objects("content")
+    )
+    return text or ("" if thought else message.text("text"))

@@ -1,0 +1,209 @@
+"""An import: finds the files, reads each by its format, and stores all of their events or none."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+from onceward.core.errors import InvalidInput
+from onceward.core.results import Note
+from onceward.core.times import zone_named
+from onceward.core.values import check_keys
+from onceward.formats.archive import restore_archive
+from onceward.formats.detection import ARCHIVE, FORMATS, SUFFIXES, open_items
+from onceward.formats.items import Item, Options, Reading
+from onceward.formats.logs.cells import COMMA, POINT
+from onceward.formats.logs.times import check_time_format
+from onceward.formats.reading.sources import PathLike, Source, contents, file_source
+from onceward.formats.reading.text import TextFile
+from onceward.formats.report import Imported, ImportedFile, SkippedFile
+from onceward.formats.users import HeldEvents
+from onceward.formats.writing import Tally, batches, store_batch
+from onceward.ledger.ledger import Ledger
+from onceward.memory import parts_of
+from onceward.store import Store
+
+Progress = Callable[[int, int], None]
+DEFAULT_MEMORY = "default"
+_MAPPABLE_KEYS = ("at", "text", "id", "kind", "role", "actor", "thread", "subject", "call_id", "tags")
+_CHAT_EXPORT = re.compile(r"conversations(-\d+)?\.json")
+_ROTATED_LOG = re.compile(r".*\.log[.-][\d.-]+")
+
+
+def import_files(
+    store: Store,
+    memory_name: str | None,
+    paths: PathLike | Iterable[PathLike],
+    *,
+    format: str | None = None,
+    mapping: Mapping[str, str] | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    year: int | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    progress: Progress | None = None,
+) -> Imported:
+    """Stores the events of files, folders and zips: all of them or none, and none twice. It embeds nothing.
+
+    With no `memory_name`, events go to `default`, and those of a Mem0 user to a memory named after that user.
+    `mapping` names a log's columns, as in `{"at": "Date+Time"}`. `timezone` is that of times with no offset,
+    and becomes the zone of a memory that this import creates. `progress` gets the bytes read and their total.
+    """
+    memory = store.memory(DEFAULT_MEMORY if memory_name is None else memory_name)
+    zone = zone_named(memory.timezone if timezone is None else timezone)
+    options = Options(format, dict(mapping or {}), time_format, zone, year, decimal, encoding)
+    _check(options)
+    with ExitStack() as cleanup:
+        run = _Import(store, memory_name, timezone, cleanup.enter_context(closing(HeldEvents())))
+        files = [file for path in _listed(paths) for file in _files_at(path, cleanup, format, run.skipped)]
+        run.read(files, options, progress or (lambda done, total: None))
+        return run.report()
+
+
+def _check(options: Options) -> None:
+    check_keys(options.mapping, _MAPPABLE_KEYS, "a mapping")
+    if not all(isinstance(columns, str) for columns in options.mapping.values()):
+        raise InvalidInput("a mapping names its columns in text, such as {'at': 'Date+Time'}")
+    if options.format not in (None, *FORMATS):
+        raise InvalidInput(f"unknown format {options.format!r}; the formats are {', '.join(FORMATS)}")
+    if options.mapping and options.format not in (None, "csv", "tsv", "jsonl", "text"):
+        raise InvalidInput(f"a mapping is for logs; the format {options.format} has no columns to choose")
+    if options.time_format is not None:
+        check_time_format(options.time_format)
+    if options.year is not None and options.year not in range(1000, 3000):
+        raise InvalidInput(f"year must have four digits, not be {options.year!r}")
+    if options.decimal not in (None, POINT, COMMA):
+        raise InvalidInput(f"decimal must be {POINT} or {COMMA}, not {options.decimal!r}")
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _files_at(
+    path: PathLike, cleanup: ExitStack, format: str | None, skipped: list[SkippedFile]
+) -> list[Source]:
+    found = contents(path, cleanup)
+    if isinstance(found, Source):
+        return [found]
+    # Beside its conversations, such an export holds account details, feedback and uploads.
+    wanted = [file for file in found if _CHAT_EXPORT.fullmatch(file.path.name)]
+    reason = "not the conversations of the chat export"
+    if not wanted:
+        suffixes = (*SUFFIXES, ".txt") if format else SUFFIXES
+        wanted = [f for f in found if f.path.suffix in suffixes or _ROTATED_LOG.fullmatch(f.path.name)]
+        reason = f"the name does not end in {', '.join(suffixes)}"
+    if not wanted:
+        raise InvalidInput(f"{os.fspath(path)} holds no file to import: none ends in {', '.join(SUFFIXES)}")
+    names = {file.name for file in wanted}
+    skipped += [SkippedFile(file.name, reason) for file in found if file.name not in names]
+    return wanted
+
+
+class _Import:
+    def __init__(self, store: Store, memory_name: str | None, timezone: str | None, held: HeldEvents) -> None:
+        self.skipped: list[SkippedFile] = []
+        self._store = store
+        self._given_name = memory_name
+        self._name = memory_name or DEFAULT_MEMORY
+        self._timezone = timezone
+        self._held = held
+        self._files: list[tuple[ImportedFile, Tally]] = []
+        self._memories: dict[str, None] = {}
+        self._notes: list[Note] = []
+
+    def read(self, files: list[Source], options: Options, progress: Progress) -> None:
+        total, done = sum(file.size for file in files), 0
+        with ExitStack() as writes:
+            for source in files:
+                reading = Reading(TextFile(source, options.encoding), options)
+                with closing(reading.ids):
+                    for _ in self._read_file(reading, writes, alone=len(files) == 1):
+                        progress(done + source.position, total)
+                done += source.size
+        self._store_users()
+        progress(total, total)
+
+    def _read_file(self, reading: Reading, writes: ExitStack, *, alone: bool) -> Iterator[None]:
+        """Stops after each batch."""
+        file, tally = reading.file, Tally(reading.file.name, reading.remarks)
+        format, items = open_items(reading)
+        if format == ARCHIVE:
+            if not alone:
+                raise InvalidInput(f"{file.name} is an archive of a whole memory; import it alone")
+            tally.counts["added"] = self._restore(file)
+        for batch in batches(self._without_users(items, tally)):
+            store_batch(self._ledger(self._name, writes), batch, tally)
+            yield
+        self._notes += reading.notes
+        found = ImportedFile(file.name, format, 0, 0, reading.mapping, reading.times, reading.numbers)
+        self._files.append((found, tally))
+
+    def _without_users(self, items: Iterable[Item], tally: Tally) -> Iterator[Item]:
+        for item in items:
+            if item.user is None:
+                yield item
+            else:
+                self._held.hold(item, tally)
+
+    def _ledger(self, name: str, writes: ExitStack) -> Ledger:
+        """Its write opens with the first batch, so that an import of nothing makes no memory."""
+        memory = self._store.memory(name)
+        ledger = parts_of(memory).ledger
+        if not ledger.transactions.any_open:
+            is_new = not memory.exists
+            tx = writes.enter_context(ledger.write())
+            if is_new and self._timezone:
+                tx.timezone = self._timezone
+        self._memories[name] = None
+        return ledger
+
+    def _store_users(self) -> None:
+        users = self._held.users()
+        shared = bool(users[1:] or self._memories)
+        for user in users:
+            name = user if self._given_name is None else f"{self._name}/{user}" if shared else self._name
+            with ExitStack() as writes:
+                for tally, items in self._held.of(user):
+                    for batch in batches(items):
+                        store_batch(self._ledger(name, writes), batch, tally)
+
+    def _restore(self, file: TextFile) -> int:
+        memory = self._store.memory(self._name)
+        count = restore_archive(parts_of(memory).ledger, file)
+        self._memories[self._name] = None
+        self._notes += [
+            Note("archive-differs", f"{difference}; `verify --repair` builds it again from the ledger")
+            for difference in memory.verify().differences
+        ]
+        return count
+
+    def report(self) -> Imported:
+        files, notes = [], list(self._notes)
+        for file, tally in self._files:
+            counts, skipped = tally.counts, tally.remarks.skipped()
+            files.append(replace(file, added=counts["added"], repeated=counts["repeated"], skipped=skipped))
+            notes += [*tally.remarks.notes(file.name), *tally.notes]
+            if not counts.total() and file.format != ARCHIVE:
+                notes.append(Note("no-events", f"{file.name} holds no events"))
+        forgotten = sum(tally.counts["forgotten"] for _, tally in self._files)
+        if forgotten:
+            notes.append(Note("forgotten", f"{forgotten:,} were not stored: they are forgotten or expired"))
+        added, repeated = sum(file.added for file in files), sum(file.repeated for file in files)
+        return Imported(
+            added, repeated, forgotten, tuple(self._memories), tuple(files), tuple(self.skipped), tuple(notes)
+        )
+
+
+def read_events(path: PathLike) -> Iterator[dict[str, Any]]:
+    """The events of one file as `extend` takes them, with no store. Times with no offset are in UTC."""
+    with ExitStack() as cleanup:
+        reading = Reading(TextFile(file_source(path, cleanup)), Options())
+        cleanup.callback(reading.ids.close)
+        format, items = open_items(reading)
+        if format == ARCHIVE:
+            raise InvalidInput(f"{reading.file.name} is an archive of a whole memory; import it")
+        yield from (item.event for item in items)

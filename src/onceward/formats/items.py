@@ -1,0 +1,151 @@
+"""What passes between the reader of a format and the import that it serves."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from typing import Any, NamedTuple
+
+from onceward.core import limits
+from onceward.core.results import Note
+from onceward.formats.ids import ContentIds
+from onceward.formats.reading.json_values import json_values
+from onceward.formats.reading.text import Record, TextFile
+
+_SKIPPED = {
+    "title": "lines above the header or first entry",
+    "repeated-header": "repeats of the header",
+    "comment": "comment lines",
+    "total": "rows of totals",
+    "empty": "records with no content",
+    "other-key": "keys beside the list of records",
+    "empty-conversation": "conversations with no message",
+    "abandoned-branch": "messages on branches that were edited or regenerated away",
+    "hidden": "messages that the chat did not show",
+    "custom-instructions": "custom instructions",
+    "reasoning": "blocks of a model's reasoning",
+    "tool-use": "tool calls and results",
+    "media": "images, sounds and files whose content is not in the export's text",
+    "fed-back": "messages that held only context made by a memory",
+}
+_NOTED = {
+    "undated": "records with no time, dated at their import",
+    "time-inherited": "messages with no time, given that of the message before or of the conversation",
+    "time-adjusted": "messages dated just before the one that they follow, moved up to it to keep the order",
+    "branch-guessed": "conversations that do not say which branch was kept, read along the newest",
+    "clock-change": "times in an hour that the clocks repeated or skipped, read by the earlier offset",
+    "new-year": "dates at which the year was taken to turn",
+    "characters-replaced": "records in which a NUL or half a character was replaced by U+FFFD",
+    "already-stored": "records that are stored already in another form, which stays as it is",
+}
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    format: str | None = None
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    time_format: str | None = None
+    zone: tzinfo = UTC
+    year: int | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+
+class Item(NamedTuple):
+    """An event, and the line that it came from.
+
+    With `own_id`, the file's author chose the id, so one that is stored with other content is a fault.
+    `user` names whose memory it belongs in. A `revised` time, also given as `data.updated_at`, makes
+    it replace an earlier version.
+    """
+
+    line: int
+    event: dict[str, Any]
+    own_id: bool = False
+    user: str | None = None
+    revised: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Records of one sort that were left out."""
+
+    cause: str
+    what: str
+    count: int
+    first_line: int
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.count:,}, from line {self.first_line}"
+
+
+class Remarks:
+    """Counts what was left out of one file, or read with a doubt."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, list[int]] = {}
+
+    def skip(self, cause: str, line: int, count: int = 1) -> None:
+        if count:
+            self._counts.setdefault(cause, [0, line])[0] += count
+
+    note = skip
+
+    def clear(self) -> None:
+        self._counts.clear()
+
+    def skipped(self) -> tuple[Skipped, ...]:
+        return tuple(self._of(_SKIPPED))
+
+    def notes(self, file: str) -> list[Note]:
+        return [Note(remark.cause, f"{file}: {remark}") for remark in self._of(_NOTED)]
+
+    def _of(self, wordings: Mapping[str, str]) -> list[Skipped]:
+        found = self._counts.items()
+        return [Skipped(cause, wordings[cause], *counted) for cause, counted in found if cause in wordings]
+
+
+class Reading:
+    """One file being read, and what its reader has found out about it."""
+
+    def __init__(self, file: TextFile, options: Options) -> None:
+        self.file = file
+        self.options = options
+        self.ids = ContentIds()
+        self.remarks = Remarks()
+        self.notes = list(file.notes)
+        self.mapping: dict[str, str] = {}
+        self.times = ""
+        self.numbers: tuple[str, ...] = ()
+
+    def json_values(self) -> Iterator[Record]:
+        return json_values(self.file, on_ignored_key=lambda key: self.remarks.skip("other-key", key.line))
+
+    def start_last_pass(self) -> None:
+        """What earlier passes remarked on will come up again."""
+        self.remarks.clear()
+
+
+def repaired(event: dict[str, Any], line: int, remarks: Remarks) -> dict[str, Any]:
+    """An event without what cannot be stored, which the user of another program has no way to avoid."""
+    mended: dict[str, Any] = _storable(event, 0, lambda: remarks.note("characters-replaced", line))
+    return mended
+
+
+def _storable(value: Any, depth: int, on_replaced: Callable[[], None]) -> Any:
+    if isinstance(value, str):
+        if "\0" not in value and (value.isascii() or not _UNSTORABLE.search(value)):
+            return value
+        on_replaced()
+        return _UNSTORABLE.sub("\ufffd", value)
+    if depth > limits.JSON_DEPTH:
+        return value  # the ledger refuses it by name
+    if isinstance(value, dict):
+        return {
+            _storable(k, depth, on_replaced): _storable(v, depth + 1, on_replaced) for k, v in value.items()
+        }
+    if isinstance(value, list):
+        return [_storable(item, depth + 1, on_replaced) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

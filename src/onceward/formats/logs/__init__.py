@@ -1,0 +1,1 @@
+"""Any table, JSON Lines or text log as events."""

@@ -1,0 +1,137 @@
+"""Turns a log's rows into events: one pass to learn what its columns hold, and one to read them."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from onceward.core.errors import InvalidInput
+from onceward.core.values import load_json
+from onceward.formats.items import Item, Reading, repaired
+from onceward.formats.logs.cells import CellColumn, settle_columns
+from onceward.formats.logs.lines import line_records
+from onceward.formats.logs.mapping import Columns, cell, choose_mapping, columns_in, joined, time_text
+from onceward.formats.logs.times import TimeColumn
+from onceward.formats.reading import as_object
+from onceward.formats.reading.tables import Table
+from onceward.formats.reading.text import Record
+
+_SAMPLE_ROWS = 100
+_TOTAL = re.compile(r"(grand |sub-?)?totals?\b|sum\b", re.IGNORECASE)
+
+# Called once for each pass.
+Rows = Callable[[], Iterator[Record]]
+
+
+def read_table(reading: Reading, table: Table) -> Iterator[Item]:
+    return _Log(reading, lambda: table.rows(reading.remarks.skip), table).items()
+
+
+def read_json_log(reading: Reading) -> Iterator[Item]:
+    return _Log(reading, lambda: map(as_object, reading.json_values())).items()
+
+
+def read_text_log(reading: Reading) -> Iterator[Item]:
+    return _Log(reading, lambda: line_records(reading.file, reading.remarks.skip)).items()
+
+
+class _Log:
+    def __init__(self, reading: Reading, rows: Rows, table: Table | None = None) -> None:
+        self._reading = reading
+        self._all_rows = rows
+        self._table = table
+        sample = list(islice(_small(rows()), _SAMPLE_ROWS))
+        columns = table.columns if table else tuple({c: 0 for row in sample for c in columns_in(row.value)})
+        self._mapping = choose_mapping(sample, columns, reading.options) if sample else {}
+        self._mapped = {column for used in self._mapping.values() for column in used}
+        self._at: Columns = self._mapping.get("at", ())
+        self._times = TimeColumn("+".join(self._at), reading.options)
+        # JSON says for itself what is a number.
+        self._cells = {name: CellColumn(name) for name in columns if table and name not in self._mapped}
+
+    def items(self) -> Iterator[Item]:
+        self._learn()
+        self._reading.start_last_pass()
+        for record in self._rows():
+            content = {column: value for column, value in record.value.items() if value != ""}
+            try:
+                event = self._event(record)
+            except InvalidInput as error:
+                raise error if str(error).startswith(record.file) else record.error(error) from None
+            if event.keys() - {"at"}:
+                event.setdefault("id", self._reading.ids.of(content))
+                yield Item(
+                    record.line, repaired(event, record.line, self._reading.remarks), "id" in self._mapping
+                )
+            else:
+                self._reading.remarks.skip("empty", record.line)
+
+    def _rows(self) -> Iterator[Record]:
+        for record in self._all_rows():
+            if self._table and self._is_total(record.value):
+                self._reading.remarks.skip("total", record.line)
+            else:
+                yield record
+
+    def _is_total(self, row: dict[str, str]) -> bool:
+        """A spreadsheet's row of sums starts with the word, and has no time."""
+        if not self._at or not _TOTAL.match(next(filter(None, row.values()))):
+            return False
+        return not re.search(r"\d", time_text(row, self._at))
+
+    def _learn(self) -> None:
+        reading = self._reading
+        for record in self._rows():
+            row = record.value
+            if self._at:
+                self._times.observe(record, time_text(row, self._at))
+            for name, column in self._cells.items():
+                if row[name]:
+                    column.observe(record, row[name])
+        reading.mapping = {key: "+".join(columns) for key, columns in self._mapping.items()}
+        reading.times = self._times.settle()
+        if self._table:
+            settle_columns(self._cells.values(), self._table.separator, reading.options.decimal)
+        reading.numbers = tuple(name for name, column in self._cells.items() if column.mark)
+        reading.notes += [note for column in self._cells.values() for note in column.notes(reading.file.name)]
+
+    def _event(self, record: Record) -> dict[str, Any]:
+        row = record.value
+        event: dict[str, Any] = {}
+        for key, columns in self._mapping.items():
+            if key == "at":
+                event[key] = self._times.read(record, time_text(row, columns), self._reading.remarks)
+            elif value := _tags(row, columns) if key == "tags" else joined(row, columns):
+                event[key] = value
+        if not self._at:
+            self._reading.remarks.note("undated", record.line)
+        if self._table:
+            values = ((name, column.read(row[name])) for name, column in self._cells.items() if row[name])
+            data = {name: value for name, value in values if value is not None}
+        else:
+            data = {name: value for name, value in row.items() if name not in self._mapped}
+        return event | {"data": data} if data else event
+
+
+def _small(rows: Iterator[Record]) -> Iterator[Record]:
+    """Rows until a few megabytes have passed, so that a sample of long ones stays small."""
+    size = 0
+    for record in rows:
+        yield record
+        if (size := size + len(str(record.value))) > 2**22:
+            return
+
+
+def _tags(row: dict[str, Any], columns: Columns) -> list[str]:
+    tags = []
+    for value in (cell(row, column) for column in columns):
+        if isinstance(value, str):
+            value = (
+                load_json(value)
+                if re.fullmatch(r'\["[^"\\\n]*"(, ?"[^"\\\n]*")*\]', value)
+                else re.split("[,;|]", value)
+            )
+        tags += [
+            str(tag).strip() for tag in (value if isinstance(value, list) else [value]) if tag is not None
+        ]
+    return list(filter(None, tags))

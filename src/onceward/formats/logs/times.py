@@ -1,0 +1,143 @@
+"""Reads a column of times. It sees the whole column first, since one date can settle the order of all."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from itertools import combinations
+
+from onceward.core.errors import InvalidInput
+from onceward.formats.items import Options, Remarks
+from onceward.formats.logs.spellings import (
+    CERTAIN,
+    EPOCH,
+    EXCEL,
+    NO_YEAR,
+    ORDERS,
+    Spelt,
+    read_spelling,
+    read_style,
+)
+from onceward.formats.reading.text import Record
+
+_MEANINGS = {"ymd": "year first", "dmy": "day first", "mdy": "month first", EPOCH: "seconds since 1970"}
+_FORMAT_HINT = "--time-format takes a pattern such as '%d/%m/%Y %H:%M', or ymd, dmy, mdy, epoch or excel"
+
+
+def check_time_format(time_format: str) -> None:
+    if time_format in (*ORDERS, EPOCH, EXCEL):
+        return
+    directives = re.findall("%(.?)", time_format.replace("%%", ""))
+    known = all(directive and directive in "aAbBcdfGHIjmMpSuUVwWxXyYzZ" for directive in directives)
+    if not directives or not known or len(set(directives)) < len(directives):
+        raise InvalidInput(f"{time_format!r} is not a time format; {_FORMAT_HINT}")
+
+
+def spelling_of(text: str, options: Options) -> Spelt | None:
+    if options.time_format in (None, *ORDERS):
+        return read_spelling(text, options.zone)
+    return read_style(text, options.time_format or "")
+
+
+class TimeColumn:
+    """Call `observe` with every value, then `settle`, then `read` with every value."""
+
+    def __init__(self, name: str, options: Options) -> None:
+        self._name = name
+        self._options = options
+        self._zone: tzinfo = UTC if _names_utc(name) else options.zone
+        self._styles = {options.time_format} if options.time_format in ORDERS else {*ORDERS, EPOCH}
+        self._needs_style = False
+        # For two styles, the first value that they read differently.
+        self._disputes: dict[tuple[str, str], tuple[Record, Spelt]] = {}
+        self._style = CERTAIN
+        self._has_local_times = False
+        self._year, self._month = options.year, 0
+
+    def observe(self, record: Record, text: str) -> None:
+        spelt = self._spelt(record, text)
+        readings = spelt.readings
+        moment = next(iter(readings.values()))
+        self._has_local_times |= moment.tzinfo is None
+        if moment.year == NO_YEAR and self._year is None:
+            raise record.error(
+                f"{self._name} is {text!r}, which has no year; give that of the first row with --year"
+            )
+        if CERTAIN in readings:
+            return
+        self._needs_style = True
+        if not self._styles & readings.keys():
+            expected = " or ".join(_MEANINGS[style] for style in sorted(self._styles))
+            reason = "--time-format asks" if self._options.time_format else "the dates above it are"
+            raise record.error(f"{self._name} is {text!r}, which is not {expected} as {reason}")
+        self._styles &= readings.keys()
+        for pair in combinations(sorted(self._styles, reverse=True), 2):
+            if pair not in self._disputes and readings[pair[0]] != readings[pair[1]]:
+                self._disputes[pair] = (record._replace(value=text), spelt)
+
+    def settle(self) -> str:
+        """Refuses a column that can still be read in two ways, or says how it is read."""
+        for pair, (record, spelt) in self._disputes.items():
+            if self._styles.issuperset(pair):
+                raise record.error(self._ambiguity(record.value, spelt))
+        how = []
+        if self._needs_style:
+            self._style = max(self._styles)
+            how.append(_MEANINGS[self._style])
+        if self._has_local_times:
+            how.append(f"in {self._zone}")
+        return ", ".join(how)
+
+    def _ambiguity(self, text: str, spelt: Spelt) -> str:
+        choices = []
+        for style in sorted(self._styles, reverse=True):
+            moment = spelt.readings[style]
+            year = "" if moment.year == NO_YEAR else f" {moment.year}"
+            choices.append(f"--time-format {style} for {moment.day} {moment:%B}{year}")
+        return (
+            f"the dates in {self._name} are ambiguous, such as {text!r}. "
+            f"Give {', or '.join(choices)}. A strptime pattern works too"
+        )
+
+    def read(self, record: Record, text: str, remarks: Remarks) -> datetime:
+        readings = self._spelt(record, text).readings
+        moment = readings.get(CERTAIN) or readings[self._style]
+        if moment.year == NO_YEAR:
+            moment = self._with_year(record, moment, remarks)
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=self._zone)
+            if self._zone is not UTC and moment.utcoffset() != moment.replace(fold=1).utcoffset():
+                remarks.note("clock-change", record.line)
+        return moment
+
+    def _with_year(self, record: Record, moment: datetime, remarks: Remarks) -> datetime:
+        step = (self._month >= 10 and moment.month <= 3) - (self._month == 1 and moment.month == 12)
+        if step:
+            remarks.note("new-year", record.line)
+        self._year, self._month = (self._year or 0) + step, moment.month
+        try:
+            return moment.replace(year=self._year)
+        except ValueError:
+            raise record.error(
+                f"the year {self._year} has no {moment.day} {moment:%B}; check --year"
+            ) from None
+
+    def _spelt(self, record: Record, text: str) -> Spelt:
+        if not text:
+            raise record.error(f"{self._name} is empty, so this row has no time")
+        if spelt := spelling_of(text, self._options):
+            return spelt
+        raise record.error(unreadable(self._name, text, self._options))
+
+
+def _names_utc(name: str) -> bool:
+    return bool(re.search(r"((?<![a-zA-Z])(utc|gmt)|UTC|Utc|GMT)(?![a-z]|\s*[+-]\d)", name))
+
+
+def unreadable(name: str, text: str, options: Options) -> str:
+    if options.time_format not in (None, *ORDERS):
+        return f"{name} is {text[:80]!r}, which does not fit --time-format {options.time_format!r}"
+    hint = _FORMAT_HINT
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        hint = "if it is a spreadsheet's count of days, give --time-format excel"
+    elif re.search(r"\d ([A-Z]{2,3}T)\b", text):
+        hint = "if its zone is the trouble, name that zone with --timezone, such as America/Chicago"
+    return f"{name} is {text[:80]!r}, which cannot be read as a date and time; {hint}"

@@ -1,0 +1,133 @@
+"""Onceward's own format: an event a line, as JSON or as a row of the CSV that `export` writes."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cache
+from typing import IO, Any
+
+import orjson
+
+from onceward.core.errors import InvalidInput
+from onceward.core.events import EVENT_KEYS
+from onceward.core.times import parse_time
+from onceward.core.values import dump_json, load_json
+from onceward.formats.items import Item, Reading
+from onceward.formats.logs.times import TimeColumn
+from onceward.formats.reading import as_object
+from onceward.formats.reading.tables import Table
+from onceward.formats.reading.text import Record
+
+KEYS = (*EVENT_KEYS, "seq", "recorded_at")
+_KEY_SET = frozenset(KEYS)
+_JSON_KEYS = ("tags", "data", "fact")
+# What a spreadsheet would run as a formula, and the apostrophe that prevents it, so that it can be undone.
+_NEEDS_GUARD = re.compile(r"\s*[=+\-@＝＋－＠']|[\t\r\n]")
+
+
+def is_native(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value) and _KEY_SET.issuperset(map(str.lower, value))
+
+
+def read_native(reading: Reading) -> Iterator[Item]:
+    def records() -> Iterator[Record]:
+        return map(_with_plain_keys, map(as_object, reading.json_values()))
+
+    return _items(reading, records, exact=True)
+
+
+def read_native_table(reading: Reading, table: Table) -> Iterator[Item]:
+    # A table does not keep the space around text, so a stored event that differs is no fault.
+    return _items(reading, lambda: map(_from_cells, table.rows()), exact=False)
+
+
+def _items(reading: Reading, records: Callable[[], Iterator[Record]], *, exact: bool) -> Iterator[Item]:
+    @cache
+    def other_times() -> TimeColumn:
+        times = TimeColumn("at", reading.options)
+        for record in records():
+            if (at := record.value.get("at")) is not None and not _iso_time(at, reading):
+                times.observe(record, str(at))
+        reading.times = times.settle()
+        return times
+
+    for record in records():
+        event = record.value
+        own_id = event.get("id") is not None
+        if not own_id:
+            event["id"] = reading.ids.of(
+                {key: event[key] for key in EVENT_KEYS if event.get(key) is not None}
+            )
+        elif type(event["id"]) is int:
+            event["id"] = str(event["id"])
+        if (at := event.get("at")) is None:
+            reading.remarks.note("undated", record.line)
+        else:
+            event["at"] = _iso_time(at, reading) or other_times().read(record, str(at), reading.remarks)
+        yield Item(record.line, event, own_id and exact)
+
+
+def _iso_time(value: object, reading: Reading) -> datetime | None:
+    if not isinstance(value, str) or value[4:5] != "-":
+        return None
+    try:
+        return parse_time(value, reading.options.zone, "at")
+    except InvalidInput:
+        return None
+
+
+def _with_plain_keys(record: Record) -> Record:
+    if _KEY_SET.issuperset(record.value):
+        return record
+    lowered = {key.lower(): value for key, value in record.value.items()}
+    return record._replace(value=lowered) if len(lowered) == len(record.value) else record
+
+
+def _from_cells(record: Record) -> Record:
+    event = {key.lower(): cell.removeprefix("'") for key, cell in record.value.items() if cell}
+    for key in event.keys() & _JSON_KEYS:
+        try:
+            event[key] = load_json(event[key])
+        except ValueError as error:
+            raise record.error(f"{key} is not valid JSON: {error}") from None
+    return record._replace(value=event)
+
+
+def write_json_lines(events: Iterable[Mapping[str, Any]], out: IO[bytes]) -> int:
+    count = 0
+    for event in events:
+        out.write(json_line(event))
+        count += 1
+    return count
+
+
+def json_line(value: Any) -> bytes:
+    """Escapes what JSON allows but could steer a terminal, or be taken for the end of a line."""
+    line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    if line.isascii():
+        return line
+    unsafe = "[\x80-\x9f\u2028-\u202e\u2066-\u2069]"
+    return re.sub(unsafe, lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
+
+
+def write_csv(events: Iterable[Mapping[str, Any]], out: IO[bytes]) -> int:
+    # Excel needs the byte order mark to read UTF-8, and the quotes where its separator is a semicolon.
+    out.write("\ufeff".encode() + _csv_line(KEYS))
+    count = 0
+    for event in events:
+        out.write(_csv_line(_cell(key, event.get(key)) for key in KEYS))
+        count += 1
+    return count
+
+
+def _cell(key: str, value: Any) -> str:
+    text = "" if value is None else value if isinstance(value, str) else dump_json(value, key)
+    return f"'{text}" if _NEEDS_GUARD.match(text) else text
+
+
+def _csv_line(cells: Iterable[str]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
+    return line.getvalue().encode()
