@@ -11,7 +11,7 @@ from onceward.memory import Memory
 from onceward.store import Store, open
 
 if TYPE_CHECKING:
-    from onceward.actions import Keyed, NotSent, Refused, action
+    from onceward.actions import Idempotent, Keyed, NotSent, Refused, action
     from onceward.agent import Agent
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Denied",
     "Error",
     "Event",
+    "Idempotent",
     "InvalidInput",
     "Keyed",
     "Memory",
@@ -37,6 +38,7 @@ __all__ = [
 # Imported on first use, so that a short-lived process that only reads does not pay for them.
 _HOMES = {
     "Agent": "agent",
+    "Idempotent": "actions",
     "Keyed": "actions",
     "NotSent": "actions",
     "Refused": "actions",

@@ -118,11 +118,16 @@ class Memory:
         *,
         k: int = 10,
         thorough: bool = False,
+        lexical: bool = False,
         now: TimeLike | None = None,
         **where: Unpack[FilterKeys],
     ) -> Recalled:
-        """The `k` events most relevant to the query, among those that pass the filter."""
-        return self._parts.recall.search(query, self._ledger.filter(where), k=k, thorough=thorough, now=now)
+        """The `k` events most relevant to the query, among those that pass the filter.
+
+        `thorough` spends more model time on the best candidates; `lexical` uses no model at all.
+        """
+        within = self._ledger.filter(where)
+        return self._parts.recall.search(query, within, k=k, thorough=thorough, lexical=lexical, now=now)
 
     def count(self, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """How many events match, over the whole history."""

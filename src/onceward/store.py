@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, Self
+from typing import Self
 
 from onceward.core.errors import Conflict
 from onceward.core.results import Note
@@ -16,6 +16,7 @@ from onceward.ledger.forgetting import Removal
 from onceward.ledger.transactions import Transactions
 from onceward.memory import Memory
 from onceward.models.embedding import Embedder, default_embedder
+from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter, estimate_tokens
 from onceward.storage.opening import open_database
 from onceward.views.statistics.api import counts_by_time
@@ -82,7 +83,7 @@ def open(
     ids: Callable[[], str] | None = None,
     create: bool = True,
     count_tokens: TokenCounter | None = None,
-    reranker: Any = None,
+    reranker: Reranker | None = None,
     cache_bytes: int = DEFAULT_CACHE_BYTES,
 ) -> Store:
     """Opens a SQLite file, `":memory:"` for a throwaway store, or `"postgresql://..."`.

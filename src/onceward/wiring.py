@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import RecordKeeper
 from onceward.ledger.transactions import Transactions
 from onceward.models.embedding import Embedder
+from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter
 from onceward.views.recall import Recall, RecallKeeper
 from onceward.views.state import State, StateKeeper
@@ -32,7 +33,7 @@ class Shared:
     transactions: Transactions
     new_id: Callable[[], str]
     embedder: Embedder | None
-    reranker: Any
+    reranker: Reranker | None
     count_tokens: TokenCounter
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from onceward.core.errors import Conflict, InvalidInput
 from onceward.core.events import DEFAULT_KIND, FACT_KIND, Draft, Entry, Event
+from onceward.core.facts import same_fact
 from onceward.core.results import Note
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import canonical_json, check_name, digest, load_json
@@ -70,7 +71,7 @@ class Appender:
             if isinstance(earlier, Entry):
                 _check_same(earlier, draft)
             return earlier
-        if draft.kind == FACT_KIND and not draft.fact:
+        if draft.kind == FACT_KIND and not draft.fact and not draft.replaces:
             raise InvalidInput(
                 "the kind 'fact' is kept for changes of state: give a `fact`, or use another kind"
             )
@@ -148,4 +149,6 @@ def _equivalent(stored: Entry, key: str, given: str) -> bool:
     if key not in _JSON_KEYS:
         return False
     old, new = load_json(getattr(stored, key) or "{}"), load_json(given)
+    if key == "fact":
+        return same_fact(old, new)
     return set(old) == set(new) if key == "tags" else canonical_json(old) == canonical_json(new)

@@ -61,7 +61,8 @@ def forget(
             notes.append(Note("unknown-id", f"no event has the id {', '.join(map(quoted, unknown))}"))
         # The memory may have been erased and made anew since the filter chose these positions.
         chosen = [entry.seq for entry in stored.values()] + (seqs if tx.memory == snapshot.memory else [])
-        doomed = with_related(tx, keepers, chosen)
+        # An id can be a fact's evidence without being a stored event, as after it has expired.
+        doomed = with_related(tx, keepers, [*chosen, *_drawn_from(tx, keepers, named)])
         reached = _remove(tx, keepers, doomed, named)
         if related := len(doomed) - len(chosen):
             notes.append(Note("related", f"{related:,} of these were corrected by, or drawn from, the rest"))
@@ -77,11 +78,14 @@ def with_related(tx: Transaction, keepers: Sequence[Keeper], seqs: Sequence[int]
         for entries in batches(tx, seqs):
             earlier = tx.entries_at(entry.replaces_seq for entry in entries if entry.replaces_seq)
             related.update(entry.seq for entry in earlier)
-            ids = [entry.id for entry in entries]
-            drawn = [event_id for keeper in keepers for event_id in keeper.events_drawn_from(tx, ids)]
-            related.update(entry.seq for entry in tx.entries_by_id(drawn).values())
+            related.update(_drawn_from(tx, keepers, [entry.id for entry in entries]))
         seqs = sorted(related - found)
     return sorted(found)
+
+
+def _drawn_from(tx: Transaction, keepers: Sequence[Keeper], ids: list[str]) -> list[int]:
+    drawn = [event_id for keeper in keepers for event_id in keeper.events_drawn_from(tx, ids)]
+    return [entry.seq for entry in tx.entries_by_id(drawn).values()]
 
 
 def batches(tx: Transaction, seqs: Sequence[int]) -> Iterator[list[Entry]]:

@@ -20,7 +20,7 @@ def link(tx: Transaction, family: str, key: str, sources: Iterable[str]) -> None
 def linked(tx: Transaction, family: str, sources: Iterable[str]) -> set[str]:
     """The keys of `family` that were drawn from any of these ids."""
     query = "SELECT key FROM ow_sources WHERE memory = ? AND family = ? AND source IN (...)"
-    return {key for (key,) in tx.rows_in(query, tx.memory, family, among=sources)}
+    return {key for (key,) in tx.look_up(query, tx.memory, family, among=sources)}
 
 
 def unlink(tx: Transaction, family: str, keys: Iterable[str]) -> None:
@@ -77,5 +77,5 @@ class RecordKeeper(Keeper):
             "ON (r.memory, r.family, r.key) = (s.memory, s.family, s.key) "
             "WHERE s.memory = ? AND s.source IN (...)"
         )
-        found = set(tx.rows_in(query, tx.memory, among=ids))
+        found = set(tx.look_up(query, tx.memory, among=ids))
         return sum(Records(tx, family).delete([key]) for family, key in found)

@@ -84,7 +84,7 @@ class Snapshot(Transaction):
             if len(seqs) > _TEXTS_A_READ // 3:
                 yield from self.rows(query + "BETWEEN ? AND ?", self.memory, seqs[0], seqs[-1])
             else:
-                yield from self.rows_in(query + "IN (...)", self.memory, among=seqs)
+                yield from self.look_up(query + "IN (...)", self.memory, among=seqs)
 
     def events_at(self, positions: Iterable[int]) -> list[Event]:
         return [entry.event() for entry in self.entries_at(position + 1 for position in positions)]

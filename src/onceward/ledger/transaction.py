@@ -68,13 +68,13 @@ class Transaction(Sql):
             )
 
     def entries_by_id(self, ids: Iterable[str]) -> dict[str, Entry]:
-        rows = self.rows_in(f"{SELECT_ENTRIES} AND id IN (...)", self.memory, among=ids)
+        rows = self.look_up(f"{SELECT_ENTRIES} AND id IN (...)", self.memory, among=ids)
         return {entry.id: entry for entry in map(Entry._make, rows)}
 
     def entries_at(self, seqs: Iterable[int]) -> list[Entry]:
         """The entries at these positions, in the order asked for, without any that are gone."""
         seqs = [int(seq) for seq in seqs]
-        rows = self.rows_in(f"{SELECT_ENTRIES} AND seq IN (...)", self.memory, among=seqs)
+        rows = self.look_up(f"{SELECT_ENTRIES} AND seq IN (...)", self.memory, among=seqs)
         found = {row[0]: row for row in rows}
         return [Entry._make(found[seq]) for seq in seqs if seq in found]
 

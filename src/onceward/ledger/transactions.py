@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from onceward.core.errors import InvalidInput, StorageError
@@ -104,20 +104,24 @@ class Transactions:
             finally:
                 stack.pop()
                 self.cache.account(name, indexes)
-        if snapshot.unsaved and not any(tx.writable for tx in stack):
-            self._save_segments(snapshot)
+        if snapshot.unsaved:
+            query = "INSERT INTO ow_segments VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            self.save_if_free(snapshot, lambda sql: sql.execute_many(query, snapshot.unsaved))
 
-    def _save_segments(self, snapshot: Snapshot) -> None:
+    def save_if_free(self, read: Transaction, save: Callable[[Sql], object]) -> bool:
+        """Stores what an ended read worked out, if that needs no waiting. No result may depend on it."""
+        if any(tx.writable or isinstance(tx, Snapshot) for tx in self._open.stack):
+            return False
         try:
             with self.database.transaction(write=True, wait=False) as sql:
-                head = _head(sql, snapshot.name, self.database.lock_row_or_fail)
-                # In a later epoch they could hold what has just been forgotten.
-                if (head.memory, head.epoch) == (snapshot.memory, snapshot.epoch):
-                    query = "INSERT INTO ow_segments VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-                    sql.execute_many(query, snapshot.unsaved)
+                head = _head(sql, read.name, self.database.lock_row_or_fail)
+                # In a later epoch it could hold what has just been forgotten.
+                if current := (head.memory, head.epoch) == (read.memory, read.epoch):
+                    save(sql)
         except StorageError as error:
-            # No result depends on them: the next process builds them again.
-            _log.info("index segments were not saved: %s", error)
+            _log.info("a prebuilt index was not saved, and will be built again: %s", error)
+            return False
+        return current
 
 
 def _head(sql: Sql, name: str, lock: str = "") -> Head:

@@ -45,6 +45,11 @@ class Sql:
         """Runs a query whose last parameter is `IN (...)`, in as many parts as `among` needs."""
         return [row for part, values in _parts(query, among) for row in self.rows(part, *parameters, *values)]
 
+    def look_up(self, query: str, *parameters: Any, among: Iterable[Any]) -> list[Row]:
+        """As `rows_in`, for a plain SELECT by key, with one index probe a key whatever the table's size."""
+        keys = list(dict.fromkeys(among))
+        return self.database.look_up(self, query, parameters, keys) if keys else []
+
     def execute_in(self, query: str, *parameters: Any, among: Iterable[Any]) -> int:
         return sum(self.execute(part, *parameters, *values) for part, values in _parts(query, among))
 
@@ -121,6 +126,10 @@ class Database(ABC):
     def run_script(self, sql: Sql, script: str) -> None: ...
 
     @abstractmethod
+    def guide_planner(self, sql: Sql, memory_tables: Sequence[str]) -> None:
+        """Keeps the planner from taking `memory = ?` for a few rows, and scanning a memory to find one."""
+
+    @abstractmethod
     def scrub(self) -> str | None:
         """Wipes deleted bytes from the files. Returns None when done, else what is still needed."""
 
@@ -136,6 +145,9 @@ class Database(ABC):
 
     def backup(self, target: Path) -> None:
         raise InvalidInput("backup copies a SQLite store; for PostgreSQL use pg_dump")
+
+    def look_up(self, sql: Sql, query: str, parameters: Sequence[Any], keys: list[Any]) -> list[Row]:
+        return sql.rows_in(query, *parameters, among=keys)
 
     def insert(self, sql: Sql, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         marks = ",".join("?" * len(columns))

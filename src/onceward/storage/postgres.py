@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from onceward.core.errors import InvalidInput, StorageError, StorageUnavailable, needs_extra
-from onceward.storage.database import WAIT_SECONDS, Database, Sql
+from onceward.storage.database import WAIT_SECONDS, Database, Row, Sql
 
 with needs_extra("postgres", "A PostgreSQL store"):
     import psycopg
@@ -42,6 +42,8 @@ class Postgres(Database):
             connection.close()
             raise StorageError(f"{self.name}: the database must be created with ENCODING 'UTF8'")
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
+        # A plan kept from when a table was small would scan it all through a large import.
+        connection.execute("SET plan_cache_mode = force_custom_plan")
         return connection
 
     def dialect(self, query: str) -> str:
@@ -57,6 +59,18 @@ class Postgres(Database):
 
     def is_lost(self, connection: Connection) -> bool:
         return connection.closed or connection.info.transaction_status == TransactionStatus.ACTIVE
+
+    def look_up(self, sql: Sql, query: str, parameters: Sequence[Any], keys: list[Any]) -> list[Row]:
+        # Given a long list, the planner would rather scan the memory. OFFSET stops it from merging the two.
+        array = "text[]" if isinstance(keys[0], str) else "bigint[]"
+        probe = query.replace("IN (...)", "= wanted")
+        joined = f"SELECT found.* FROM unnest(?::{array}) wanted, LATERAL ({probe} OFFSET 0) found"
+        return sql.rows(joined, keys, *parameters)
+
+    def guide_planner(self, sql: Sql, memory_tables: Sequence[str]) -> None:
+        # With statistics on this column, a memory newer than they are would be taken for one row.
+        for table in memory_tables:
+            sql.execute(f"ALTER TABLE {table} ALTER COLUMN memory SET STATISTICS 0")
 
     def insert(self, sql: Sql, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         if len(rows) < _ROWS_WORTH_A_COPY:

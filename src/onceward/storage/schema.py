@@ -43,6 +43,7 @@ def migrate(database: Database, *, create: bool, migrations: Path = MIGRATIONS) 
             for script in _scripts(step):
                 database.run_script(sql, script)
             sql.execute("INSERT INTO ow_migrations (version) VALUES (?)", int(step.name))
+        database.guide_planner(sql, memory_tables())
 
 
 def _version(sql: Sql, newest: int) -> int:

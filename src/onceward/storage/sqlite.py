@@ -4,7 +4,7 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -129,6 +129,18 @@ class Sqlite(Database):
             if sqlite3.complete_statement(statement):
                 sql.execute(statement)
                 statement = ""
+
+    def guide_planner(self, sql: Sql, memory_tables: Sequence[str]) -> None:
+        # Fixed figures: all of a table is one memory, and each further column narrows a search.
+        sql.execute("ANALYZE sqlite_master")
+        sql.execute("DELETE FROM sqlite_stat1")
+        for table in memory_tables:
+            for index, unique in sql.rows('SELECT name, "unique" FROM pragma_index_list(?)', table):
+                width = sql.value("SELECT count(*) FROM pragma_index_info(?)", index)
+                rows_per_prefix = [*[1_000_000, 100, 10, *[2] * width][: width - 1], 1 if unique else 2]
+                figures = " ".join(map(str, [1_000_000, *rows_per_prefix]))
+                sql.execute("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", table, index, figures)
+        sql.execute("ANALYZE sqlite_master")
 
     def damage(self, sql: Sql) -> list[str]:
         return [message for (message,) in sql.rows("PRAGMA integrity_check") if message != "ok"]
