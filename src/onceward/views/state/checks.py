@@ -74,24 +74,28 @@ class Checks:
                 schema.check_transition(field, self._fact_before(change, head), fact["value"], _named(change))
 
     def _fact_before(self, change: Change, head: Head) -> dict[str, Any] | None:
-        """The committed `fact` in force just before this one takes effect."""
-        effective = change.effective(head)
-        if effective >= head.valid_from:
+        """The committed `fact` in force just before this one, leaving out one that it corrects."""
+        effective, corrected = change.effective(head), change.entry.replaces_seq
+        if effective >= head.valid_from and head.seq != corrected:
             seq = head.seq if head.in_force(effective) else None
         else:
-            earlier = [v for v in self._book.timeline(head.key) if v.valid_from <= effective and not v.moved]
-            row = max(earlier, key=lambda version: version.place, default=None)
-            seq = row.seq if row and row.status(effective) == "in-force" else None
+            placed = [row for row in self._book.timeline(head.key) if not row.moved and row.seq != corrected]
+            earlier = (row for row in placed if row.valid_from <= effective)
+            last = max(earlier, key=lambda row: row.place, default=None)
+            seq = last.seq if last and last.status(effective) == "in-force" else None
         if seq is None:
             return None
         return self._facts.get(seq) or Change.of(self._tx.entries_at([seq])[0]).fact
 
     def _check_evidence(self, change: Change) -> None:
+        # What a proposal cited was checked with it, and may have expired before an export and import.
+        proposal = self._sources.get(change.fact.get("proposal", ""))
+        checked = Change.of(proposal).sources if proposal and proposal.fact else []
         for event_id in change.fact["evidence"]:
             if gone := self._gone.get(event_id):
                 if gone.reason == "forgotten":
                     raise InvalidInput(f"the evidence for {_named(change)}, {event_id!r}, is forgotten")
-            elif change.restored is None:
+            elif change.restored is None and event_id not in checked:
                 source = self._sources.get(event_id)
                 if source is None or source.seq > change.entry.seq:
                     raise InvalidInput(

@@ -14,7 +14,7 @@ from onceward.core.times import from_micros, iso
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 from onceward.views.state.book import Change
-from onceward.views.state.rows import AFTER_ALL_TIME, OFFERS, VERSIONS, Version
+from onceward.views.state.rows import OFFERS, VERSIONS, Version
 
 Line = dict[str, Any]
 _ENTRIES_A_READ = 500
@@ -29,14 +29,14 @@ def export(ledger: Ledger, entries: Iterable[Entry]) -> Iterator[Line]:
     with ledger.read() as tx:
         # The facts whose version in force has changed, or may change, without a commit.
         unsteady = {key for (key,) in tx.rows(_UNSTEADY, tx.memory)}
-    entries, done = iter(entries), 0
+    entries, done, left_out = iter(entries), 0, set[int]()
     while batch := list(islice(entries, _ENTRIES_A_READ)):
         with ledger.read() as tx:
-            lines = _Batch(tx, batch, done, unsteady).lines()
+            lines = _Batch(tx, batch, done, unsteady).lines(left_out)
         yield from lines
         done = batch[-1].seq
     with ledger.read() as tx:
-        gaps = VERSIONS.where(tx, "seq > ? AND seq < ? AND forgotten = 1 ORDER BY seq", done, AFTER_ALL_TIME)
+        gaps = VERSIONS.where(tx, "seq > ? AND forgotten = 1 ORDER BY seq", done)
     yield from map(_gap, gaps)
 
 
@@ -53,6 +53,10 @@ def _gap(row: Version) -> Line:
     }
 
 
+def _is_emptied(entry: Entry) -> bool:
+    return entry.kind == FACT_KIND and not entry.fact
+
+
 class _Batch:
     def __init__(self, tx: Transaction, entries: list[Entry], after_seq: int, unsteady: set[str]) -> None:
         span = ("seq > ? AND seq <= ?", after_seq, entries[-1].seq)
@@ -61,31 +65,24 @@ class _Batch:
         self._changes = {entry.seq: Change.of(entry) for entry in entries if entry.fact}
         self._versions = {row.seq: row for row in VERSIONS.where(tx, *span)}
         self._offers = {row.seq: row for row in OFFERS.where(tx, *span)}
-        related = {seq for entry in entries for seq in (entry.replaces_seq, entry.replaced_by) if seq}
+        related = {entry.replaces_seq for entry in entries if entry.replaces_seq}
         related |= {offer.decided_seq for offer in self._offers.values() if offer.decided_seq}
-        self._related = {entry.seq: entry for entry in tx.entries_at(related)}
+        self._stored = {entry.seq for entry in tx.entries_at(related)}
         self._sources = tx.entries_by_id({name for c in self._changes.values() for name in c.sources})
 
-    def lines(self) -> list[Line]:
+    def lines(self, left_out: set[int]) -> list[Line]:
+        """`left_out` gathers the corrections that retention emptied and that have nothing left to correct."""
         lines = {seq: _gap(row) for seq, row in self._versions.items() if row.forgotten}
         for entry in self._entries:
-            correction = self._related.get(entry.replaced_by or 0)
-            # Without the correction, which retention can drop, the event would count again.
-            if (
-                entry.replaced_by
-                and not (correction and correction.replaces)
-                and entry.seq not in self._offers
-            ):
-                if row := self._versions.get(entry.seq):
-                    lines[entry.seq] = _gap(row)
-            elif entry.seq not in lines:
-                lines[entry.seq] = self._line(entry)
+            corrects = entry.replaces_seq in self._stored and entry.replaces_seq not in left_out
+            if _is_emptied(entry) and not corrects:
+                left_out.add(entry.seq)
+            else:
+                lines[entry.seq] = self._line(entry if corrects else entry._replace(replaces=None))
         return [lines[seq] for seq in sorted(lines)]
 
     def _line(self, entry: Entry) -> Line:
         line = entry.event().native()
-        if entry.replaces_seq not in self._related:
-            line.pop("replaces", None)
         change = self._changes.get(entry.seq)
         if change and not change.is_gap and (restored := self._restored(change)) is not None:
             line["fact"] = {**change.fact, "restored": restored}
@@ -102,7 +99,7 @@ class _Batch:
             restored["effective"] = iso(from_micros(effective))
         if offer and (unsteady or change.restored is not None):
             restored["against"] = offer.against
-        if offer and offer.status != "open" and (unsteady or offer.decided_seq not in self._related):
+        if offer and offer.status != "open" and (unsteady or offer.decided_seq not in self._stored):
             restored["status"] = offer.status
         sources = [self._sources.get(name) for name in change.sources]
         cannot_be_checked_again = (
@@ -110,6 +107,6 @@ class _Batch:
             or "basis" in fact
             or "proposal" in fact
             or (unsteady and "expect" in fact)
-            or any(source is None or source.replaced_by for source in sources)
+            or any(source is None or _is_emptied(source) for source in sources)
         )
         return restored if restored or cannot_be_checked_again else None

@@ -16,17 +16,13 @@ from onceward.views.state.book import Book, Change
 from onceward.views.state.rows import HEADS, LINKS, OFFERS, VERSIONS, Version
 
 Link = tuple[str, str]
+# A position in the ledger, an order within it, and what happened there.
+Step = tuple[int, int, Entry | Version]
 _POSITIONS_A_READ = 10_000
 _DIFFERENCES_SHOWN = 20
-_EVENT = "SELECT 1 FROM ow_events e WHERE e.memory = {table}.memory AND e.seq = {table}.{column}"
-_FORGOTTEN = f"NOT EXISTS ({_EVENT.format(table=VERSIONS.name, column='seq')})"
-_CORRECTION_EXPIRED = (
-    f"EXISTS ({_EVENT.format(table=VERSIONS.name, column='seq')} AND e.replaced_by = void_seq) "
-    f"AND NOT EXISTS ({_EVENT.format(table=VERSIONS.name, column='void_seq')} AND e.replaces_seq IS NOT NULL)"
-)
-_DECISION_FORGOTTEN = (
-    f"decided_seq IS NOT NULL AND NOT EXISTS ({_EVENT.format(table=OFFERS.name, column='decided_seq')})"
-)
+_NO_EVENT = "NOT EXISTS (SELECT 1 FROM ow_events e WHERE e.memory = {0}.memory AND e.seq = {0}.{1})"
+_FORGOTTEN = f"forgotten = 1 AND {_NO_EVENT.format(VERSIONS.name, 'seq')}"
+_DECISION_FORGOTTEN = f"decided_seq IS NOT NULL AND {_NO_EVENT.format(OFFERS.name, 'decided_seq')}"
 
 
 def links_of(changes: Iterable[Change]) -> set[Link]:
@@ -72,48 +68,45 @@ def _compared(noun: str, stored: Mapping[Any, Any], built: Mapping[Any, Any]) ->
 
 
 def _replay(tx: Transaction) -> tuple[Book, set[Link]]:
-    book, links, replaced = Book(tx), set[Link](), []
-    for (seq, _), step in merge(_entries(tx), _remains(tx), key=itemgetter(0)):
+    book, links = Book(tx), set[Link]()
+    for seq, _, step in merge(_entries(tx), _forgotten(tx), key=itemgetter(0, 1)):
         if isinstance(step, Version):
-            _replay_remains(book, seq, step)
+            _replay_forgotten(book, seq, step)
             continue
         if step.replaces_seq:
             book.void(step.replaces_seq, seq, step.recorded_at)
         if step.fact:
             book.record(change := Change.of(step))
             links |= links_of([change])
-        if step.replaced_by and seq in book.offers:
-            replaced.append((seq, step.replaced_by, step.recorded_at))
     for stored in OFFERS.where(tx, _DECISION_FORGOTTEN):
         if offer := book.offers.get(stored.seq):
             offer.status, offer.decided_seq = stored.status, stored.decided_seq
-    for proposal in replaced:  # again, since retention may have dropped the event that replaced it
-        book.void(*proposal)
     book.hash_values({})
     return book, links
 
 
-def _entries(tx: Transaction) -> Iterator[tuple[tuple[int, int], Entry | Version]]:
+def _entries(tx: Transaction) -> Iterator[Step]:
     query = f"{SELECT_ENTRIES} AND seq > ? AND seq <= ? AND (fact IS NOT NULL OR replaces_seq IS NOT NULL)"
     for start in range(0, tx.seq, _POSITIONS_A_READ):
         for row in tx.rows(f"{query} ORDER BY seq", tx.memory, start, start + _POSITIONS_A_READ):
-            yield (row[0], 1), Entry._make(row)
+            yield row[0], 1, Entry._make(row)
 
 
-def _remains(tx: Transaction) -> list[tuple[tuple[int, int], Entry | Version]]:
-    """Stored versions, at each position where the ledger no longer shows what happened to them."""
-    forgotten = VERSIONS.where(tx, f"forgotten = 1 AND {_FORGOTTEN}")
-    voided = forgotten + VERSIONS.where(tx, f"void_seq IS NOT NULL AND {_CORRECTION_EXPIRED}")
-    steps: list[tuple[tuple[int, int], Entry | Version]] = [((row.seq, 1), row) for row in forgotten]
-    steps += [((row.void_seq, 0), row) for row in voided if row.void_seq and row.void_seq > row.seq]
-    return sorted(steps, key=itemgetter(0))
+def _forgotten(tx: Transaction) -> list[Step]:
+    """Each forgotten version where it was committed, and again just before it was first void."""
+    rows = VERSIONS.where(tx, _FORGOTTEN)
+    steps: list[Step] = [(row.seq, 1, row) for row in rows]
+    steps += [(row.void_seq, 0, row) for row in rows if row.void_seq and row.void_seq > row.seq]
+    return sorted(steps, key=itemgetter(0, 1))
 
 
-def _replay_remains(book: Book, seq: int, stored: Version) -> None:
+def _replay_forgotten(book: Book, seq: int, stored: Version) -> None:
     if seq == stored.seq:
-        born_void = stored.void_seq == seq
-        book.add(stored if born_void else replace(stored, void_seq=None, void_at=None, forgotten=0, moved=0))
-    elif stored.seq in book.versions:
-        book.void(stored.seq, seq, stored.void_at or 0, forgotten=bool(stored.forgotten))
-        if stored.moved:
-            book.move(book.versions[stored.seq])
+        came_as_gap = stored.void_seq == seq
+        book.add(
+            stored if came_as_gap else replace(stored, void_seq=None, void_at=None, forgotten=0, moved=0)
+        )
+        return
+    book.void(stored.seq, seq, stored.void_at or 0, forgotten=True)
+    if stored.moved:
+        book.move(book.versions[stored.seq])

@@ -114,7 +114,6 @@ class Table(Generic[Row]):
         self.name = name
         self.row: type[Row] = row
         self.columns = tuple(field.name for field in fields(row))
-        self._values = attrgetter(*self.columns)
         self._select = f"SELECT {', '.join(self.columns)} FROM {name} WHERE memory = ?"
 
     def columns_of(self, alias: str) -> str:
@@ -129,21 +128,23 @@ class Table(Generic[Row]):
 
     def insert(self, tx: Transaction, rows: Collection[Row]) -> None:
         if rows:
-            tx.insert(self.name, ("memory", *self.columns), [(tx.memory, *self._values(r)) for r in rows])
+            tx.insert(self.name, (*self.columns, "memory"), _tuples(tx, rows, self.columns))
 
     def update(self, tx: Transaction, rows: Collection[Row], columns: tuple[str, ...] = ()) -> None:
         if rows:
             key, columns = self.columns[0], columns or self.columns[1:]
             changes = ", ".join(f"{column} = ?" for column in columns)
-            values = attrgetter(*columns)
-            tx.execute_many(
-                f"UPDATE {self.name} SET {changes} WHERE memory = ? AND {key} = ?",
-                [(*values(row), tx.memory, getattr(row, key)) for row in rows],
-            )
+            query = f"UPDATE {self.name} SET {changes} WHERE {key} = ? AND memory = ?"
+            tx.execute_many(query, _tuples(tx, rows, (*columns, key)))
 
     def delete(self, tx: Transaction, keys: Iterable[Any]) -> int:
         query = f"DELETE FROM {self.name} WHERE memory = ? AND {self.columns[0]} IN (...)"
         return tx.execute_in(query, tx.memory, among=keys)
+
+
+def _tuples(tx: Transaction, rows: Iterable[object], columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
+    """These columns of each row, and then the memory's key."""
+    return [(*values, tx.memory) for values in map(attrgetter(*columns), rows)]
 
 
 HEADS = Table("ow_facts", Head)
