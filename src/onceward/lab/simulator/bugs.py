@@ -1,0 +1,77 @@
+"""Mistakes that a retry loop might plausibly hold. Planted in the engine, each must be caught."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+from unittest.mock import patch
+
+from onceward.actions import engine, machine, reports, rules, table
+from onceward.actions.declaration import FOREVER
+from onceward.actions.machine import Kind, Phase, Signal
+
+Planted = AbstractContextManager[Any]
+
+
+def _timeout_is_failure() -> Planted:
+    return patch.object(reports, "of_failure", lambda error: engine.Report(Kind.NO_EFFECT, "failed"))
+
+
+def _later_reply_clears_doubt() -> Planted:
+    return patch.object(machine, "_doubtful_after", _only_the_last)
+
+
+def _only_the_last(standing: machine.Standing, seen: machine.Observation) -> frozenset[int]:
+    if seen.kind is Kind.CLAIMED:
+        return frozenset({standing.attempts + 1})
+    return frozenset() if seen.kind in (Kind.NO_EFFECT, Kind.REFUSED) else standing.doubtful
+
+
+def _absent_means_not_sent() -> Planted:
+    return patch.dict(machine._SIGNALS, {Kind.ABSENT: Signal.DISMISS})
+
+
+def _expired_lease_is_free() -> Planted:
+    signal = machine.signal
+    return patch.object(
+        machine,
+        "signal",
+        lambda was, seen: Signal.CLEAR if seen.kind is Kind.LEASE_EXPIRED else signal(was, seen),
+    )
+
+
+def _retention_is_ignored() -> Planted:
+    barrier = rules.barrier
+    return patch.object(
+        rules,
+        "barrier",
+        lambda record, terms, *rest: barrier(record, terms._replace(resend_within=FOREVER), *rest),
+    )
+
+
+def _basis_is_not_checked() -> Planted:
+    return patch.object(engine, "_holds", lambda state, basis: True)
+
+
+def _new_request_does_not_attach() -> Planted:
+    return patch.object(table, "holder", lambda tx, identity: None)
+
+
+def _never_resends() -> Planted:
+    return patch.object(rules, "open_to_sending", lambda record, terms: record.standing.phase is Phase.READY)
+
+
+BUGS: dict[str, Callable[[], Planted]] = {
+    "timeout-is-failure": _timeout_is_failure,
+    "later-reply-clears-doubt": _later_reply_clears_doubt,
+    "absent-means-not-sent": _absent_means_not_sent,
+    "expired-lease-is-free": _expired_lease_is_free,
+    "retention-is-ignored": _retention_is_ignored,
+    "basis-is-not-checked": _basis_is_not_checked,
+    "new-request-does-not-attach": _new_request_does_not_attach,
+    "never-resends": _never_resends,
+}
+
+
+def planted(bug: str) -> Planted:
+    """Patches the engine for this whole process, until the block ends."""
+    return BUGS[bug]()
