@@ -1,0 +1,1 @@
+"""The ways in which earlier tasks reach the next one."""

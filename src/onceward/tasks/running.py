@@ -1,0 +1,221 @@
+"""Working through a list of tasks. Each is stored when it ends, so a run resumes where it stopped."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from onceward.core.errors import Conflict, InvalidInput
+from onceward.core.results import Note, to_plain
+from onceward.core.values import check_whole
+from onceward.memory import Memory, parts_of
+from onceward.models.chat import ChatModel, ModelError
+from onceward.tasks.answering import answer
+from onceward.tasks.approaches.base import Approach
+from onceward.tasks.approaches.governed import Governed, seed
+from onceward.tasks.approaches.pairs import FullHistory, Retrieval
+from onceward.tasks.approaches.sheets import Cumulative, Synthesis
+from onceward.tasks.journal import Cost, Journal, Step, chained
+from onceward.tasks.nearest import Neighbours
+from onceward.tasks.results.reading import Result
+from onceward.tasks.scorers import check_fit, find_scorer
+from onceward.tasks.settings import RETRIEVING_APPROACHES, SHEET_APPROACHES, Settings
+from onceward.tasks.task import Task, TaskLike, as_tasks
+from onceward.tasks.validation import Validator, check_validation
+from onceward.tasks.work import Bench, Budgets
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A run so far. `resumed` tasks had ended before this call. Each note sums up the rows with its cause."""
+
+    name: str
+    tasks: int
+    scored: int
+    correct: int
+    resumed: int
+    cost: Cost
+    settings: Mapping[str, Any]
+    notes: tuple[Note, ...] = ()
+
+    def __str__(self) -> str:
+        score = f"{self.correct:,} of {self.scored:,} scored are correct" if self.scored else "none scored"
+        resumed = f" ({self.resumed:,} done before)" if self.resumed else ""
+        return f"run {self.name}: {self.tasks:,} tasks{resumed}, {score}; {self.cost}"
+
+
+def solve(
+    memory: Memory,
+    tasks: Iterable[TaskLike],
+    model: ChatModel,
+    settings: Settings | None = None,
+    *,
+    run: str,
+    limit: int | None = None,
+    validation: Iterable[TaskLike] = (),
+    continue_from: Sequence[Result] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> Run:
+    """Begins or resumes the run of this name. It can be made longer, with more tasks or a higher `limit`."""
+    parts, settings = parts_of(memory), settings or Settings()
+    scorer, journal = find_scorer(settings.scorer), Journal(parts.ledger, run)
+    bench = Bench(settings, Budgets.of(settings, model), model, scorer, parts.shared.count_tokens, journal)
+    listed, held_out = as_tasks(tasks), as_tasks(validation)
+    check_fit(scorer, listed)
+    if held_out:
+        check_validation(bench, held_out, listed)
+    every = _in_order(listed, settings.shuffle, continue_from)
+    wanted = every if limit is None else every[: check_whole(limit, "limit", 1)]
+    neighbours = None
+    if settings.approach in RETRIEVING_APPROACHES:
+        neighbours = Neighbours(parts.shared.embedder, settings.embeddings)
+        neighbours.check_covers(wanted)
+    notes = settings.sandbox.check() if settings.sandbox else ()
+    recorded = settings.recorded(
+        **to_plain(bench.budgets),
+        model=model.name,
+        scorer=scorer.name,
+        embeddings=neighbours and neighbours.origin,
+        validation=_label(held_out),
+        continue_from=_label([result.task for result in continue_from]),
+    )
+    if journal.exists:
+        _check_unchanged(journal, recorded, every)
+    else:
+        notes += _begin(memory, bench, recorded, continue_from)
+    resumed, approach = journal.header.done, _approach(memory, bench, neighbours)
+    validator = Validator(bench, approach, held_out) if held_out and isinstance(approach, Governed) else None
+    try:
+        _work_through(bench, approach, validator, wanted, progress or (lambda done, total: None))
+    except ModelError as error:
+        kept = f"{journal.header.done:,} tasks are stored; start the run again to resume it"
+        raise ModelError(error.cause, f"{error.message}. {kept}") from error
+    return summary(journal, resumed, notes)
+
+
+def _in_order(tasks: list[Task], shuffle: int | None, earlier: Sequence[Result]) -> list[Task]:
+    """The tasks of an earlier run, then those that it did not reach."""
+    if not tasks:
+        raise InvalidInput("there are no tasks to solve")
+    shuffled, done = list(tasks), Counter(result.task.fingerprint for result in earlier)
+    if shuffle is not None:
+        random.Random(shuffle).shuffle(shuffled)
+    ordered = [result.task for result in earlier]
+    for task in shuffled:
+        done[task.fingerprint] -= 1
+        if done[task.fingerprint] < 0:
+            ordered.append(task)
+    return ordered
+
+
+def _label(tasks: Sequence[Task]) -> str | None:
+    return f"{len(tasks)} tasks, sha256:{reduce(chained, tasks, '')[:12]}" if tasks else None
+
+
+def _check_unchanged(journal: Journal, settings: dict[str, Any], tasks: list[Task]) -> None:
+    header = journal.header
+    changed = [
+        f"{name} was {header.settings.get(name)!r} and is now {value!r}"
+        for name, value in settings.items()
+        if header.settings.get(name) != value
+    ]
+    if not changed and reduce(chained, tasks[: header.done], "") != header.tasks:
+        changed.append(f"tasks: the first {header.done:,} are not those that it solved")
+    if changed:
+        raise Conflict(
+            f"the run {journal.name!r} cannot resume with other settings: {'; '.join(changed)}. "
+            "Change them back, or give a new run another name (--run)"
+        )
+
+
+def _begin(
+    memory: Memory, bench: Bench, recorded: dict[str, Any], earlier: Sequence[Result]
+) -> tuple[Note, ...]:
+    settings, journal, notes = bench.settings, bench.journal, []
+    with journal.ledger.write():
+        journal.begin(recorded, settings.initial_sheet if settings.approach in SHEET_APPROACHES else None)
+        if settings.approach == "playbook":
+            if lessons := len(memory.playbook.lessons()):
+                notes.append(Note("earlier-lessons", f"the playbook already held {lessons:,} lessons"))
+            if earlier:
+                notes.append(
+                    Note("not-learnt", "the playbook learns nothing from the rows that were taken over")
+                )
+            seed(memory.playbook, settings.initial_sheet or "")
+        for position, result in enumerate(earlier):
+            work = bench.start(position, result.task)
+            work.row.steps.append(Step(result.output, result.answer))
+            work.row.correct = bench.scorer.score(result.task, result.answer)
+            work.row.gated_on, work.row.cost = result.gated_on, result.cost
+            if result.sheet and not result.shows_pairs and settings.approach in SHEET_APPROACHES:
+                work.row.sheet = work.add_sheet(result.sheet)
+            work.note("taken-over", "it was solved in the run that this one continues")
+            journal.append(work.row, work.sheets)
+    return tuple(notes)
+
+
+def _approach(memory: Memory, bench: Bench, neighbours: Neighbours | None) -> Approach:
+    retrieval = Retrieval(bench, neighbours) if neighbours else None
+    match bench.settings.approach:
+        case "playbook":
+            return Governed(bench, memory.playbook)
+        case "full-history":
+            return FullHistory(bench)
+        case "cumulative" | "cumulative-retrieval":
+            return Cumulative(bench, retrieval)
+        case "retrieval-synthesis" if retrieval:
+            return Synthesis(bench, retrieval)
+    return retrieval or Approach(bench)
+
+
+def _work_through(
+    bench: Bench,
+    approach: Approach,
+    validator: Validator | None,
+    tasks: list[Task],
+    progress: Callable[[int, int], None],
+) -> None:
+    journal = bench.journal
+    for position in range(journal.header.done, len(tasks)):
+        progress(position, len(tasks))
+        # Validating before a task, not after, also covers a run that was killed between the two.
+        if validator and (position % bench.settings.validate_every == 0 or not journal.header.validated):
+            validator.check()
+        _solve_one(bench, approach, position, tasks[position])
+    if validator:
+        validator.check()
+    progress(len(tasks), len(tasks))
+
+
+def _solve_one(bench: Bench, approach: Approach, position: int, task: Task) -> None:
+    bench.journal.catch_up()
+    work = bench.start(position, task)
+    answer(bench, approach, work)
+    if bench.settings.gated and work.row.correct is not None:
+        work.verdict = work.row.correct
+        work.row.gated_on = "targets" if bench.scorer.reads_target(task) else "verifier"
+    approach.reflect(work)
+    work.row.cost = Cost.of(work.caller.calls)
+    with bench.journal.ledger.write():
+        approach.keep(work)
+        bench.journal.append(work.row, work.sheets)
+
+
+def summary(journal: Journal, resumed: int = 0, notes: tuple[Note, ...] = ()) -> Run:
+    rows, header = journal.rows, journal.header
+    by_cause: dict[str, dict[int, str]] = {}
+    for row in rows:
+        for note in row.notes:
+            by_cause.setdefault(note.cause, {}).setdefault(row.position, note.message)
+    for cause, messages in by_cause.items():
+        position, message = min(messages.items())
+        notes += (Note(cause, f"{len(messages):,} of {len(rows):,} rows, first row {position}: {message}"),)
+    if forgotten := header.done - len(rows):
+        notes += (Note("forgotten", f"{forgotten:,} tasks were solved and then forgotten"),)
+    scores = [row.correct for row in rows if row.correct is not None]
+    if unscored := len(rows) - len(scores):
+        notes += (Note("unscored", f"{unscored:,} tasks have no verdict; give them a target or a scorer"),)
+    cost = sum((row.cost for row in rows), header.overhead)
+    return Run(journal.name, len(rows), len(scores), sum(scores), resumed, cost, header.settings, notes)

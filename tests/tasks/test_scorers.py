@@ -1,0 +1,113 @@
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onceward import InvalidInput
+from onceward.tasks import Task, read_tasks
+from onceward.tasks.arithmetic import tokens_of, value_of
+from onceward.tasks.prompts import answer_in
+from onceward.tasks.scorers import find_scorer
+
+PLANETS = "Which is largest?\n(A) Mars\n(B) Jupiter\n(C) Venus"
+
+
+@pytest.mark.parametrize(
+    ("scorer", "question", "target", "right", "wrong"),
+    [
+        (
+            "exact",
+            "?",
+            "025",
+            ["25", " $25$ ", "\\boxed{25}", "25.0", "25."],
+            ["2.5", "-25", "25 or 26", None],
+        ),
+        ("exact", "?", "1200", ["1,200"], ["12,00", "1.200"]),
+        ("exact", "?", "New York", ["new  york."], ["NewYork", "York"]),
+        (
+            "multiple-choice",
+            PLANETS,
+            "(B)",
+            ["B", "b)", "(B) Jupiter", "jupiter", "Option B"],
+            ["A", "(B) Mars", "(B) or (C)", "Because", ""],
+        ),
+        (
+            "game-of-24",
+            "3 3 8 8",
+            None,
+            ["8 / (3 - 8/3)", "8 ÷ (3 − 8 ÷ 3) = 24"],
+            [
+                "8 * 3",
+                "24",
+                "8/(3-3)*8",
+                "8**3*3*8",
+                "print(8/(3-8/3))",
+                "8/(3-8/3) = 25",
+                "(" * 5000,
+                "9" * 9000,
+            ],
+        ),
+        (
+            "equation",
+            "2 ? 2 ? 9 = -5",
+            "2 + 2 - 9 = -5",
+            ["2+2-9=-5", "2 × 2 - 9 = -5", "2 * 2 - 9"],
+            ["2 - 9 + 2 = -5", "2 + 2 + 9 = 13", "2 - 2 - 9 = -5", "-5 = -5", "2 ? 2 ? 9 = -5"],
+        ),
+    ],
+)
+def test_scorers(scorer, question, target, right, wrong):
+    scores = [find_scorer(scorer).score(Task(question, target), answer) for answer in right + wrong]
+    assert scores == [True] * len(right) + [False] * len(wrong)
+
+
+@given(st.text("0123456789+-*/(). x", max_size=30))
+def test_any_text_has_a_value_or_none(text):
+    assert isinstance(value_of(tokens_of(text)), Fraction | None)
+
+
+@given(*[st.integers(1, 99)] * 4)
+def test_arithmetic_is_exact_and_follows_precedence(a, b, c, d):
+    assert value_of(tokens_of(f"{a} - {b} / {c} / {d} - -{a}")) == 2 * a - Fraction(b, c * d)
+
+
+def test_a_users_scorer_is_loaded_from_a_file_and_its_faults_are_named(tmp_path):
+    (file := tmp_path / "mine.py").write_text("def even(task, answer):\n    return int(answer) % 2 == 0\n")
+    scorer = find_scorer(f"{file}:even")
+    assert scorer.score(Task("?"), "4") is True
+    with pytest.raises(InvalidInput, match="failed on t1: ValueError"):
+        scorer.score(Task("?", id="t1"), "four")
+    with pytest.raises(InvalidInput, match="must return True, False or None"):
+        find_scorer(lambda task, answer: 0.5).score(Task("?"), "4")
+
+
+@pytest.mark.parametrize(
+    ("output", "answer"),
+    [
+        ("I will use <answer> tags. <answer>1</answer> No: <ANSWER>\n2\n</ANSWER>", "2"),
+        ("<answer>1</answer> No: <answer>2", None),
+        ("**FINAL ANSWER:**\n42", "42"),
+        ("It is 42.", None),
+    ],
+)
+def test_the_last_answer_counts(output, answer):
+    assert answer_in(output) == answer
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"input": "Zero?", "target": 0}\n\n{"input": "Why?", "extra": []}\n'),
+        ("a.csv", "\ufeffInput;Target\r\nZero?;0\r\nWhy?;\r\n"),
+    ],
+)
+def test_tasks_are_read_from_json_lines_and_csv(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    assert read_tasks(tmp_path / name) == [Task("Zero?", "0"), Task("Why?")]
+
+
+def test_a_bad_task_is_named_by_its_line(tmp_path):
+    (file := tmp_path / "a.jsonl").write_text('{"input": "Fine"}\n{"question": "Oops"}\n')
+    with pytest.raises(InvalidInput, match="line 2: a task needs `input`; this one has 'question'"):
+        read_tasks(file)
