@@ -1,0 +1,71 @@
+"""What `ask` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onceward.context.settling import Settled, in_words
+from onceward.core.queries import Query
+from onceward.core.results import Note
+from onceward.views.recall import Hit
+from onceward.views.state import Fact
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A labelled part of an answer's text. It holds `shown` of the items that were at hand for it.
+
+    `name` is "answer", "operations", "state", "evidence" or "recent". One with no room has no `text`.
+    """
+
+    name: str
+    text: str
+    tokens: int
+    shown: int
+    left_out: int
+    sources: tuple[str, ...] = ()
+    facts: tuple[Fact, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Answer:
+    """`value` is None unless the answer is `exact`; `text` is context for a prompt either way.
+
+    `reading` is the query that the question was read as, by the "rules" or the "model" (`read_by`). Where
+    several fit, they are the `candidates` instead. `results` holds what each of these queries came to.
+    `reply` is a model's wording, if one was given; it is never checked.
+    """
+
+    question: str
+    exact: bool
+    value: Any
+    reading: Query | None
+    candidates: tuple[Query, ...]
+    read_by: str | None
+    results: tuple[Settled, ...]
+    text: str
+    tokens: int
+    sources: tuple[str, ...]
+    sections: tuple[Section, ...]
+    hits: tuple[Hit, ...]
+    reply: str | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def facts(self) -> tuple[Fact, ...]:
+        """The facts whose values the text shows: the basis of whatever is decided from it."""
+        return tuple(dict.fromkeys(fact for section in self.sections for fact in section.facts))
+
+    @property
+    def scores(self) -> Mapping[str, float]:
+        """The score of each recalled event, shown or not."""
+        return {hit.event.id: hit.score for hit in self.hits}
+
+    def __str__(self) -> str:
+        return str(self.results[0]) if self.exact else self.text
+
+    def __repr__(self) -> str:
+        if self.exact:
+            return f"<Answer {in_words(self.value)[:200]}, exact: {self.reading}>"
+        causes = ", ".join(dict.fromkeys(note.cause for note in self.notes))
+        return f"<Answer, not exact ({causes}): {len(self.sources)} sources in {self.tokens:,} tokens>"

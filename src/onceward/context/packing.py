@@ -1,0 +1,231 @@
+"""Packs what was gathered for a question into labelled sections, within a budget of tokens."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import NamedTuple
+
+from onceward.context.answer import Section
+from onceward.context.lines import CUT, Span, day_of, event_line
+from onceward.core.events import Event
+from onceward.core.messages import CONTEXT_END, CONTEXT_HEADING, CONTEXT_START
+from onceward.core.results import Note
+from onceward.models.tokens import TokenCounter
+from onceward.views.state import Fact
+from onceward.views.window import Window
+
+# The most of what room is left that a section may take while others wait behind it.
+_SHARES = {"answer": 0.7, "operations": 0.7, "state": 0.5, "recent": 0.4}
+_ORDER = ("answer", "operations", "state", "evidence", "recent")
+_SHORTEST_EXCERPT_CHARACTERS = 24
+_MOST_ALIKE = 3
+_SMALLEST_LINE_TOKENS = 8
+
+
+class Line(NamedTuple):
+    """`source` is the id of the event whose whole text the line holds."""
+
+    text: str
+    source: str | None = None
+    fact: Fact | None = None
+
+
+class Listed(NamedTuple):
+    """A section's title and lines, the most needed first, out of `total` that there are."""
+
+    title: str
+    lines: Sequence[Line]
+    total: int = 0
+
+
+class Evidence(NamedTuple):
+    """An event, and the passages of it that matter, the best first. With none, all of it does."""
+
+    event: Event
+    spans: Sequence[Span] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    listed: dict[str, Listed]
+    evidence: Sequence[Evidence]
+    # What the evidence is a sample of, such as "419 events".
+    sampled_from: str
+    window: Callable[[int], Window] | None
+    # The ids of events that the prompt has already.
+    shown: Collection[str]
+    zone: tzinfo
+
+
+class Packed(NamedTuple):
+    text: str
+    tokens: int
+    sections: tuple[Section, ...]
+    notes: tuple[Note, ...]
+
+
+def pack(material: Material, budget: int, count_tokens: TokenCounter) -> Packed:
+    # Lines are counted one by one, and a tokenizer need not add up, so the whole is counted too.
+    room = budget - count_tokens(f"{CONTEXT_START}\n{CONTEXT_END}")
+    while True:
+        packer = _Packer(material, room, count_tokens)
+        sections = packer.sections()
+        body = "\n".join(section.text for section in sections if section.text)
+        text = f"{CONTEXT_START}\n{body}\n{CONTEXT_END}" if body else ""
+        tokens = count_tokens(text) if text else 0
+        if tokens <= budget:
+            return Packed(text, tokens, sections, tuple(packer.notes))
+        room -= tokens - budget
+
+
+class _Packer:
+    def __init__(self, material: Material, room: int, count_tokens: TokenCounter) -> None:
+        self.notes: list[Note] = []
+        self._material = material
+        self._room = room
+        self._count_tokens = count_tokens
+        self._shown = set(material.shown)
+
+    def sections(self) -> tuple[Section, ...]:
+        material = self._material
+        waiting = [name for name, listed in material.listed.items() if listed.lines]
+        waiting += ["recent"] * bool(material.window) + ["evidence"] * bool(material.evidence)
+        sections = []
+        for position, name in enumerate(waiting, 1):
+            share = self._room if position == len(waiting) else int(self._room * _SHARES[name])
+            if name == "evidence":
+                section = self._evidence()
+            elif name == "recent" and material.window:
+                section = self._recent(material.window, share)
+            else:
+                section = self._listed(name, material.listed[name], share)
+            self._room -= self._cost(section.text) if section.text else 0
+            self._shown.update(section.sources)
+            if section.left_out:
+                of = f"{section.left_out:,} of {section.shown + section.left_out:,}"
+                self.notes.append(Note("cut", f"{name}: {of} items did not fit in the budget"))
+            if section.text or section.left_out:
+                sections.append(section)
+        return tuple(sorted(sections, key=lambda section: _ORDER.index(section.name)))
+
+    def _cost(self, line: str) -> int:
+        return self._count_tokens(line + "\n")
+
+    def _section(self, name: str, title: str, lines: Sequence[Line], shown: int, left_out: int) -> Section:
+        text = "\n".join([CONTEXT_HEADING + title, *(line.text for line in lines)]) if lines else ""
+        sources = tuple(line.source for line in lines if line.source)
+        facts = tuple(line.fact for line in lines if line.fact)
+        return Section(name, text, self._count_tokens(text) if text else 0, shown, left_out, sources, facts)
+
+    def _listed(self, name: str, listed: Listed, share: int) -> Section:
+        """A value or an operation matters most, so the first may take more than the section's share."""
+        total = max(listed.total, len(listed.lines))
+        heading = self._cost(f"{CONTEXT_HEADING}{listed.title} ({total} more left out)")
+        used, kept = heading, list[Line]()
+        for line in listed.lines:
+            room = max(share, self._room if not kept and name != "state" else 0) - used
+            if self._cost(line.text) > room:
+                if (kept and not line.source) or not (short := self._shortened(line.text, room)):
+                    continue
+                line = Line(short)
+            kept.append(line)
+            used += self._cost(line.text)
+        left_out = total - len(kept)
+        title = f"{listed.title} ({left_out} more left out)" if left_out else listed.title
+        return self._section(name, title, kept, len(kept), left_out)
+
+    def _shortened(self, line: str, room: int) -> str | None:
+        """As much of the line's start as fits, marked as cut."""
+        low, high = 0, min(len(line), 16 * max(room, 0))
+        while low < high:
+            middle = (low + high + 1) // 2
+            low, high = (
+                (middle, high) if self._cost(f"{line[:middle]}{CUT} [cut]") <= room else (low, middle - 1)
+            )
+        if low < _SHORTEST_EXCERPT_CHARACTERS:
+            return None
+        self.notes.append(Note("cut", f"only the start of this fits in the budget: {line[:40]}{CUT}"))
+        return f"{line[:low]}{CUT} [cut]"
+
+    def _by_day(self, lines: Sequence[tuple[Event, Line]]) -> list[Line]:
+        days: dict[str, list[Line]] = {}
+        for event, line in sorted(lines, key=lambda pair: (pair[0].at, pair[0].seq)):
+            days.setdefault(day_of(event, self._material.zone), []).append(line)
+        return [line for day, of_day in days.items() for line in (Line(day), *of_day)]
+
+    def _recent(self, window_of: Callable[[int], Window], share: int) -> Section:
+        """The window is asked again with less room, so that it is what keeps tool calls with their results."""
+        allowance = max(share, 0)
+        while True:
+            window = window_of(allowance)
+            events = [event for event in window.events if event.id not in self._shown]
+            lines = self._by_day([(e, Line(event_line(e, self._material.zone), e.id)) for e in events])
+            title = f"Recent turns ({window.cut} earlier left out)" if window.cut else "Recent turns"
+            section = self._section("recent", title, lines, len(events), window.cut)
+            if not lines or section.tokens < share:
+                return section
+            allowance = min(window.tokens - 1, window.tokens * share // section.tokens)
+
+    def _evidence(self) -> Section:
+        items = [item for item in self._material.evidence if item.event.id not in self._shown]
+        room = self._room - self._cost(CONTEXT_HEADING + self._evidence_title(len(items), cut=True))
+        shelf = _Shelf(room, self._cost, self._material.zone)
+        alike: Counter[str] = Counter()
+        for rank, (event, spans) in enumerate(items):
+            alike[event.text] += bool(event.text)
+            if alike[event.text] > _MOST_ALIKE or shelf.put(event, spans[:1]) or rank:
+                continue
+            # A part of the best hit is better than none of it.
+            day = self._cost(day_of(event, self._material.zone))
+            if short := self._shortened(event_line(event, self._material.zone, spans[:1]), shelf.room - day):
+                shelf.place(event, Line(short))
+        for event, spans in items:
+            if spans and event.id in shelf.lines:
+                shelf.put(event, ()) or shelf.put(event, spans) or shelf.put(event, spans[:2])
+        if shelf.in_part:
+            self.notes.append(
+                Note("cut", f"evidence: {len(shelf.in_part)} long events are shown by their passages")
+            )
+        title = self._evidence_title(len(shelf.lines), cut=bool(shelf.in_part))
+        lines = self._by_day(list(shelf.lines.values()))
+        return self._section("evidence", title, lines, len(shelf.lines), len(items) - len(shelf.lines))
+
+    def _evidence_title(self, shown: int, *, cut: bool) -> str:
+        return f"Evidence ({shown} of {self._material.sampled_from}{f'; {CUT} marks a cut' if cut else ''})"
+
+
+class _Shelf:
+    """The lines of evidence chosen so far, and the room that is left for more."""
+
+    def __init__(self, room: int, cost: Callable[[str], int], zone: tzinfo) -> None:
+        self.room = room
+        self.lines: dict[str, tuple[Event, Line]] = {}
+        self.in_part: set[str] = set()
+        self._cost = cost
+        self._zone = zone
+        self._costs: dict[str, int] = {}
+        self._days: set[str] = set()
+
+    def put(self, event: Event, spans: Sequence[Span]) -> bool:
+        """Shows these spans of the event, in place of any that were shown, if there is room."""
+        length = sum(end - start for start, end in spans) if spans else len(event.text)
+        available = self.room + self._costs.get(event.id, 0)
+        # No tokenizer averages 16 characters a token, so the hopeless are not even counted.
+        if self.room < _SMALLEST_LINE_TOKENS or length > 16 * available:
+            return False
+        if not self.place(event, Line(event_line(event, self._zone, spans), event.id)):
+            return False
+        (self.in_part.add if length < len(event.text.strip()) else self.in_part.discard)(event.id)
+        return True
+
+    def place(self, event: Event, line: Line) -> bool:
+        day, cost = day_of(event, self._zone), self._cost(line.text)
+        extra = cost - self._costs.get(event.id, 0) + (0 if day in self._days else self._cost(day))
+        if extra > self.room:
+            return False
+        self.room -= extra
+        self._days.add(day)
+        self._costs[event.id] = cost
+        self.lines[event.id] = event, line
+        return True

@@ -1,0 +1,164 @@
+"""A small parser that finds every way in which a grammar accounts for all of a question's words.
+
+A pattern is made of words, `(this | that)`, `[optional]`, `{symbol}` and `{symbol}*`. The meaning of a match is
+the meanings of its symbols, merged; two that disagree on a key do not merge, and so do not match.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from onceward.context.words import Word
+from onceward.core.filters import Condition, Contains
+
+_MOST_MATCHES = 300
+
+
+class TooManyReadings(Exception):
+    """The words fit together in more ways than are worth listing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    """A part of a reading: tests on events, named keys such as `op` or `field`, and reasons for doubt."""
+
+    tests: tuple[Condition | Contains, ...] = ()
+    keys: frozenset[tuple[str, Any]] = frozenset()
+    doubts: tuple[str, ...] = ()
+
+    def __getitem__(self, key: str) -> Any:
+        return next((value for name, value in self.keys if name == key), None)
+
+    def merged(self, other: "Meaning") -> "Meaning | None":
+        if other is NOTHING or self is NOTHING:
+            return self if other is NOTHING else other
+        keys = self.keys | other.keys
+        if len(dict(keys)) < len(keys):
+            return None
+        return Meaning(self.tests + other.tests, keys, self.doubts + other.doubts)
+
+    def having(self, *tests: Condition | Contains, **keys: Any) -> "Meaning":
+        """With these tests added and these keys set; None removes a key."""
+        items = frozenset(item for item in (dict(self.keys) | keys).items() if item[1] is not None)
+        return Meaning(self.tests + tests, items, self.doubts)
+
+    def doubted(self, why: str) -> "Meaning":
+        return Meaning(self.tests, self.keys, (*self.doubts, why))
+
+
+NOTHING = Meaning()
+Match = tuple[int, Meaning]
+Step = Callable[[Meaning], Iterable[Meaning]]
+Terminal = Callable[[int], Iterable[Match]]
+
+
+class _Symbol(NamedTuple):
+    name: str
+    repeated: bool
+
+
+class _Choice(NamedTuple):
+    options: "list[list[_Node]]"
+
+
+_Node = str | _Symbol | _Choice
+
+
+class Rule:
+    """A pattern, the keys that it sets, and a step that turns what it matched into what it means."""
+
+    def __init__(
+        self, pattern: str, step: Step | None = None, *, doubt: str | None = None, **keys: Any
+    ) -> None:
+        pieces = re.findall(r"\{\w+\}\*?|[][()|]|[^][()|\s]+", pattern)
+        self.words = {piece for piece in pieces if piece[0] not in "[](){|"}
+        self.nodes: list[_Node] = [_choice(iter(pieces))]
+        self.step = step
+        self.meaning = Meaning((), frozenset(keys.items()), (doubt,) if doubt else ())
+
+
+def _choice(pieces: Iterator[str]) -> _Choice:
+    options: list[list[_Node]] = [[]]
+    for piece in pieces:
+        if piece in ")]":
+            break
+        if piece == "|":
+            options.append([])
+        elif piece in "([":
+            inner = _choice(pieces)
+            options[-1].append(_Choice([*inner.options, []]) if piece == "[" else inner)
+        else:
+            options[-1].append(_Symbol(piece.strip("{}*"), piece[-1] == "*") if piece[0] == "{" else piece)
+    return _Choice(options)
+
+
+Grammar = Mapping[str, Sequence[Rule]]
+
+
+class Parser:
+    def __init__(self, grammar: Grammar, terminals: Mapping[str, Terminal], words: Sequence[Word]) -> None:
+        self._grammar = grammar
+        self._terminals = terminals
+        self._keys = [*(word.key for word in words), None]
+        self._found: dict[tuple[str, int], list[Match]] = {}
+        # The first word that no rule got past.
+        self.furthest = 0
+
+    def meanings(self, symbol: str) -> list[Meaning]:
+        return [meaning for end, meaning in self._symbol(symbol, 0) if end == len(self._keys) - 1]
+
+    def _symbol(self, name: str, start: int) -> list[Match]:
+        if (name, start) not in self._found:
+            if name in self._grammar:
+                matches = [match for rule in self._grammar[name] for match in self._rule(rule, start)]
+            else:
+                matches = list(self._terminals[name](start)) if self._keys[start] is not None else []
+            self._found[name, start] = _distinct(matches)
+        return self._found[name, start]
+
+    def _rule(self, rule: Rule, start: int) -> list[Match]:
+        matches = self._sequence(rule.nodes, [(start, rule.meaning)])
+        if rule.step is None:
+            return matches
+        return [(end, result) for end, meaning in matches for result in rule.step(meaning)]
+
+    def _sequence(self, nodes: list[_Node], matches: list[Match]) -> list[Match]:
+        for node in nodes:
+            if isinstance(node, str):
+                matches = [(end + 1, meaning) for end, meaning in matches if self._keys[end] == node]
+            elif isinstance(node, _Choice):
+                matches = [match for option in node.options for match in self._sequence(option, matches)]
+            elif node.repeated:
+                matches = self._repeated(node.name, matches)
+            else:
+                matches = self._followed_by(node.name, matches)
+            if not matches:
+                break
+            self.furthest = max(self.furthest, matches[0][0])
+        return matches
+
+    def _followed_by(self, name: str, matches: list[Match]) -> list[Match]:
+        return _distinct(
+            [
+                (end, merged)
+                for start, before in matches
+                for end, after in self._symbol(name, start)
+                if (merged := before.merged(after))
+            ]
+        )
+
+    def _repeated(self, name: str, matches: list[Match]) -> list[Match]:
+        longer = matches
+        while longer := self._followed_by(name, longer):
+            matches = _distinct(matches + longer)
+        return matches
+
+
+def _distinct(matches: list[Match]) -> list[Match]:
+    """Without repeats, the longest first."""
+    if len(matches) < 2:
+        return matches
+    if len(matches := list(dict.fromkeys(matches))) > _MOST_MATCHES:
+        raise TooManyReadings
+    return sorted(matches, key=lambda match: -match[0])

@@ -1,0 +1,177 @@
+"""Runs a typed query on the mechanism that can settle it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from onceward.context.words import words_in_name
+from onceward.core.errors import InvalidInput
+from onceward.core.events import Event
+from onceward.core.filters import EVERYTHING, column_named, quoted, values_in
+from onceward.core.queries import BUCKETS, Query
+from onceward.core.results import Note, to_plain
+from onceward.core.times import iso
+from onceward.core.values import canonical_json
+from onceward.ledger.coverage import Coverage
+from onceward.ledger.ledger import Ledger
+from onceward.views.state import Fact, State
+from onceward.views.statistics import Statistics
+
+# What `give` can name of an event besides its fields.
+OWN_PARTS = ("at", "id", "text")
+_FACT_PARTS = {"since": "valid_from", "by": "by", "version": "version"}
+_NAMED_IN_A_NOTE = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """What a query came to. `value` is plain; the `event` or `fact` that it was taken from stands beside it."""
+
+    query: Query
+    value: Any
+    exact: bool
+    coverage: Coverage | None = None
+    event: Event | None = None
+    fact: Fact | None = None
+    notes: tuple[Note, ...] = ()
+
+    def doubted(self, cause: str, message: str) -> "Settled":
+        return replace(self, exact=False, notes=(*self.notes, Note(cause, message)))
+
+    def __str__(self) -> str:
+        lines = [in_words(self.value), f"{'exact' if self.exact else 'not exact'}: {self.query}"]
+        return "\n".join([*lines, f"covers {self.coverage}"] if self.coverage else lines)
+
+
+def in_words(value: Any) -> str:
+    """A value on one line."""
+    return iso(value) if isinstance(value, datetime) else quoted(to_plain(value))
+
+
+class Settler:
+    def __init__(self, ledger: Ledger, stats: Statistics, state: State) -> None:
+        self._ledger = ledger
+        self._stats = stats
+        self._state = state
+
+    def settle(self, query: Query) -> Settled:
+        match query.op:
+            case "get":
+                return self._record(query)
+            case "fact":
+                return self._fact(query)
+            case "history":
+                history = self._state.history(query.subject or "", query.field or "")
+                return Settled(
+                    query, [fact.value for fact in history], not history.notes, notes=history.notes
+                )
+            case "subjects":
+                return self._subjects(query)
+        return self._statistic(query)
+
+    def _record(self, query: Query) -> Settled:
+        event = self._ledger.get(query.id or "")
+        if event is None:
+            return Settled(query, None, False).doubted(
+                "no-such-id", f"no event has the id {quoted(query.id)}"
+            )
+        return _part_of_event(Settled(query, None, not event.notes, event=event, notes=event.notes), event)
+
+    def _statistic(self, query: Query) -> Settled:
+        found = self._stats.run(replace(query, give=None))
+        settled = Settled(query, found.value, found.exact, found.coverage, found.event, notes=found.notes)
+        if found.event:
+            return _part_of_event(settled, found.event)
+        if query.give is None or query.op in ("only", "nth", "before", "after"):
+            return settled
+        if query.by is None:
+            _check_give(query, ("any",) if query.op == "count" else ())
+            return replace(settled, value=bool(found.value))
+        _check_give(query, ("most", "least", "groups"))
+        if query.give == "groups":
+            return replace(settled, value=list(found.value))
+        if (
+            query.give == "least"
+            and query.op in ("count", "distinct", "sum")
+            and self._has_empty_groups(settled)
+        ):
+            settled = settled.doubted(
+                "empty-groups", f"a {query.by} with no such event at all has fewer still"
+            )
+        return _extreme(settled, found.value)
+
+    def _has_empty_groups(self, settled: Settled) -> bool:
+        by = settled.query.by
+        return by in BUCKETS or len(self._stats.run(Query("count", EVERYTHING, by=by)).value) > len(
+            settled.value
+        )
+
+    def _fact(self, query: Query) -> Settled:
+        _check_give(query, () if query.value is not None else tuple(_FACT_PARTS))
+        standing = self._state.read(
+            query.subject or "", query.field or "", as_of=query.as_of, known_at=query.known_at
+        )
+        notes, fact = standing.notes, standing.fact
+        if standing.proposals:
+            values = ", ".join(quoted(p.value)[:80] for p in standing.proposals[:_NAMED_IN_A_NOTE])
+            notes += (Note("pending-proposals", f"proposed and not committed: {values}"),)
+        if fact is None:
+            return Settled(query, None, False, notes=notes)
+        settled = Settled(
+            query, getattr(fact, _FACT_PARTS.get(query.give or "", "value")), True, fact=fact, notes=notes
+        )
+        if query.value is None:
+            return settled
+        settled = replace(settled, value=canonical_json(fact.value) == canonical_json(query.value))
+        if isinstance(fact.value, list | dict) and not isinstance(query.value, list | dict):
+            return settled.doubted("mixed-types", "the fact holds several values, and was compared with one")
+        return settled
+
+    def _subjects(self, query: Query) -> Settled:
+        _check_give(query, ("count",))
+        found = self._state.subjects(query.field or "", query.value, as_of=query.as_of)
+        like, notes = query.like and query.like.casefold(), found.notes
+        names = [name for name in found if not like or like in words_in_name(name)]
+        if others := sorted(set(found) - set(names)):
+            listed = ", ".join(map(quoted, others[:_NAMED_IN_A_NOTE]))
+            message = f"{len(others):,} more have that value and are not named like {quoted(like)}: {listed}"
+            notes += (Note("other-subjects", message),)
+        return Settled(query, len(names) if query.give else names, not found.notes, notes=notes)
+
+
+def _check_give(query: Query, allowed: tuple[str, ...]) -> None:
+    if query.give is not None and query.give not in allowed:
+        choices = f"it can give {' or '.join(allowed)}" if allowed else "it has no parts"
+        raise InvalidInput(f"this {query.op} query cannot give {query.give!r}; {choices}")
+
+
+def _part_of_event(settled: Settled, event: Event) -> Settled:
+    part = settled.query.give or "text"
+    if part in OWN_PARTS:
+        # An event without text is known by its data.
+        value = getattr(event, part) or dict(event.data) or None
+    else:
+        values = values_in(event, column_named(part))
+        value = values[0] if len(values) == 1 and column_named(part) != "tags" else values or None
+    settled = replace(settled, value=value)
+    return (
+        settled.doubted("missing-field", f"event {quoted(event.id)} has no {part}")
+        if value is None
+        else settled
+    )
+
+
+def _extreme(settled: Settled, groups: Mapping[Any, Any]) -> Settled:
+    numbers = {group: number for group, number in groups.items() if number is not None}
+    best = (max if settled.query.give == "most" else min)(numbers.values(), default=None)
+    winners = [group for group, number in numbers.items() if number == best]
+    if len(winners) > 1:
+        listed = ", ".join(map(quoted, winners[:_NAMED_IN_A_NOTE]))
+        return replace(settled, value=winners).doubted(
+            "tie", f"{len(winners):,} groups have {best}: {listed}"
+        )
+    if not winners:
+        return replace(settled, value=None)
+    note = Note("group-value", f"{quoted(winners[0])} has {best}, of {len(numbers):,} groups")
+    return replace(settled, value=winners[0], notes=(*settled.notes, note))
