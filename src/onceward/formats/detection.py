@@ -13,7 +13,7 @@ from onceward.formats.exports.openai import is_openai, read_openai
 from onceward.formats.items import Item, Reading
 from onceward.formats.logs.lines import is_text_log, starts_as_text_log
 from onceward.formats.logs.rows import read_json_log, read_table, read_text_log
-from onceward.formats.reading.json_values import is_json, json_values
+from onceward.formats.reading.json_stream import is_json, json_values
 from onceward.formats.reading.tables import Table
 from onceward.formats.reading.text import TextFile, Unrecognised
 

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from typing import Any
 
-from onceward.core.errors import InvalidInput, StorageError
+from onceward.core.errors import StorageError
 
 _COUNTS_IN_MEMORY = 200_000
 # These bytes decide the ids that users have stored, so they must never change.
@@ -13,10 +13,7 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def content_hash(content: Any) -> str:
-    try:
-        return hashlib.sha256(_encode(content).encode()).hexdigest()[:16]
-    except RecursionError:
-        raise InvalidInput("a record is nested too deeply") from None
+    return hashlib.sha256(_encode(content).encode()).hexdigest()[:16]
 
 
 class ContentIds:

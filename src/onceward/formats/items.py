@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
-from onceward.core import limits
 from onceward.core.results import Note
 from onceward.formats.ids import ContentIds
-from onceward.formats.reading.json_values import json_values
+from onceward.formats.reading.json_stream import json_values
 from onceward.formats.reading.text import Record, TextFile
 
 _SKIPPED = {
@@ -130,22 +129,18 @@ class Reading:
 
 def repaired(event: dict[str, Any], line: int, remarks: Remarks) -> dict[str, Any]:
     """An event without what cannot be stored, which the user of another program has no way to avoid."""
-    mended: dict[str, Any] = _storable(event, 0, lambda: remarks.note("characters-replaced", line))
+    mended: dict[str, Any] = _storable(event, lambda: remarks.note("characters-replaced", line))
     return mended
 
 
-def _storable(value: Any, depth: int, on_replaced: Callable[[], None]) -> Any:
+def _storable(value: Any, on_replaced: Callable[[], None]) -> Any:
     if isinstance(value, str):
         if "\0" not in value and (value.isascii() or not _UNSTORABLE.search(value)):
             return value
         on_replaced()
         return _UNSTORABLE.sub("\ufffd", value)
-    if depth > limits.JSON_DEPTH:
-        return value  # the ledger refuses it by name
     if isinstance(value, dict):
-        return {
-            _storable(k, depth, on_replaced): _storable(v, depth + 1, on_replaced) for k, v in value.items()
-        }
+        return {_storable(k, on_replaced): _storable(v, on_replaced) for k, v in value.items()}
     if isinstance(value, list):
-        return [_storable(item, depth + 1, on_replaced) for item in value]
+        return [_storable(item, on_replaced) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

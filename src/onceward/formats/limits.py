@@ -3,6 +3,8 @@
 # One line, table row or JSON value, such as a whole conversation.
 RECORD_CHARACTERS = 64 * 2**20
 COLUMNS = 4_096
+# Room for the deepest `data` that an event may have, inside an export's own nesting.
+JSON_DEPTH = 128
 FILES = 100_000
 # Logs and exports shrink some 5 to 50 times; a bomb, 1,000 times.
 EXPANSION_RATIO = 250

@@ -55,8 +55,8 @@ class Fields:
         if not value:
             return None
         zone = reading.options.zone
-        spelt = read_spelling(value, zone) if isinstance(value, str) else read_style(str(value), EPOCH)
-        moment = spelt and spelt.readings.get(CERTAIN)
+        readings = read_spelling(value, zone) if isinstance(value, str) else read_style(str(value), EPOCH)
+        moment = readings.get(CERTAIN)
         if not moment or moment.year == NO_YEAR:
             message = (
                 f"{key} of {self._what} is {str(value)[:40]!r}, not an ISO 8601 time or seconds since 1970"

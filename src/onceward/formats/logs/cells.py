@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from onceward.core.results import Note
+from onceward.formats import limits
 from onceward.formats.reading.text import Record
 
 POINT, COMMA = "point", "comma"
 _UNIT = "[$€£¥₹%]"
 _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?(?P<before>{_UNIT})?\s?(?P<inner_sign>-)?"
-    rf"(?P<digits>[.,]?[0-9][0-9.,'’\s]{{0,40}}?(?:[eE][-+]?[0-9]{{1,3}})?)\s?(?P<after>{_UNIT})?(?(open)\))"
+    rf"(?P<digits>[.,]?[0-9][0-9.,'’\s]{{0,40}}?(?:[eE][-+]?[0-9]{{1,3}})?)\s?(?P<after>{_UNIT})?"
+    r"(?P<last_sign>(?<=[.,]\d\d)-)?(?(open)\))"
 )
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _DIGITS = {
@@ -25,6 +27,10 @@ _LABEL_COLUMN = re.compile(
     r"(?i)(?<![a-z])(version|release|zip|zipcode|postcode|postal|phone|tel|fax)(?![a-z])"
 )
 _MISSING = frozenset(("-", "–", "—", "n/a", "na", "#n/a", "nan", "null", "none", "nil", "\\n"))
+_ADDRESS = re.compile(r"[0-9]{1,3}(\.[12][0-9][0-9]){3}")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?")
+_ID_COLUMN = re.compile(r"(?i:id|key|code|number|no|user|account|order|ref)$")
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -45,14 +51,14 @@ class CellColumn:
     def observe(self, record: Record, cell: str) -> None:
         if len(cell) < 16 and cell.isascii() and cell.isdigit() and (cell[0] != "0" or cell == "0"):
             self._numbers += 1
-        elif len(cell) > 50 or not self._observe_number(record, cell):
+        elif not self._observe_number(record, cell):
             word = cell[:6].lower()
             self._missing += word in _MISSING
             self._truths += word in _TRUTHS
             self._words += word not in _MISSING
 
     def _observe_number(self, record: Record, cell: str) -> bool:
-        if not (shape := _SHAPE.fullmatch(cell)):
+        if not (shape := _shape(cell)):
             return False
         values = {mark: value for mark in _DIGITS if (value := _value(shape, mark)) is not None}
         if not values:
@@ -99,7 +105,7 @@ class CellColumn:
             return _TRUTHS.get(cell.lower(), cell) if self._truths and self._only_truths else cell
         if len(cell) < 16 and cell.isascii() and cell.isdigit():
             return int(cell)
-        if len(cell) <= 50 and (shape := _SHAPE.fullmatch(cell)):
+        if shape := _shape(cell):
             return cell if (value := _value(shape, self.mark)) is None else value
         return None if cell.lower() in _MISSING else cell
 
@@ -108,8 +114,15 @@ class CellColumn:
         return self._truths == self._words and not self._numbers
 
 
+def _shape(cell: str) -> re.Match[str] | None:
+    if len(cell) > 50:
+        return None
+    shape = _SHAPE.fullmatch(cell if cell.isascii() else cell.translate(_FULL_WIDTH))
+    return None if shape and _ADDRESS.fullmatch(cell) else shape
+
+
 def _is_label(shape: re.Match[str], values: Iterable[float]) -> bool:
-    if re.match(r"0\d|\d+[eE]\d+$", shape["digits"]) or (
+    if re.match(r"0\d|(?=.{4})\d+[eE]\d+$", shape["digits"]) or (
         shape["sign"] == "+" and re.match(r"\d{9}", shape["digits"])
     ):
         return True  # such as 007, a hash or a telephone number
@@ -122,7 +135,7 @@ def _value(shape: re.Match[str], mark: str) -> float | None:
         return None
     plain = re.sub(r"[,'’\s]" if mark == POINT else r"[.'’\s]", "", digits).replace(",", ".")
     value = int(plain) if plain.isdigit() else float(plain)
-    negative = shape["sign"] in ("-", "−") or shape["inner_sign"] or shape["open"]
+    negative = shape["sign"] in ("-", "−") or shape["inner_sign"] or shape["last_sign"] or shape["open"]
     if not math.isfinite(value) or (shape["open"] and plain.isdigit() and not shape["before"]):
         return None  # accountants write a debt as (12.50), but (12) is as likely a footnote
     return -value if negative else value
@@ -145,3 +158,28 @@ def settle_columns(columns: Iterable[CellColumn], separator: str, decimal: str |
                 f"{column.name} is {dispute.value!r}, whose mark may part thousands or decimals; "
                 "give --decimal point or --decimal comma"
             )
+
+
+class QuotedNumbers:
+    """JSON says for itself what is a number, but some programs, such as nginx, put quotes around all."""
+
+    def __init__(self) -> None:
+        self._is_numeric: dict[str, bool] = {}
+
+    def observe(self, row: Mapping[str, Any]) -> None:
+        for name, value in row.items():
+            if isinstance(value, str) and value not in ("", "-") and self._could_be_numeric(name):
+                self._is_numeric[name] = bool(_PLAIN_NUMBER.fullmatch(value))
+
+    def _could_be_numeric(self, name: str) -> bool:
+        if name not in self._is_numeric and len(self._is_numeric) < limits.COLUMNS:
+            self._is_numeric[name] = not (_ID_COLUMN.search(name) or _LABEL_COLUMN.search(name))
+        return self._is_numeric.get(name, False)
+
+    def names(self) -> list[str]:
+        return [name for name, is_numeric in self._is_numeric.items() if is_numeric]
+
+    def read(self, name: str, value: Any) -> Any:
+        if not (self._is_numeric.get(name) and isinstance(value, str)):
+            return value
+        return None if value in ("", "-") else float(value) if "." in value else int(value)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from onceward.core.errors import InvalidInput
-from onceward.core.values import load_json
 from onceward.formats.items import Item, Reading, repaired
-from onceward.formats.logs.cells import CellColumn, settle_columns
+from onceward.formats.logs.cells import CellColumn, QuotedNumbers, settle_columns
+from onceward.formats.logs.columns import Columns, cell, columns_in, joined, time_text
 from onceward.formats.logs.lines import line_records
-from onceward.formats.logs.mapping import Columns, cell, choose_mapping, columns_in, joined, time_text
+from onceward.formats.logs.mapping import choose_mapping, doubts_about
 from onceward.formats.logs.times import TimeColumn
 from onceward.formats.reading import as_object
 from onceward.formats.reading.tables import Table
@@ -46,7 +45,9 @@ class _Log:
         self._mapped = {column for used in self._mapping.values() for column in used}
         self._at: Columns = self._mapping.get("at", ())
         self._times = TimeColumn("+".join(self._at), reading.options)
-        # JSON says for itself what is a number.
+        self._quoted = QuotedNumbers()
+        if sample:
+            reading.notes += doubts_about(self._mapping, columns, reading)
         self._cells = {name: CellColumn(name) for name in columns if table and name not in self._mapped}
 
     def items(self) -> Iterator[Item]:
@@ -54,10 +55,7 @@ class _Log:
         self._reading.start_last_pass()
         for record in self._rows():
             content = {column: value for column, value in record.value.items() if value != ""}
-            try:
-                event = self._event(record)
-            except InvalidInput as error:
-                raise error if str(error).startswith(record.file) else record.error(error) from None
+            event = self._event(record)
             if event.keys() - {"at"}:
                 event.setdefault("id", self._reading.ids.of(content))
                 yield Item(
@@ -85,6 +83,8 @@ class _Log:
             row = record.value
             if self._at:
                 self._times.observe(record, time_text(row, self._at))
+            if not self._table:
+                self._quoted.observe(row)
             for name, column in self._cells.items():
                 if row[name]:
                     column.observe(record, row[name])
@@ -92,7 +92,8 @@ class _Log:
         reading.times = self._times.settle()
         if self._table:
             settle_columns(self._cells.values(), self._table.separator, reading.options.decimal)
-        reading.numbers = tuple(name for name, column in self._cells.items() if column.mark)
+        numbers = [name for name, column in self._cells.items() if column.mark] + self._quoted.names()
+        reading.numbers = tuple(name for name in numbers if name not in self._mapped)
         reading.notes += [note for column in self._cells.values() for note in column.notes(reading.file.name)]
 
     def _event(self, record: Record) -> dict[str, Any]:
@@ -109,7 +110,7 @@ class _Log:
             values = ((name, column.read(row[name])) for name, column in self._cells.items() if row[name])
             data = {name: value for name, value in values if value is not None}
         else:
-            data = {name: value for name, value in row.items() if name not in self._mapped}
+            data = {name: self._quoted.read(name, row[name]) for name in row if name not in self._mapped}
         return event | {"data": data} if data else event
 
 
@@ -123,15 +124,10 @@ def _small(rows: Iterator[Record]) -> Iterator[Record]:
 
 
 def _tags(row: dict[str, Any], columns: Columns) -> list[str]:
-    tags = []
+    """From lists, or from text such as `red; hot` or `["red", "hot"]`."""
+    tags: list[Any] = []
     for value in (cell(row, column) for column in columns):
         if isinstance(value, str):
-            value = (
-                load_json(value)
-                if re.fullmatch(r'\["[^"\\\n]*"(, ?"[^"\\\n]*")*\]', value)
-                else re.split("[,;|]", value)
-            )
-        tags += [
-            str(tag).strip() for tag in (value if isinstance(value, list) else [value]) if tag is not None
-        ]
-    return list(filter(None, tags))
+            value = [tag.strip(" '\"") for tag in re.split("[,;|]", value.strip("[]"))]
+        tags += value if isinstance(value, list) else [value]
+    return [str(tag) for tag in tags if tag not in (None, "")]

@@ -1,12 +1,10 @@
 """The ways in which logs and spreadsheets spell a time, and all that one spelling could mean."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
 
 from onceward.core.errors import InvalidInput
 from onceward.core.times import from_micros, zone_named
@@ -57,51 +55,45 @@ _OFFSET = re.compile(r"\s*(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?(?!\d)(?:\s*(?:[
 _ZONE_NAME = re.compile(r"\s*\(?([A-Za-z]+(?:/[A-Za-z_]+)+|[A-Za-z]{1,4})\b\)?")
 _DATE_CHARACTERS = re.compile(r"[\w\s,./:-]*")
 
-
-class Spelt(NamedTuple):
-    """What a text could mean, by the style that would make it so. A naive time has no offset written."""
-
-    readings: Mapping[str, datetime]
-    has_clock: bool = True
+# What a text could mean, by the style that would make it so. A naive time had no offset written.
+Readings = dict[str, datetime]
 
 
-def read_spelling(text: str, zone: tzinfo) -> Spelt | None:
+def read_spelling(text: str, zone: tzinfo) -> Readings:
     """`zone` only gives meaning to its own abbreviations."""
     try:
         if _ISO.fullmatch(text):
-            return Spelt({CERTAIN: datetime.fromisoformat(text)})
+            return {CERTAIN: datetime.fromisoformat(text)}
         if len(text) > 100:
-            return None
+            return {}
         text = text.strip("[]' ")
-        spelt = _number(text) if _NUMBER.fullmatch(text) else None
-        spelt = spelt or _date_and_clock(text, zone)
+        return (_number(text) if _NUMBER.fullmatch(text) else {}) or _date_and_clock(text, zone)
     except (ValueError, OverflowError):
-        return None
-    return spelt if spelt and spelt.readings else None
+        return {}
 
 
-def read_style(text: str, style: str) -> Spelt | None:
+def read_style(text: str, style: str) -> Readings:
     """Reads by a `strptime` pattern, or as a number in the style `epoch` or `excel`."""
     try:
         if style not in (EPOCH, EXCEL):
             return _by_pattern(text, style)
         if len(text) > 40 or not _NUMBER.fullmatch(text):
-            return None
+            return {}
         number = Decimal(text.replace(",", "."))
         if style == EPOCH:
-            return Spelt({CERTAIN: _since_1970(number) or from_micros(int(number * 10**6))})
+            return {CERTAIN: _since_1970(number) or from_micros(int(number * 10**6))}
         midnight = datetime.combine(date(1899, 12, 30), time())
-        return Spelt({CERTAIN: midnight + timedelta(seconds=round(number * 86_400))})
+        return {CERTAIN: midnight + timedelta(seconds=round(number * 86_400))}
     except (ValueError, OverflowError):
-        return None
+        return {}
 
 
 def is_clock(text: str) -> bool:
     """Whether this could be a time of day with no date."""
-    return read_spelling(f"2000-01-01 {text}", UTC) is not None and text[:1].isdigit()
+    return text[:1].isdigit() and bool(read_spelling(f"2000-01-01 {text}", UTC))
 
 
-def _by_pattern(text: str, pattern: str) -> Spelt | None:
+def _by_pattern(text: str, pattern: str) -> Readings:
     prefix = ""
     if not re.search("%[YyGcx]", pattern):
         prefix, pattern = f"{NO_YEAR:04} ", f"%Y {pattern}"
@@ -112,12 +104,12 @@ def _by_pattern(text: str, pattern: str) -> Spelt | None:
             moment = datetime.strptime(prefix + joined, pattern)  # noqa: DTZ007
             if moment.tzinfo is None and re.search(r"(\dZ|UTC|GMT)$", text):
                 moment = moment.replace(tzinfo=UTC)
-            return Spelt({CERTAIN: moment}, has_clock)
+            return {CERTAIN: moment}
     day, _, clock = text.rpartition(" ")
     if has_clock or not (on_day := read_spelling(f"2000-01-01 {clock}", UTC)):
-        return None
+        return {}
     moment = datetime.strptime(prefix + day, pattern)  # noqa: DTZ007
-    return Spelt({CERTAIN: datetime.combine(moment, on_day.readings[CERTAIN].timetz())})
+    return {CERTAIN: datetime.combine(moment, on_day[CERTAIN].timetz())}
 
 
 def _since_1970(number: Decimal) -> datetime | None:
@@ -125,34 +117,32 @@ def _since_1970(number: Decimal) -> datetime | None:
     for scale in (1, 10**3, 10**6, 10**9):
         if 315_532_800 * scale <= number < 4_102_444_800 * scale:
             return from_micros(int(number * 10**6 / scale))
-    return None
+    return {}
 
 
-def _number(text: str) -> Spelt | None:
+def _number(text: str) -> Readings:
     instant = _since_1970(Decimal(text.replace(",", ".")))
     readings = {EPOCH: instant} if instant else {}
     if text.isdigit() and len(text) in (10, 12) and "1990" <= text < "2100":
         with suppress(ValueError):
             readings["ymd"] = datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
     if len(readings) == 1:
-        return Spelt({CERTAIN: readings.popitem()[1]})
-    return Spelt(readings) if readings else None
+        return {CERTAIN: readings.popitem()[1]}
+    return readings
 
 
-def _date_and_clock(text: str, zone: tzinfo) -> Spelt | None:
+def _date_and_clock(text: str, zone: tzinfo) -> Readings:
     if found := _CLOCK_AFTER_DATE.match(text):
         before = found["date"].strip("_")
     elif found := _CLOCK.search(text):
         before = text[: found.start()]
     else:
         days = _days(text, needs_year=True)
-        return Spelt({order: datetime.combine(day, time()) for order, day in days.items()}, has_clock=False)
+        return {order: datetime.combine(day, time()) for order, day in days.items()}
     written, after = _split_zone(text[found.end() :])
     clock = _time_of_day(found)
     days = _days(f"{before} {after}", needs_year=False)
-    return Spelt(
-        {order: _in_zone(datetime.combine(day, clock), written, zone) for order, day in days.items()}
-    )
+    return {order: _in_zone(datetime.combine(day, clock), written, zone) for order, day in days.items()}
 
 
 def _time_of_day(found: re.Match[str]) -> time:

@@ -12,7 +12,7 @@ from onceward.formats.logs.spellings import (
     EXCEL,
     NO_YEAR,
     ORDERS,
-    Spelt,
+    Readings,
     read_spelling,
     read_style,
 )
@@ -31,7 +31,7 @@ def check_time_format(time_format: str) -> None:
         raise InvalidInput(f"{time_format!r} is not a time format; {_FORMAT_HINT}")
 
 
-def spelling_of(text: str, options: Options) -> Spelt | None:
+def readings_of(text: str, options: Options) -> Readings:
     if options.time_format in (None, *ORDERS):
         return read_spelling(text, options.zone)
     return read_style(text, options.time_format or "")
@@ -47,14 +47,13 @@ class TimeColumn:
         self._styles = {options.time_format} if options.time_format in ORDERS else {*ORDERS, EPOCH}
         self._needs_style = False
         # For two styles, the first value that they read differently.
-        self._disputes: dict[tuple[str, str], tuple[Record, Spelt]] = {}
+        self._disputes: dict[tuple[str, str], tuple[Record, Readings]] = {}
         self._style = CERTAIN
         self._has_local_times = False
         self._year, self._month = options.year, 0
 
     def observe(self, record: Record, text: str) -> None:
-        spelt = self._spelt(record, text)
-        readings = spelt.readings
+        readings = self._readings(record, text)
         moment = next(iter(readings.values()))
         self._has_local_times |= moment.tzinfo is None
         if moment.year == NO_YEAR and self._year is None:
@@ -71,13 +70,13 @@ class TimeColumn:
         self._styles &= readings.keys()
         for pair in combinations(sorted(self._styles, reverse=True), 2):
             if pair not in self._disputes and readings[pair[0]] != readings[pair[1]]:
-                self._disputes[pair] = (record._replace(value=text), spelt)
+                self._disputes[pair] = (record._replace(value=text), readings)
 
     def settle(self) -> str:
         """Refuses a column that can still be read in two ways, or says how it is read."""
-        for pair, (record, spelt) in self._disputes.items():
+        for pair, (record, readings) in self._disputes.items():
             if self._styles.issuperset(pair):
-                raise record.error(self._ambiguity(record.value, spelt))
+                raise record.error(self._ambiguity(record.value, readings))
         how = []
         if self._needs_style:
             self._style = max(self._styles)
@@ -86,10 +85,10 @@ class TimeColumn:
             how.append(f"in {self._zone}")
         return ", ".join(how)
 
-    def _ambiguity(self, text: str, spelt: Spelt) -> str:
+    def _ambiguity(self, text: str, readings: Readings) -> str:
         choices = []
         for style in sorted(self._styles, reverse=True):
-            moment = spelt.readings[style]
+            moment = readings[style]
             year = "" if moment.year == NO_YEAR else f" {moment.year}"
             choices.append(f"--time-format {style} for {moment.day} {moment:%B}{year}")
         return (
@@ -98,7 +97,7 @@ class TimeColumn:
         )
 
     def read(self, record: Record, text: str, remarks: Remarks) -> datetime:
-        readings = self._spelt(record, text).readings
+        readings = self._readings(record, text)
         moment = readings.get(CERTAIN) or readings[self._style]
         if moment.year == NO_YEAR:
             moment = self._with_year(record, moment, remarks)
@@ -120,11 +119,11 @@ class TimeColumn:
                 f"the year {self._year} has no {moment.day} {moment:%B}; check --year"
             ) from None
 
-    def _spelt(self, record: Record, text: str) -> Spelt:
+    def _readings(self, record: Record, text: str) -> Readings:
         if not text:
             raise record.error(f"{self._name} is empty, so this row has no time")
-        if spelt := spelling_of(text, self._options):
-            return spelt
+        if readings := readings_of(text, self._options):
+            return readings
         raise record.error(unreadable(self._name, text, self._options))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from onceward.formats.reading.json_values import is_json, json_values
+from onceward.formats.reading.json_stream import is_json, json_values
 from onceward.formats.reading.sources import PathLike, file_source
 from onceward.formats.reading.tables import Table
 from onceward.formats.reading.text import Record, TextFile

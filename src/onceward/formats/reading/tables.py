@@ -75,8 +75,13 @@ class Table:
 
 
 def _split(name: str, lines: Iterable[str], separator: str, *, quoted: bool, strict: bool) -> Iterator[_Row]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict)
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
     line = 1
     try:
         for row in reader:
@@ -101,10 +106,10 @@ def _quotes_pair_up(file: TextFile) -> bool:
 def _best_layout(file: TextFile, separators: str, declared: bool) -> _Layout:
     samples = {}
     for separator in separators:
-        rows = _split(file.name, io.StringIO(file.head), separator, quoted=True, strict=False)
-        samples[separator] = list(islice(rows, declared, _SAMPLE_ROWS))
-    if not any(samples.values()):
-        raise Unrecognised(f"{file.name} is empty")
+        split = _split(file.name, io.StringIO(file.head), separator, quoted=True, strict=False)
+        samples[separator] = list(islice(split, declared, _SAMPLE_ROWS))
+    if not all(samples.values()):
+        raise Unrecognised(f"{file.name} has no header and no rows")
     layouts = [layout for separator, rows in samples.items() if (layout := _layout(separator, rows))]
     if layouts:
         return max(layouts, key=lambda layout: layout[:2])

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
-from onceward.core import limits as event_limits
 from onceward.core.errors import InvalidInput
 from onceward.formats import limits
 from onceward.formats.reading.text import Record, TextFile, error_at, too_long
@@ -27,6 +26,17 @@ def _whole_number(digits: str) -> int | str:
 
 
 _DECODER = json.JSONDecoder(parse_int=_whole_number)
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(limits.JSON_DEPTH):
+        inside = (
+            node.values() if type(node) is dict else node if type(node) is list else () for node in level
+        )
+        if not (level := [item for items in inside for item in items if type(item) in (dict, list)]):
+            return False
+    return True
 
 
 def is_json(file: TextFile) -> bool:
@@ -151,14 +161,18 @@ class _Scanner:
                 if not (cut and self._read_more()):
                     raise self._invalid(error) from None
             except RecursionError:
-                message = f"this is nested deeper than the limit of {event_limits.JSON_DEPTH}"
-                raise error_at(self.file, self.line, message) from None
+                raise self._too_deep() from None
             else:
                 # A number at the end of the block may go on in the next.
                 if end < len(self._buffer) - 2 or not self._read_more():
+                    if end - self._place > 2 * limits.JSON_DEPTH and _is_too_deep(value):
+                        raise self._too_deep()
                     record = Record(self.file, self.line, value)
                     self._move_to(end)
                     return record
+
+    def _too_deep(self) -> InvalidInput:
+        return error_at(self.file, self.line, f"this is nested deeper than the limit of {limits.JSON_DEPTH}")
 
     def _invalid(self, error: json.JSONDecodeError) -> InvalidInput:
         line = self.line + self._buffer.count("\n", self._place, error.pos)

@@ -1,0 +1,124 @@
+"""Finds the column, or the columns, that hold the time of a log's rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import time
+from itertools import product, takewhile
+
+from onceward.formats.items import Options
+from onceward.formats.logs.columns import CLOCK_PARTS, Columns, cell, time_text, words_of
+from onceward.formats.logs.spellings import CERTAIN, NO_YEAR, is_clock
+from onceward.formats.logs.times import readings_of, unreadable
+from onceward.formats.reading.text import Record
+
+# A name made only of these words is that of the event's own time, unlike `due_date` or `updated_at`.
+_TIME_WORDS = {
+    "at",
+    "t",
+    "ts",
+    "dt",
+    "time",
+    "timestamp",
+    "date",
+    "datetime",
+    "epoch",
+    "when",
+    "asctime",
+    "day",
+}
+_TIME_WORDS |= {"datum", "zeit", "uhrzeit", "zeitstempel", "fecha", "hora", "heure", "时间", "日期", "日時"}
+_PLAIN_WORDS = {
+    "utc",
+    "gmt",
+    "unix",
+    "local",
+    "iso",
+    "event",
+    "log",
+    "stamp",
+    "created",
+    "occurred",
+    "logged",
+}
+_PLAIN_WORDS |= {"s", "ms", "ns", "us", "sec", "seconds", "millis", "nano", "realtime", "generated", "and"}
+_ZONE_NAMES = {"timezone", "time zone", "tz", "utc offset"}
+_CALENDAR_PARTS = ("year", "month", "date", "day")
+_PLAINLY_A_TIME = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]|[-/. ]\d{4}$")
+
+
+def time_rank(column: str) -> int:
+    """2 for a name that says it is the event's time, 1 for that of some time, else 0."""
+    words = set(words_of(column))
+    if words and words <= _TIME_WORDS | _PLAIN_WORDS and words & (_TIME_WORDS | {"created", "utc", "unix"}):
+        return 2
+    return int(bool(words & _TIME_WORDS) or column.lower().endswith(("time", "date", "timestamp")))
+
+
+def time_columns(sample: Sequence[Record], columns: list[str], options: Options) -> Columns:
+    merits = {
+        candidate: merit
+        for candidate in _candidates(sample, columns, options)
+        if (merit := _merit(sample, candidate, options))
+    }
+    best = max(merits, key=merits.__getitem__, default=())
+    # Passing over a column named as the time, for a lesser one or for none, would misdate every event.
+    if not best or merits[best][0] < 2:
+        for column, record in product((c for c in columns if time_rank(c) == 2), sample):
+            text = "".join(_texts([record], column))
+            if re.search(r"\d", text) and not (best and re.fullmatch(r"[\d.]{1,4}|\d{1,3}\.\d+", text)):
+                raise record.error(
+                    f"{unreadable(column, text, options)}. --map at=COLUMN names another column, "
+                    "and --map at= imports without times"
+                )
+    return best
+
+
+def _candidates(sample: Sequence[Record], columns: list[str], options: Options) -> Iterator[Columns]:
+    """Single columns, and those that spell a date and a time of day between them."""
+    filled = {column: texts for column in columns if (texts := _texts(sample[:20], column))}
+    by_name = {" ".join(words_of(column)): column for column in reversed(filled)}
+    clocks = [column for column in filled if _mostly([is_clock(text) for text in filled[column]])][:8]
+    clock_parts = tuple(by_name[name] for name in takewhile(by_name.__contains__, CLOCK_PARTS))
+    zones = [(by_name[name],) for name in sorted(_ZONE_NAMES & by_name.keys())]
+    calendar = tuple(by_name[name] for name in _CALENDAR_PARTS if name in by_name)
+    dates = [(c,) for c in filled if time_rank(c) or any(readings_of(text, options) for text in filled[c])]
+    for date in [*dates[:50], *([calendar] if calendar[1:] else [])]:
+        partners = [
+            (clock,) for clock in clocks if clock not in date and _belong_together(date, clock, columns)
+        ]
+        for clock, zone in product([(), *partners, clock_parts], [(), *zones]):
+            yield date + clock + zone
+
+
+def _belong_together(date: Columns, clock: str, columns: list[str]) -> bool:
+    """A length of time, such as 1:30, is spelt like a time of day. Only the names tell them apart."""
+    qualifiers = set(words_of(clock)) - _TIME_WORDS
+    if time_rank(clock) == 1:
+        return qualifiers <= {"start", "begin", "of", *words_of(date[0])}
+    is_next = columns.index(clock) == columns.index(date[-1]) + 1
+    return time_rank(clock) == 2 or (is_next and not time_rank(date[-1]))
+
+
+def _texts(sample: Sequence[Record], column: str) -> list[str]:
+    values = (cell(record.value, column) for record in sample)
+    return [str(value)[:200] for value in values if value != "" and type(value) in (str, int, float)]
+
+
+def _mostly(tests: Sequence[object]) -> bool:
+    return 2 * sum(map(bool, tests)) >= len(tests) > 0
+
+
+def _merit(sample: Sequence[Record], columns: Columns, options: Options) -> tuple[int, ...] | None:
+    """Higher for the better choice, and None for columns that do not hold times."""
+    rank = max(map(time_rank, columns))
+    texts = [text for record in sample if (text := time_text(record.value, columns))]
+    read = [(text, readings) for text in texts if (readings := readings_of(text, options))]
+    if not read or 2 * len(read) < len(texts if rank == 2 else sample):
+        return None
+    # Without a name to go by, an order number or a version must not pass for a time.
+    if not (rank or options.time_format or _PLAINLY_A_TIME.search(read[0][0])):
+        return None
+    moments = [next(iter(readings.values())) for _, readings in read]
+    is_complete, has_year = len(texts) == len(sample), moments[0].year != NO_YEAR
+    has_clock, is_instant = any(moment.time() != time() for moment in moments), moments[0].tzinfo is not None
+    return rank, is_complete, has_year, has_clock, is_instant, CERTAIN in read[0][1], len(columns)
