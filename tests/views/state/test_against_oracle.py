@@ -144,8 +144,6 @@ class Driver:
         )
         other = self.sometimes(0.25, [each for each in KEYS if each != key])
         basis = other and (other, self.oracle.version(other))
-        if basis and basis[1] and self.oracle.get(other).basis and self.random.random() < 0.3:
-            basis = None
         fact = {"field": key[1], "committed": True, "expect": expect, "valid_until": until}
         fact |= {"retracted": True} if retracted else {"value": value}
         fact |= {"evidence": source and [source], "basis": basis and [(*other, basis[1])]}
@@ -251,7 +249,11 @@ def imported(store, source, name):
     return copy
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("url", "seed"),
+    [*(("sqlite", seed) for seed in range(10)), ("postgres", 10), ("postgres", 11)],
+    indirect=["url"],
+)
 def test_every_answer_is_the_oracles_also_after_export_and_import(store, memory, clock, seed):
     driver = Driver(memory, clock, seed)
     for _ in range(3):

@@ -1,37 +1,47 @@
 """Reads proposals."""
 
 from datetime import datetime
-from typing import Any
 
 from onceward.core.facts import Basis
 from onceward.core.times import from_micros, to_micros
 from onceward.ledger.transaction import Transaction
 from onceward.views.state.book import Change, authority
-from onceward.views.state.reading import Page, equalities
+from onceward.views.state.reading import Page, named_facts
 from onceward.views.state.results import Proposal
 from onceward.views.state.rows import HEADS, OFFERS, Head, Offer
 
-_FROM = (
-    "FROM ow_facts f CROSS JOIN ow_fact_proposals p "
-    "WHERE f.memory = ? AND p.memory = f.memory AND p.key = f.key"
-)
+# Each status as a condition, given the place in time of the fact's last commit.
 STATUSES = {
-    "pending": "p.status = 'open' AND (p.at, p.seq) > (f.valid_from, f.seq)",
-    "superseded": "p.status = 'open' AND (p.at, p.seq) < (f.valid_from, f.seq)",
-    "accepted": "p.status = 'accepted'",
-    "rejected": "p.status = 'rejected'",
-    "all": "p.status <> 'replaced'",
+    "pending": "status = 'open' AND (at, seq) > {last}",
+    "superseded": "status = 'open' AND (at, seq) < {last}",
+    "accepted": "status = 'accepted'",
+    "rejected": "status = 'rejected'",
+    "all": "status <> 'replaced'",
 }
+_OF_ITS_FACT = (
+    "(SELECT {} FROM ow_facts f WHERE f.memory = ow_fact_proposals.memory AND f.key = ow_fact_proposals.key)"
+)
 
 
-def listed(tx: Transaction, tests: dict[str, Any], status: str, page: Page) -> tuple[list[Proposal], int]:
+def listed(
+    tx: Transaction, subject: str | None, field: str | None, status: str, page: Page
+) -> tuple[list[Proposal], int]:
     """A page of proposals, oldest first, and how many there are."""
-    where, parameters = equalities(tests)
-    source = f"{_FROM} AND {where} AND {STATUSES[status]}"
-    query = f"SELECT {OFFERS.columns_of('p')} {source} ORDER BY p.at, p.seq LIMIT ? OFFSET ?"
-    offers = [Offer(*row) for row in tx.rows(query, tx.memory, *parameters, *page.bounds)]
-    total = len(offers) if page == Page() else tx.value(f"SELECT count(*) {source}", tx.memory, *parameters)
-    return _proposals(tx, offers), total
+    if subject is not None:
+        named, names = named_facts(subject, field)
+        offers = [offer for head in HEADS.where(tx, named, *names) for offer in _offers(tx, head, status)]
+        offers.sort(key=lambda offer: (offer.at, offer.seq))
+        return _proposals(tx, page.of(offers)), len(offers)
+    where, names = STATUSES[status].format(last=_OF_ITS_FACT.format("f.valid_from, f.seq")), []
+    if field is not None:
+        where, names = f"{where} AND {_OF_ITS_FACT.format('f.field')} = ?", [field]
+    offers = OFFERS.where(tx, f"{where} ORDER BY at, seq LIMIT ? OFFSET ?", *names, *page.bounds)
+    return _proposals(tx, offers), len(offers) if page == Page() else OFFERS.count(tx, where, *names)
+
+
+def _offers(tx: Transaction, head: Head, status: str) -> list[Offer]:
+    place = (head.valid_from, head.seq) if "{last}" in STATUSES[status] else ()
+    return OFFERS.where(tx, f"key = ? AND {STATUSES[status].format(last='(?, ?)')}", head.key, *place)
 
 
 def named(tx: Transaction, event_id: str) -> Proposal | None:

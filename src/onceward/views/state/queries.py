@@ -1,9 +1,7 @@
 """The reading half of `State`. Each call is one transaction, or joins the one that is open."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import timedelta
-from itertools import zip_longest
 from typing import Any
 
 from onceward.core.errors import InvalidInput
@@ -14,9 +12,9 @@ from onceward.core.values import canonical_json, check_name, check_whole, dump_j
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 from onceward.views.state import names, proposals
-from onceward.views.state.reading import ANY_VALUE, Page, Reader, versions_where
+from onceward.views.state.reading import ANY_VALUE, Page, Reader
 from onceward.views.state.results import Fact, Item, Listing, Moved, Proposal, Standing
-from onceward.views.state.rows import head_of
+from onceward.views.state.rows import VERSIONS, head_of
 
 _PROPOSALS_BESIDE = 100
 _WHY_NONE = {
@@ -66,8 +64,7 @@ class StateQueries:
                 notes.append(Note("stale", f"its basis has moved: {'; '.join(map(str, fact.moved))}"))
             if not reader.is_present:
                 return Standing(subject, field, status, fact, (), tuple(notes))
-            tests = {"key": fact_key(subject, field)}
-            pending, total = proposals.listed(tx, tests, "pending", Page(_PROPOSALS_BESIDE))
+            pending, total = proposals.listed(tx, subject, field, "pending", Page(_PROPOSALS_BESIDE))
         if total > len(pending):
             notes.append(Note("cut", f"these are the oldest {len(pending)} of {total:,} pending proposals"))
         return Standing(subject, field, status, fact, tuple(pending), tuple(notes))
@@ -85,19 +82,10 @@ class StateQueries:
     def history(self, subject: str, field: str) -> Listing[Fact]:
         """Every version, in the order in which they took effect. Notes name those replaced or forgotten."""
         with self._ledger.read() as tx:
-            reader, found = Reader(tx), versions_where(tx, "v.key = ?", _key(subject, field))
-            placed, facts = [each for each in found if not each.row.moved], []
-            for each, following in zip_longest(placed, placed[1:]):
-                if each.row.void_seq is not None:
-                    continue
-                if following is None:
-                    facts.append(reader.judged(each.fact(reader.status(each.row))))
-                    continue
-                ended = following.row.valid_from
-                status = each.row.status(ended).replace("in-force", "superseded")
-                facts.append(replace(each.fact(status), superseded_at=from_micros(ended)))
-            notes = [] if found else names.doubts(tx, subject, field)
-        for row in (each.row for each in found if each.row.void_seq is not None):
+            rows = VERSIONS.where(tx, "key = ? ORDER BY valid_from, seq", _key(subject, field))
+            facts = Reader(tx).history(rows)
+            notes = [] if rows else names.doubts(tx, subject, field)
+        for row in (row for row in rows if row.void_seq is not None):
             since = iso(from_micros(row.valid_from))
             notes.append(Note(row.status(), f"version {row.version}, from {since}, was {row.status()}"))
         return Listing(tuple(facts), len(facts), tuple(notes))
@@ -119,9 +107,9 @@ class StateQueries:
             value = load_json(dump_json(value, "value"))
         with self._ledger.read() as tx:
             reader = _reader(tx, as_of, known_at)
-            facts, total = reader.facts(subject, field, value, page)
+            facts, total, unknown = reader.select(subject, field, value, page)
             notes = [] if total else names.doubts(tx, subject, field) or self._near_value(field, value)
-            if unknown := reader.count_unknown(subject, field):
+            if unknown:
                 message = f"{unknown:,} left out as unknown: their commits were forgotten or replaced"
                 notes.append(Note("unknown-facts", message))
             return _listing([reader.judged(fact) for fact in facts], total, notes)
@@ -156,7 +144,7 @@ class StateQueries:
         if not isinstance(status, str) or status not in proposals.STATUSES:
             raise InvalidInput(f"status must be one of {', '.join(proposals.STATUSES)}, not {status!r}")
         with self._ledger.read() as tx:
-            found, total = proposals.listed(tx, {"subject": subject, "field": field}, status, page)
+            found, total = proposals.listed(tx, subject, field, status, page)
             return _listing(found, total, [] if total else names.doubts(tx, subject, field))
 
     def proposal(self, id: str) -> Proposal | None:

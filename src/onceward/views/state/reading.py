@@ -1,59 +1,69 @@
-"""Reads facts as they stand at one moment: now, or at a past time, as known now or then."""
+"""Reads facts as they stand at one moment: now, or at a past time, as known now or then.
 
-from collections.abc import Iterable
+No query here joins tables. Until it has analysed a memory that has just grown, PostgreSQL takes it for a
+few rows, and picks joins that run for minutes.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
+from onceward.core.errors import StorageError
+from onceward.core.events import Entry
 from onceward.core.facts import Basis, fact_key
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import load_json
 from onceward.ledger.transaction import Transaction
+from onceward.views.state.book import authority
 from onceward.views.state.results import Fact, Moved
-from onceward.views.state.rows import AFTER_ALL_TIME, CLOCK_SKEW_MICROS, VERSIONS, Version, value_hash
+from onceward.views.state.rows import (
+    AFTER_ALL_TIME,
+    CLOCK_SKEW_MICROS,
+    HEADS,
+    VERSIONS,
+    Head,
+    Version,
+    head_of,
+    value_hash,
+)
 
+Placed = TypeVar("Placed", bound=Head | Version)
 ANY_VALUE: Any = object()
-_COLUMNS = f"f.subject, e.id, e.actor, e.fact, {VERSIONS.columns_of('v')}"
-_EVENT = "LEFT JOIN ow_events e ON e.memory = v.memory AND e.seq = v.seq"
-_LATEST_THEN = """(
-    SELECT t.seq FROM ow_fact_versions t WHERE t.memory = f.memory AND t.key = f.key
-    AND t.valid_from <= ? AND t.recorded_at <= ? AND (t.moved = 0 OR t.void_at > ?)
-    ORDER BY t.valid_from DESC, t.seq DESC LIMIT 1)"""
-_IN_FORCE = """v.forgotten = 0 AND v.retracted = 0 AND (v.void_at IS NULL OR v.void_at > ?)
-    AND (v.valid_until IS NULL OR v.valid_until > ?)"""
+_LAST_THEN = (
+    "valid_from <= ? AND recorded_at <= ? AND (moved = 0 OR void_at > ?) "
+    "ORDER BY valid_from DESC, seq DESC LIMIT 1"
+)
+_BY_NAME = "ORDER BY subject, field"
 
 
-class Found(NamedTuple):
-    """A version with what its event says. Of a forgotten one, only the row is left."""
+def fact_of(entry: Entry, row: Head | Version, status: str) -> Fact:
+    fact = load_json(entry.fact or "")
+    return Fact(
+        entry.subject or "",
+        fact["field"],
+        fact.get("value"),
+        row.version,
+        status,
+        from_micros(row.valid_from),
+        None if row.valid_until is None else from_micros(row.valid_until),
+        authority(entry, fact),
+        tuple(fact.get("evidence", ())),
+        fact.get("reason"),
+        entry.id,
+        entry.seq,
+        from_micros(entry.recorded_at),
+        tuple(Basis(**basis) for basis in fact.get("basis", ())),
+    )
 
-    subject: str
-    id: str
-    actor: str | None
-    stored_fact: str
-    row: Version
 
-    @classmethod
-    def of(cls, row: tuple[Any, ...]) -> "Found":
-        return cls(row[0], row[1], row[2], row[3], Version(*row[4:]))
+class Selected(NamedTuple):
+    """A page of facts, how many there are in all, and how many more were forgotten or replaced."""
 
-    def fact(self, status: str) -> Fact:
-        row, fact = self.row, load_json(self.stored_fact)
-        return Fact(
-            self.subject,
-            fact["field"],
-            fact.get("value"),
-            row.version,
-            status,
-            from_micros(row.valid_from),
-            None if row.valid_until is None else from_micros(row.valid_until),
-            fact.get("by", self.actor),
-            tuple(fact.get("evidence", ())),
-            fact.get("reason"),
-            self.id,
-            row.seq,
-            from_micros(row.recorded_at),
-            tuple(Basis(**entry) for entry in fact.get("basis", ())),
-        )
+    facts: list[Fact]
+    total: int
+    unknown: int
 
 
 class Page(NamedTuple):
@@ -80,55 +90,71 @@ class Reader:
         self._known_at = AFTER_ALL_TIME if known_at is None else to_micros(known_at)
         # Nothing known at a time was dated much beyond it, so the search for it can start there.
         horizon = min(AFTER_ALL_TIME if as_of is None else self.at, self._known_at + CLOCK_SKEW_MICROS)
-        self._times = () if self.is_present else (horizon, self._known_at, self._known_at)
-        self._seq = "f.seq" if self.is_present else _LATEST_THEN
+        self._times = (horizon, self._known_at, self._known_at)
 
-    def _select(self, columns: str, where: str, *parameters: Any, events: bool = True) -> list[Any]:
-        # CROSS JOIN holds SQLite to this order of tables.
-        return self.tx.rows(
-            f"SELECT {columns} FROM ow_facts f CROSS JOIN ow_fact_versions v {_EVENT if events else ''} "
-            f"WHERE f.memory = ? AND v.memory = f.memory AND v.seq = {self._seq} AND {where}",
-            *(self.tx.memory, *self._times, *parameters),
-        )
-
-    def status(self, row: Version) -> str:
-        return row.status(self.at, self._known_at)
+    def status(self, row: Head | Version) -> str:
+        return row.status_at(self.at) if isinstance(row, Head) else row.status(self.at, self._known_at)
 
     def find(self, subject: str, field: str) -> tuple[str, Fact | None]:
         """The status of a fact, and the fact if it is in force. Its basis is not looked at."""
-        rows = self._select(_COLUMNS, "f.key = ?", fact_key(subject, field))
-        if not rows:
-            return "unset", None
-        found = Found.of(rows[0])
-        status = self.status(found.row)
-        return status, found.fact(status) if status == "in-force" else None
+        key = fact_key(subject, field)
+        rows: Sequence[Head | Version] = (
+            [head_of(self.tx, key)]
+            if self.is_present
+            else VERSIONS.where(self.tx, f"key = ? AND {_LAST_THEN}", key, *self._times)
+        )
+        status = self.status(rows[0]) if rows else "unset"
+        return status, self._in_force(rows)[0] if status == "in-force" else None
 
-    def facts(self, subject: str | None, field: str | None, value: Any, page: Page) -> tuple[list[Fact], int]:
-        """A page of the facts in force, by subject and field, and how many there are."""
+    def select(self, subject: str | None, field: str | None, value: Any, page: Page) -> Selected:
+        """The facts in force, by subject and field."""
         wanted = None if value is ANY_VALUE else value_hash(value)
-        tests = {"subject": subject, "field": field, "value_hash": wanted if self.is_present else None}
-        where, parameters = equalities(tests)
-        where, parameters = f"{where} AND {_IN_FORCE}", [*parameters, self._known_at, self.at]
-        # Sorting by an expression stops the database from walking every fact in the order of an index.
-        order = "f.subject || ''" if field is not None and subject is None else "f.subject"
-        paged = f"{where} ORDER BY {order}, f.field LIMIT ? OFFSET ?"
-        by_hand = wanted is not None and not self.is_present  # only current values are indexed
-        rows = self._select(_COLUMNS, paged, *parameters, *(Page() if by_hand else page).bounds)
-        facts = [Found.of(row).fact("in-force") for row in rows]
-        if by_hand:
-            facts = [fact for fact in facts if value_hash(fact.value) == wanted]
-            return page.of(facts), len(facts)
-        if page == Page():
-            return facts, len(facts)
-        return facts, self._select("count(*)", where, *parameters, events=False)[0][0]
+        select = self._select_now if self.is_present else self._select_then
+        return select(*named_facts(subject, field), wanted, page)
 
-    def count_unknown(self, subject: str | None, field: str | None) -> int:
-        """How many of these facts have a version for this moment that was forgotten or replaced."""
-        where, parameters = equalities({"subject": subject, "field": field})
-        where += " AND (v.forgotten = 1 OR v.void_at <= ?)"
-        if self.is_present:
-            where += " AND f.value_hash IS NULL"
-        return int(self._select("count(*)", where, *parameters, self._known_at, events=False)[0][0])
+    def _select_now(self, named: str, names: list[str], wanted: str | None, page: Page) -> Selected:
+        held = f"{named} AND status = 'in-force' AND (valid_until IS NULL OR valid_until > ?)"
+        parameters = [*names, self.at]
+        if wanted is not None:
+            held, parameters = f"{held} AND value_hash = ?", [*parameters, wanted]
+        heads = HEADS.where(self.tx, f"{held} {_BY_NAME} LIMIT ? OFFSET ?", *parameters, *page.bounds)
+        total = len(heads) if page == Page() else HEADS.count(self.tx, held, *parameters)
+        unknown = f"{named} AND value_hash IS NULL AND status IN ('forgotten', 'replaced')"
+        return Selected(self._in_force(heads), total, HEADS.count(self.tx, unknown, *names))
+
+    def _select_then(self, named: str, names: list[str], wanted: str | None, page: Page) -> Selected:
+        last = f"SELECT seq FROM ow_fact_versions WHERE memory = f.memory AND key = f.key AND {_LAST_THEN}"
+        query = f"SELECT ({last}) FROM ow_facts f WHERE memory = ? AND {named} {_BY_NAME}"
+        seqs = [seq for (seq,) in self.tx.rows(query, *self._times, self.tx.memory, *names) if seq]
+        rows = VERSIONS.among(self.tx, seqs)
+        held = [rows[seq] for seq in seqs if self.status(rows[seq]) == "in-force"]
+        unknown = sum(self.status(row) in ("forgotten", "replaced") for row in rows.values())
+        if wanted is None:
+            return Selected(self._in_force(page.of(held)), len(held), unknown)
+        facts = [fact for fact in self._in_force(held) if value_hash(fact.value) == wanted]
+        return Selected(page.of(facts), len(facts), unknown)
+
+    def _in_force(self, rows: Sequence[Head | Version]) -> list[Fact]:
+        return [fact_of(entry, row, "in-force") for entry, row in with_entries(self.tx, rows)]
+
+    def history(self, rows: list[Version]) -> list[Fact]:
+        """The versions that are not void, from all of a fact's rows in the order of their periods."""
+        placed = [row for row in rows if not row.moved]
+        ends = {row.seq: following.valid_from for row, following in pairwise(placed)}
+        facts = []
+        for entry, row in with_entries(self.tx, [row for row in placed if row.void_seq is None]):
+            if (end := ends.get(row.seq)) is None:
+                facts.append(self.judged(fact_of(entry, row, self.status(row))))
+            else:
+                fact = fact_of(entry, row, _ended(row.status(end)))
+                facts.append(replace(fact, superseded_at=from_micros(end)))
+        return facts
+
+    def committed_at(self, seq: int) -> Fact:
+        """The version that the event at `seq` made, as it stands now."""
+        ((entry, row),) = with_entries(self.tx, [VERSIONS.among(self.tx, [seq])[seq]])
+        is_last = head_of(self.tx, row.key).seq == seq
+        return self.judged(fact_of(entry, row, self.status(row) if is_last else _ended(row.status())))
 
     def judged(self, fact: Fact) -> Fact:
         """The fact, marked as stale if its basis has moved."""
@@ -155,17 +181,19 @@ def _rests_on(fact: Fact) -> list[Basis]:
     return [entry for entry in fact.basis if (entry.subject, entry.field) != (fact.subject, fact.field)]
 
 
-def equalities(tests: dict[str, Any]) -> tuple[str, list[Any]]:
-    """A condition on `ow_facts f` and its parameters, from those of the tests that are given."""
-    given = {column: value for column, value in tests.items() if value is not None}
-    return " AND ".join(f"f.{column} = ?" for column in given) or "1 = 1", list(given.values())
+def _ended(status: str) -> str:
+    return "superseded" if status == "in-force" else status
 
 
-def versions_where(tx: Transaction, condition: str, parameter: Any) -> list[Found]:
-    """Versions in the order in which they took effect."""
-    rows = tx.rows(
-        f"SELECT e.subject, {_COLUMNS.partition(', ')[2]} FROM ow_fact_versions v {_EVENT} "
-        f"WHERE v.memory = ? AND {condition} ORDER BY v.valid_from, v.seq",
-        *(tx.memory, parameter),
-    )
-    return [Found.of(row) for row in rows]
+def with_entries(tx: Transaction, rows: Sequence[Placed]) -> Iterable[tuple[Entry, Placed]]:
+    entries = tx.entries_at(row.seq for row in rows)
+    if len(entries) < len(rows):
+        raise StorageError(f"the facts of memory {tx.name!r} differ from its ledger; verify it, with repair")
+    return zip(entries, rows, strict=True)
+
+
+def named_facts(subject: str | None, field: str | None) -> tuple[str, list[str]]:
+    """A condition on `ow_facts` and its parameters."""
+    if subject is None:
+        return ("1 = 1", []) if field is None else ("field = ?", [field])
+    return ("subject = ?", [subject]) if field is None else ("key = ?", [fact_key(subject, field)])

@@ -78,9 +78,12 @@ class Head:
     status: str = "unset"
     value_hash: str | None = None
 
+    def status_at(self, now: int) -> str:
+        expired = self.status == "in-force" and self.valid_until is not None and self.valid_until <= now
+        return "expired" if expired else self.status
+
     def in_force(self, now: int) -> int:
-        expired = self.valid_until is not None and self.valid_until <= now
-        return self.version if self.status == "in-force" and not expired else 0
+        return self.version if self.status_at(now) == "in-force" else 0
 
     def point_at(self, row: Version) -> None:
         self.version, self.seq, self.status = row.version, row.seq, row.status()
@@ -116,8 +119,9 @@ class Table(Generic[Row]):
         self.columns = tuple(field.name for field in fields(row))
         self._select = f"SELECT {', '.join(self.columns)} FROM {name} WHERE memory = ?"
 
-    def columns_of(self, alias: str) -> str:
-        return ", ".join(f"{alias}.{column}" for column in self.columns)
+    def count(self, tx: Transaction, condition: str, *parameters: Any) -> int:
+        query = f"SELECT count(*) FROM {self.name} WHERE memory = ? AND {condition}"
+        return int(tx.value(query, tx.memory, *parameters))
 
     def where(self, tx: Transaction, condition: str = "1 = 1", *parameters: Any) -> list[Row]:
         return [self.row(*row) for row in tx.rows(f"{self._select} AND {condition}", tx.memory, *parameters)]
@@ -153,4 +157,5 @@ OFFERS = Table("ow_fact_proposals", Offer)
 
 
 def head_of(tx: Transaction, key: str) -> Head:
-    return HEADS.among(tx, [key]).get(key) or Head(key)
+    found = HEADS.where(tx, "key = ?", key)
+    return found[0] if found else Head(key)

@@ -12,9 +12,8 @@ from onceward.core.values import check_keys, check_name
 from onceward.views.state import exporting, proposals
 from onceward.views.state.book import Change
 from onceward.views.state.queries import StateQueries
-from onceward.views.state.reading import Reader, versions_where
+from onceward.views.state.reading import Reader
 from onceward.views.state.results import Fact, Proposal
-from onceward.views.state.rows import head_of
 from onceward.views.state.schema import SETTING, schema_document, stored_schema
 
 _COMMIT_KEYS = (
@@ -134,13 +133,7 @@ class State(StateQueries):
 
     def _commit(self, subject: str, fact: dict[str, Any], at: TimeLike | None, id: str | None) -> Fact:
         with self._ledger.write() as tx:
-            (found,) = versions_where(tx, "v.seq = ?", self._append(subject, fact, at, id).seq)
-            reader = Reader(tx)
-            is_last = head_of(tx, found.row.key).seq == found.row.seq
-            status = reader.status(found.row) if is_last else found.row.status()
-            if status == "in-force" and not is_last:
-                status = "superseded"
-            return reader.judged(found.fact(status))
+            return Reader(tx).committed_at(self._append(subject, fact, at, id).seq)
 
     def _proposal(self, proposal: Proposal | str) -> Proposal:
         name = proposal.id if isinstance(proposal, Proposal) else check_name(proposal, "a proposal's id")

@@ -18,9 +18,10 @@ CREATE TABLE ow_facts (
     value_hash TEXT,
     PRIMARY KEY (memory, key)
 ) /* clustered */;
-CREATE INDEX ow_facts_by_name ON ow_facts (memory, subject, field);
-CREATE INDEX ow_facts_by_folded_subject ON ow_facts (memory, folded_subject);
-CREATE INDEX ow_facts_by_value ON ow_facts (memory, field, value_hash);
+-- Partial, so that no planner can take one of them for a look-up by key.
+CREATE INDEX ow_facts_by_name ON ow_facts (memory, subject, field) WHERE subject IS NOT NULL;
+CREATE INDEX ow_facts_by_folded_subject ON ow_facts (memory, folded_subject) WHERE folded_subject IS NOT NULL;
+CREATE INDEX ow_facts_by_value ON ow_facts (memory, field, value_hash) WHERE field IS NOT NULL;
 
 -- One row a commit. It outlives a forgotten event, so that its number and its period stay taken.
 CREATE TABLE ow_fact_versions (
