@@ -133,7 +133,11 @@ class Caller:
             raise
 
     def _prompt_tokens(self, request: ChatRequest) -> int:
-        extras = [json.dumps(to_plain(part)) for part in (request.tools, request.schema) if part]
+        extras = [
+            json.dumps(to_plain(part), separators=(",", ":"))
+            for part in (request.tools, request.schema)
+            if part
+        ]
         return _PROMPT_TOKENS + self.tokens_in(request.messages) + sum(map(self._count_tokens, extras))
 
     def _attempt(self, request: ChatRequest, attempt: int, on_text: TextSink | None) -> Reply:

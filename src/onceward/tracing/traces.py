@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from onceward.core.errors import Conflict
 from onceward.core.events import Entry
 from onceward.core.filters import leaves
 from onceward.core.results import Note
@@ -108,22 +109,22 @@ def next_number(tx: Transaction, run: str) -> int:
     return int(last or 0) + 1
 
 
-def save(tx: Transaction, turn: Turn, sources: Iterable[str] = ()) -> bool:
-    """Stores a turn. False if text that it drew on was forgotten meanwhile: then it is stored without any."""
-    drawn = {
+def save(tx: Transaction, turn: Turn, sources: Iterable[str] = ()) -> None:
+    """Stores a turn, unless text that it shows was forgotten meanwhile. `sources` are ids that it drew on."""
+    shown = {
         turn.id,
-        *sources,
         *(turn.context.sources if turn.context else ()),
         *(source for use in turn.tools for source in use.sources),
         *(write["id"] for write in turn.writes),
     }
-    redacted = tx.value("SELECT redacted FROM ow_traces WHERE memory = ? AND id = ?", tx.memory, turn.id)
-    if redacted or tombstones(tx, drawn):
-        _store(tx, turn.without_text())
-        return False
+    if (
+        not tx.entries_by_id([turn.id])
+        or tx.value("SELECT redacted FROM ow_traces WHERE memory = ? AND id = ?", tx.memory, turn.id)
+        or any(tombstone.reason == "forgotten" for tombstone in tombstones(tx, shown).values())
+    ):
+        raise Conflict(f"turn {turn.id!r} was dropped: text that it drew on was forgotten meanwhile")
     _store(tx, turn)
-    link(tx, _TRACE, turn.id, drawn)
-    return True
+    link(tx, _TRACE, turn.id, [*shown, *sources])
 
 
 def link_reply(tx: Transaction, reply_id: str, sources: Iterable[str]) -> None:
@@ -146,7 +147,9 @@ class TraceKeeper(Keeper):
         return _redact(tx, linked(tx, _TRACE, ids))
 
     def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
-        self.forget_sources(tx, [entry.id for entry in entries])
+        ids = [entry.id for entry in entries]
+        unlink(tx, _REPLY, ids)
+        self.forget_sources(tx, ids)
 
 
 def _quoting(tx: Transaction, entries: Sequence[Entry]) -> set[str]:

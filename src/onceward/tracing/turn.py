@@ -41,6 +41,7 @@ class Context:
     sources: tuple[str, ...] = ()
     recalled: tuple[Json, ...] = ()
     lessons: tuple[str, ...] = ()
+    playbook: str | None = None  # a hash of those lessons' text
     tools: Mapping[str, str] = field(default_factory=dict)  # a hash of each tool's description
     basis: tuple[Json, ...] = ()  # the fact versions shown, on which an action of this turn rests
     notes: tuple[str, ...] = ()

@@ -1,0 +1,286 @@
+"""The tools that read and add to a memory. None of them can commit, approve or resolve anything."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from onceward.context import Settled
+from onceward.core.errors import Denied
+from onceward.core.events import Event
+from onceward.core.facts import Basis, parse_basis
+from onceward.core.filters import FILTER_KEYS
+from onceward.core.queries import OPERATIONS, STATE_OPERATIONS
+from onceward.core.query_schema import filter_schema, query_schema
+from onceward.core.results import to_plain
+from onceward.core.times import iso
+from onceward.core.values import check_keys, digest
+from onceward.memory import Memory
+from onceward.models.chat import Tool
+from onceward.views.state import Fact, Proposal
+
+Arguments = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """What the host knows of a call, and the model cannot set."""
+
+    memory: Memory
+    by: str
+    tokens: int
+    request: str | None
+    now: datetime | None
+    basis: tuple[Basis, ...]
+    thorough: bool
+
+
+class Found(NamedTuple):
+    """A tool's result before it is bounded, with the events and facts that it shows and what it wrote."""
+
+    value: Mapping[str, Any]
+    sources: Iterable[str] = ()
+    facts: Iterable[Fact] = ()
+    written: str | None = None
+    dated: bool = False
+
+
+def basis_of(memory: Memory, facts: Iterable[Fact], *, dated: bool) -> tuple[Basis, ...]:
+    """The shown facts that a decision rests on. One that was read for an earlier date may be history."""
+    in_force = (fact for fact in facts if fact.status == "in-force")
+    return parse_basis(
+        fact
+        for fact in in_force
+        if not dated or memory.state.version(fact.subject, fact.field) == fact.version
+    )
+
+
+def is_dated(results: Iterable[Settled]) -> bool:
+    return any(result.query.as_of or result.query.known_at for result in results)
+
+
+def _ask(call: Occasion, arguments: Arguments) -> Found:
+    # The rest of the budget is for the notes, and for the escapes that JSON adds to the text.
+    where, tokens = _filter_of(arguments), call.tokens * 2 // 3
+    answer = call.memory.ask(arguments["question"], tokens=tokens, now=call.now, **where)
+    shown = {"exact": answer.exact, "value": _brief(answer.value), "text": answer.text}
+    shown |= {"sources": list(answer.sources), "notes": to_plain(answer.notes)}
+    return Found(shown, answer.sources, answer.facts, dated=is_dated(answer.results))
+
+
+def _recall(call: Occasion, arguments: Arguments) -> Found:
+    k, where = int(arguments.get("k", 8)), _filter_of(arguments)
+    found = call.memory.recall(arguments["query"], k=k + 1, thorough=call.thorough, now=call.now, **where)
+    # The message that is being answered would be its own best hit.
+    hits = [hit for hit in found.hits if hit.event.id != call.request][:k]
+    shown = [_brief(hit.event) | {"text": hit.passage} for hit in hits]
+    counts = {"searched": found.searched, "matched_by_words": found.matched}
+    return Found({**counts, "hits": shown, "notes": to_plain(found.notes)}, [hit.event.id for hit in hits])
+
+
+def _count(call: Occasion, arguments: Arguments) -> Found:
+    return _query(call, {"op": "count", **arguments})
+
+
+def _query(call: Occasion, arguments: Arguments) -> Found:
+    settled = call.memory.query(arguments)
+    event, fact = settled.event, settled.fact
+    shown = {"exact": settled.exact, "value": _brief(settled.value), "rule": str(settled.query)}
+    beside = {
+        "covers": settled.coverage and str(settled.coverage),
+        "event": _brief(event),
+        "fact": _brief(fact),
+    }
+    shown |= {key: value for key, value in beside.items() if value} | {"notes": to_plain(settled.notes)}
+    return Found(shown, [event.id] if event else [], [fact] if fact else [], dated=is_dated([settled]))
+
+
+def _get_state(call: Occasion, arguments: Arguments) -> Found:
+    state, subject, field = call.memory.state, arguments["subject"], arguments.get("field")
+    dated = "as_of" in arguments
+    if field is None:
+        facts = state.facts(subject, as_of=arguments.get("as_of"), limit=200)
+        shown = {"facts": _brief(facts.items), "total": facts.total, "notes": to_plain(facts.notes)}
+        return Found(
+            shown | {"pending": _brief(state.proposals(subject, limit=20).items)}, facts=facts, dated=dated
+        )
+    standing = state.read(subject, field, as_of=arguments.get("as_of"))
+    shown = {"status": standing.status, "fact": _brief(standing.fact), "pending": _brief(standing.proposals)}
+    found = [standing.fact] if standing.fact else []
+    return Found(shown | {"notes": to_plain(standing.notes)}, facts=found, dated=dated)
+
+
+def _propose(call: Occasion, arguments: Arguments) -> Found:
+    subject, field, value = arguments["subject"], arguments["field"], arguments["value"]
+    message = [call.request] if call.request and call.memory.get(call.request) else []
+    # Within a request the same proposal has the same id, so making it again changes nothing.
+    proposal_id = call.request and f"{call.request}-p{digest([subject, field, value])[:8]}"
+    if proposal_id and call.memory.get(proposal_id):
+        proposal = call.memory.state.proposal(proposal_id)
+    else:
+        proposal = call.memory.state.propose(
+            subject,
+            field,
+            value,
+            expect=next(
+                (seen.version for seen in call.basis if (seen.subject, seen.field) == (subject, field)), None
+            ),
+            by=call.by,
+            evidence=[*arguments.get("evidence", ()), *message],
+            reason=arguments.get("reason"),
+            at=call.now,
+            id=proposal_id,
+        )
+    assert proposal is not None
+    shown = {"proposal": _brief(proposal), "meaning": "no fact changes unless an authority accepts it"}
+    return Found(shown, written=proposal.id)
+
+
+def _remember(call: Occasion, arguments: Arguments) -> Found:
+    event = dict(arguments)
+    if "fact" in event:
+        event["fact"] = {"committed": False, **event["fact"], "by": call.by}
+    if call.memory.state.needs_authority(event):
+        raise Denied(
+            "this would change a fact or decide a proposal, which takes an authority; propose it instead"
+        )
+    if call.request:
+        event.setdefault("id", f"{call.request}-n{digest(event)[:8]}")
+    stored = call.memory.append(**event)
+    shown = {"id": stored.id, "seq": stored.seq, "at": iso(stored.at), "notes": to_plain(stored.notes)}
+    return Found(shown, written=None if stored.kind == "tombstone" else stored.id)
+
+
+def _filter_of(arguments: Arguments) -> dict[str, Any]:
+    """Checked here, or a model's filter could set any other keyword of the method that it is passed to."""
+    where: dict[str, Any] = arguments.get("filter", {})
+    check_keys(where, FILTER_KEYS, "a filter")
+    return where
+
+
+_BRIEFLY = {
+    Fact: (
+        "subject",
+        "field",
+        "value",
+        "version",
+        "status",
+        "valid_from",
+        "valid_until",
+        "by",
+        "stale",
+        "id",
+    ),
+    Proposal: ("id", "subject", "field", "value", "status", "against", "by"),
+}
+
+
+def _brief(value: Any) -> Any:
+    """JSON of a result's value, without the keys that tell a model nothing."""
+    if isinstance(value, Event):
+        return {key: item for key, item in value.native().items() if key not in ("seq", "recorded_at")}
+    if keys := _BRIEFLY.get(type(value)):
+        return {
+            key: to_plain(item) for key in keys if (item := getattr(value, key)) is not None or key == "value"
+        }
+    return [_brief(item) for item in value] if isinstance(value, list | tuple) else to_plain(value)
+
+
+def _tool(name: str, description: str, required: list[str], **properties: Any) -> Tool:
+    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    return Tool(name, description, schema)
+
+
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_VALUE = {"type": ["string", "number", "boolean", "object"]}
+_FACT = {"type": "object", "properties": {"field": _TEXT, "value": _VALUE}, "required": ["field", "value"]}
+_EVENT = dict.fromkeys(("id", "at", "kind", "role", "actor", "thread", "subject", "call_id"), _TEXT)
+
+
+def query_tool(*, statistics: bool = True, state: bool = True) -> Tool:
+    operations = [op for op in OPERATIONS if (state if op in STATE_OPERATIONS else statistics)]
+    return Tool(
+        "query",
+        "An exact answer over the whole history, or from the committed facts.",
+        query_schema(operations),
+    )
+
+
+MEMORY_TOOLS: dict[str, tuple[Tool, Callable[[Occasion, Arguments], Found]]] = {
+    tool.name: (tool, run)
+    for tool, run in (
+        (
+            _tool(
+                "ask",
+                "Ask the memory a question in words. Start here. If `exact`, `value` is the answer; "
+                "otherwise `text` holds evidence, which may be incomplete.",
+                ["question"],
+                question=_TEXT,
+                filter=filter_schema(),
+            ),
+            _ask,
+        ),
+        (
+            _tool(
+                "recall",
+                "Find the few events most relevant to a query. It cannot count, or prove that there are none.",
+                ["query"],
+                query=_TEXT,
+                k={"type": "integer", "minimum": 1, "maximum": 50},
+                filter=filter_schema(),
+            ),
+            _recall,
+        ),
+        (
+            _tool(
+                "count",
+                "Count the matching events exactly, over the whole history.",
+                [],
+                filter=filter_schema(),
+                by=query_schema(["count"])["properties"]["by"],
+            ),
+            _count,
+        ),
+        (query_tool(), _query),
+        (
+            _tool(
+                "get_state",
+                "Read a subject's committed facts, or one of them. Pending proposals are not facts.",
+                ["subject"],
+                subject=_TEXT,
+                field=_TEXT,
+                as_of={**_TEXT, "description": "ISO 8601; by default now"},
+            ),
+            _get_state,
+        ),
+        (
+            _tool(
+                "propose",
+                "Propose a value for a subject's field. It changes nothing until an authority accepts it.",
+                ["subject", "field", "value"],
+                subject=_TEXT,
+                field=_TEXT,
+                value=_VALUE,
+                reason=_TEXT,
+                evidence={**_TEXTS, "description": "ids of events"},
+            ),
+            _propose,
+        ),
+        (
+            _tool(
+                "remember",
+                "Store an event for later. `at` is ISO 8601; `replaces` is the id of an event that this "
+                "corrects; a `fact` about `subject` is only proposed.",
+                ["text"],
+                text=_TEXT,
+                **_EVENT,
+                tags=_TEXTS,
+                data={"type": "object"},
+                fact=_FACT,
+                replaces=_TEXT,
+            ),
+            _remember,
+        ),
+    )
+}
