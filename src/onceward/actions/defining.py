@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, overload
 from onceward.actions.declaration import Declaration, Idempotent, Keyed, OncePer, check_period
 from onceward.actions.results import Operation
 from onceward.core.errors import InvalidInput
-from onceward.core.values import check_keys, check_whole, dump_json
+from onceward.core.values import check_keys, check_whole, dump_json, load_json
 
 Arguments = Mapping[str, Any]
 Freshness = Literal["cached", "refresh", "checked"]
@@ -96,7 +96,8 @@ class Action:
     @cached_property
     def _defaults(self) -> dict[str, Any]:
         # A default that is not JSON, such as a client object, belongs to the code and not to the payload.
-        return {each.name: each.default for each in self._named if _is_json(each.default)}
+        defaults = {each.name: each.default for each in self._named if _is_json(each.default)}
+        return dict(load_json(dump_json(defaults, "the defaults")))
 
     def __repr__(self) -> str:
         return f"<Action {self.name}{self.signature}>"

@@ -20,6 +20,7 @@ from onceward.actions.replies import Reply, RevisionConflict
 from onceward.actions.results import Operation, operation_of
 
 _log = logging.getLogger("onceward")
+_NO_WAIT = timedelta(0)
 _LONGEST_PAUSE = timedelta(seconds=30)
 
 
@@ -162,18 +163,18 @@ class Driver:
         """What came of one send, and how long the service asked to be left alone."""
         op = _as_op(position)
         try:
-            receipt = yield Call(partial(self._action.send, op, **deepcopy(op.arguments)), position)
+            receipt = yield Call(partial(self._action.send, op, **op.arguments), position)
         except Reply as reply:
-            return reports.of_failure(reply), reply.retry_after or timedelta(0)
+            return reports.of_failure(reply), reply.retry_after or _NO_WAIT
         except Exception as error:  # noqa: BLE001 - recorded with the operation
             _log.debug("the send of operation %s raised", op.key, exc_info=True)
-            return reports.of_failure(error), timedelta(0)
+            return reports.of_failure(error), _NO_WAIT
         except GeneratorExit:
             raise
         except BaseException as interruption:
             self._engine.report(op.key, op.attempts, reports.of_failure(interruption))
             raise
-        return verified(self._action, op, Kind.RECEIPT, receipt), timedelta(0)
+        return verified(self._action, op, Kind.RECEIPT, receipt), _NO_WAIT
 
 
 def verified(action: Action, op: Operation, kind: Kind, receipt: Any) -> Report:

@@ -179,6 +179,9 @@ class Engine:
             needs_approval=approval,
             compensates=intent.compensates,
             predecessor=own.record.key if own else None,
+            successor=None,
+            forgotten=False,
+            revision=1,
         )
         change = self.view(tx, record)
         if own and (approved := rules.inherited_approval(own.record, record, change.now)):

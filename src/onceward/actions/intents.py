@@ -17,7 +17,9 @@ AGENT = "agent"
 
 def frozen(arguments: object) -> dict[str, Any]:
     """A private copy, as it will be read back from the store."""
-    if not isinstance(arguments, Mapping):
+    if arguments is None:
+        return {}
+    if not isinstance(arguments, dict | Mapping):
         raise InvalidInput(f"an action's arguments must be a mapping, not {type(arguments).__name__}")
     copy: dict[str, Any] = load_json(dump_json(arguments, "arguments"))
     return copy
@@ -48,7 +50,7 @@ def make(
     compensates: str | None = None,
 ) -> Intent:
     required = _listed(requires, "requires")
-    basis = sorted((each.subject, each.field, each.version) for each in parse_basis(required, "requires"))
+    entries = parse_basis(required, "requires") if required else ()
     ids = [
         check_name(source.id if isinstance(source, Event) else source, "a source's id")
         for source in _listed(sources, "sources")
@@ -60,7 +62,7 @@ def make(
         declaration,
         arguments,
         identity_of(declaration, arguments, compensates),
-        tuple(basis),
+        tuple(sorted([(each.subject, each.field, each.version) for each in entries])),
         check_name(by, "by"),
         (*ids, *_events_behind(state, required)),
         compensates,
@@ -68,7 +70,9 @@ def make(
 
 
 def _listed(given: object, what: str) -> list[Any]:
-    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+    if not isinstance(given, list | tuple) and (
+        isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable)
+    ):
         raise InvalidInput(f"{what} must be a list, not {type(given).__name__}")
     return list(given)
 

@@ -4,12 +4,13 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from onceward.core.errors import Error
 
+T = TypeVar("T")
 _log = logging.getLogger("onceward")
 
 
@@ -29,14 +30,14 @@ class Renewals:
             os.register_at_fork(after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._duties: set[_Duty] = set()
         self._wakes_at: float | None = None
 
-    @contextmanager
-    def repeating(self, renew: Callable[[], object], *, every_seconds: float) -> Iterator[None]:
+    def during(self, work: Callable[[], T], renew: Callable[[], object], *, every_seconds: float) -> T:
         duty = _Duty(renew, every_seconds, time.monotonic() + every_seconds)
-        with self._changed:
+        with self._lock:
             if self._wakes_at is None:
                 threading.Thread(target=self._keep_time, name="onceward-leases", daemon=True).start()
             if self._wakes_at is None or duty.due < self._wakes_at:
@@ -44,13 +45,13 @@ class Renewals:
                 self._changed.notify()
             self._duties.add(duty)
         try:
-            yield
+            return work()
         finally:
-            with self._changed:
+            with self._lock:
                 self._duties.discard(duty)
 
     def _keep_time(self) -> None:
-        with self._changed:
+        with self._lock:
             while self._wakes_at is not None:
                 now = time.monotonic()
                 if now < self._wakes_at:

@@ -18,7 +18,7 @@ from onceward.ledger.transaction import Transaction
 
 _JUST_COMPLETED = timedelta(hours=24)
 _COMPLETED_IN_VIEW = 10
-_IN_VIEW = f"({Stage.HOLDING}, {Stage.SUPERSEDED}, {Stage.COMPLETED})"
+_ANY_IN_VIEW = f"SELECT 1 FROM ow_operations WHERE memory = ? AND stage > {Stage.WITHOUT_EFFECT} LIMIT 1"
 
 
 def seen_now(engine: Engine, tx: Transaction, record: Record) -> Operation:
@@ -28,9 +28,7 @@ def seen_now(engine: Engine, tx: Transaction, record: Record) -> Operation:
 
 def in_view(engine: Engine, now: datetime | None) -> Operations:
     with engine.ledger.read() as tx:
-        if not tx.value(
-            f"SELECT 1 FROM ow_operations WHERE memory = ? AND stage IN {_IN_VIEW} LIMIT 1", tx.memory
-        ):
+        if not tx.value(_ANY_IN_VIEW, tx.memory):
             return Operations((), 0)
         waiting = [op for record in table.unresolved(tx) if (op := seen_now(engine, tx, record)).unresolved]
         recent = f"AND stage = {Stage.COMPLETED} AND completed_at >= ?"

@@ -194,7 +194,7 @@ class Actions:
         self._learn(action)
         if action.observe is None:
             raise InvalidInput(f"the action {action.name!r} declares nothing to observe")
-        given = intents.frozen(action.complete(intents.frozen(arguments or {})))
+        given = action.complete(intents.frozen(arguments))
         identity = intents.identity_of(action.declaration, given)
         return observing.keep(
             self._ledger, action.observe, identity, call(partial(action.observe.read, given)), ()

@@ -14,6 +14,7 @@ Basis = tuple[tuple[str, str, int], ...]
 # These can repeat without end and change no phase, so the first and the newest of each kind are kept.
 _REPEATABLE = frozenset({Kind.ABSENT, Kind.LOOKUP_FAILED, Kind.ATTACHED, Kind.HELD, Kind.RECEIPT_REJECTED})
 _REPEATS_KEPT = 25
+_KINDS = {kind.value: kind for kind in Kind}
 
 
 class Decision(NamedTuple):
@@ -52,25 +53,30 @@ class Record(NamedTuple):
     arguments: Mapping[str, Any]
     decided: Mapping[str, Any]
     if_match: str | None
-    basis: Basis
-    terms: Terms
     needs_approval: bool
     compensates: str | None
     predecessor: str | None
-    successor: str | None = None
-    forgotten: bool = False
-    revision: int = 1
+    successor: str | None
+    forgotten: bool
+    revision: int
+    basis: Basis
+    terms: Terms
     history: tuple[Observation, ...] = ()
     standing: Standing = Standing()
 
     @property
     def payload(self) -> dict[str, Any]:
-        return {**self.arguments, **self.decided}
+        """A copy each time, so that nothing a send does to it changes what is frozen."""
+        payload: dict[str, Any] = orjson.loads(orjson.dumps({**self.arguments, **self.decided}))
+        return payload
 
     @property
     def confirmation(self) -> Observation | None:
         """The first evidence that it completed."""
-        return next((seen for seen in self.history if seen.kind in CONFIRMATIONS), None)
+        for seen in self.history:
+            if seen.kind in CONFIRMATIONS:
+                return seen
+        return None
 
     def observing(self, seen: Observation) -> "Record":
         history = self.history
@@ -106,25 +112,17 @@ class Record(NamedTuple):
         )
 
     def dump(self) -> str:
-        """JSON without the standing, which is always worked out again from the history."""
-        body: dict[str, Any] = dict(zip(_STORED, self, strict=False))
-        body["terms"] = self.terms._asdict()
-        body["history"] = [
-            {name: value for name, value in zip(Observation._fields, seen, strict=True) if value is not None}
-            for seen in self.history
-        ]
-        return orjson.dumps(body).decode()
+        """JSON arrays in the order of the fields, which is therefore part of the stored format.
+
+        The standing is left out: it is always worked out again from the history.
+        """
+        return orjson.dumps(self[:-1], default=tuple).decode()
 
     @classmethod
     def load(cls, text: str) -> "Record":
-        body = orjson.loads(text)
-        history = tuple(Observation(Kind(seen.pop("kind")), **seen) for seen in body.pop("history"))
-        body["basis"] = tuple(map(tuple, body["basis"]))
-        body["terms"] = Terms(**body["terms"])
-        return cls(**body, history=history, standing=fold(history))
-
-
-_STORED = Record._fields[:-1]
+        *plain, basis, terms, observations = orjson.loads(text)
+        history = tuple([Observation(_KINDS[kind], *rest) for kind, *rest in observations])
+        return cls._make([*plain, tuple(map(tuple, basis)), Terms(*terms), history, fold(history)])
 
 
 def _wordless(seen: Observation) -> Observation:

@@ -54,7 +54,7 @@ class Request:
     ) -> Steps[Position]:
         self._actions._learn(action)
         self._engine.check_durable()
-        complete = intents.frozen(action.complete(intents.frozen({} if arguments is None else arguments)))
+        complete = action.complete(intents.frozen(arguments))
         intent = intents.make(self._engine.state, self.id, action.declaration, complete, **options)
         attempts = action.attempts if attempts is None else check_whole(attempts, "attempts", 1)
         return Driver(self._engine, action, attempts).act(intent)
@@ -79,7 +79,7 @@ class Request:
                 self._engine.state,
                 self.id,
                 declaration,
-                intents.frozen({} if arguments is None else arguments),
+                intents.frozen(arguments),
             ),
             requires=requires,
             by=by,

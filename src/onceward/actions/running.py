@@ -55,8 +55,8 @@ def _carry_out(wanted: Call | Pause, engine: Engine, sleep: Callable[[float], ob
         return call(wanted.function)
     record = wanted.claimed.record
     renew = partial(engine.renew, record.key, record.standing.attempts)
-    with RENEWALS.repeating(renew, every_seconds=record.terms.lease / 1e6 / _RENEWALS_A_LEASE):
-        return call(wanted.function)
+    every_seconds = record.terms.lease / 1e6 / _RENEWALS_A_LEASE
+    return RENEWALS.during(partial(call, wanted.function), renew, every_seconds=every_seconds)
 
 
 def call(function: Callable[[], Any]) -> Any:

@@ -16,10 +16,12 @@ _SELECT = "SELECT body FROM ow_operations WHERE memory = ?"
 
 
 class Stage(IntEnum):
+    """In this order, completing an operation moves its index entry within one page."""
+
     WITHOUT_EFFECT = 0
-    HOLDING = 1  # unresolved, and no other operation may have its identity
-    SUPERSEDED = 2
-    COMPLETED = 3
+    COMPLETED = 1
+    HOLDING = 2  # unresolved, and no other operation may have its identity
+    SUPERSEDED = 3
 
 
 def columns(record: Record) -> tuple[str, int, int]:
@@ -60,7 +62,7 @@ def update(tx: Transaction, record: Record) -> None:
 def bind(tx: Transaction, request: str, record: Record) -> bool:
     """Makes the operation answer this request for good. False if it did already."""
     query = "INSERT INTO ow_requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    return bool(tx.execute(query, tx.memory, request_hash(request), record.identity, record.number))
+    return bool(tx.execute(query, tx.memory, record.identity, request_hash(request), record.number))
 
 
 def select(tx: Transaction, where: str, *parameters: object) -> list[Record]:
@@ -92,10 +94,13 @@ def holder(tx: Transaction, identity: str) -> Record | None:
 
 
 def last_completed(tx: Transaction, identity: str, after: int) -> Record | None:
-    where = (
-        "AND identity = ? AND status = 'completed' AND completed_at > ? ORDER BY completed_at DESC LIMIT 1"
+    query = (
+        "SELECT o.body FROM ow_requests r CROSS JOIN ow_operations o "
+        "WHERE r.memory = ? AND r.identity = ? AND o.memory = r.memory AND o.number = r.number "
+        "AND o.status = 'completed' AND o.completed_at > ? ORDER BY o.completed_at DESC LIMIT 1"
     )
-    return _first(tx, where, identity, after)
+    body = tx.value(query, tx.memory, identity, after)
+    return None if body is None else Record.load(body)
 
 
 def unresolved(tx: Transaction) -> list[Record]:
@@ -105,8 +110,9 @@ def unresolved(tx: Transaction) -> list[Record]:
 
 
 def of_requests(tx: Transaction, requests: Iterable[str]) -> list[Record]:
-    query = "SELECT number FROM ow_requests WHERE memory = ? AND request IN (...)"
-    numbers = {number for (number,) in tx.rows_in(query, tx.memory, among=map(request_hash, requests))}
+    hashes = set(map(request_hash, requests))
+    bindings = tx.rows("SELECT request, number FROM ow_requests WHERE memory = ?", tx.memory)
+    numbers = {number for request, number in bindings if request in hashes}
     rows = tx.rows_in(f"{_SELECT} AND number IN (...)", tx.memory, among=numbers)
     return [Record.load(body) for (body,) in rows]
 

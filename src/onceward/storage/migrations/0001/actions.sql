@@ -12,14 +12,13 @@ CREATE TABLE ow_operations (
     PRIMARY KEY (memory, number)
 ) /* clustered */;
 CREATE UNIQUE INDEX ow_operations_by_key ON ow_operations (memory, key);
-CREATE INDEX ow_operations_by_identity ON ow_operations (memory, identity);
 CREATE INDEX ow_operations_by_stage ON ow_operations (memory, stage, completed_at, identity);
 
 -- Which operations answer a request. Both are hashes, so a repeat is still known after forgetting.
 CREATE TABLE ow_requests (
     memory BIGINT NOT NULL,
-    request TEXT NOT NULL,
     identity TEXT NOT NULL,
+    request TEXT NOT NULL,
     number BIGINT NOT NULL,
-    PRIMARY KEY (memory, request, identity, number)
+    PRIMARY KEY (memory, identity, request, number)
 ) /* clustered */;
