@@ -1,7 +1,56 @@
-"""How forgetting, retention and `verify` reach recall's stored terms and vectors."""
+"""How forgetting, retention and `verify` reach recall's stored terms and vectors.
 
+Terms are kept in the ledger's segments, which the ledger itself drops.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from onceward.core.events import Entry
 from onceward.ledger.keeper import Keeper
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Transaction
+from onceward.views.recall import blocks, terms, vector_store
+from onceward.views.recall.passages import spans_of
+from onceward.views.recall.vector_store import Chunk
 
 
 class RecallKeeper(Keeper):
     name = "vectors"
+
+    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        return vector_store.remove(tx, [entry.seq for entry in entries])
+
+    def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
+        self.remove(tx, entries)
+
+    def verify(self, snapshot: Snapshot) -> Iterator[str]:
+        """Terms are built afresh. Vectors need the model, so only their checksums and owners are checked."""
+        for first, stored in sorted(snapshot.segments(blocks.FAMILY, terms.VERSION).items()):
+            last = first + blocks.BLOCK_EVENTS - 1
+            if stored != blocks.build_block(snapshot.entries_between(first, last), first, last).encode():
+                yield f"the stored terms of seq {first} to {last} differ from the ledger's"
+        yield from (fault for _, fault in _faulty_chunks(snapshot))
+
+    def rebuild(self, tx: Transaction) -> None:
+        """Drops faulty vectors; the next `index` or recall makes them again."""
+        for serial, _ in list(_faulty_chunks(tx)):
+            vector_store.delete(tx, serial)
+
+
+def _faulty_chunks(tx: Transaction) -> Iterator[tuple[int, str]]:
+    dimensions = (tx.setting(vector_store.EMBEDDER) or {}).get("dimensions")
+    for serial, body in vector_store.stored_after(tx, 0):
+        try:
+            chunk = Chunk.decode(body, checked=True)
+        except (ValueError, struct.error):
+            yield serial, f"chunk {serial} of the vectors is damaged"
+            continue
+        passages = {entry.seq: len(spans_of(entry.text)) for entry in tx.entries_at(chunk.seqs)}
+        wrong = chunk.seqs[np.array([passages.get(seq, 0) for seq in chunk.seqs.tolist()]) != chunk.passages]
+        if len(wrong):
+            yield serial, f"the vectors of seq {wrong[0]} do not belong to the event there"
+        elif chunk.vectors.shape[1] != dimensions:
+            yield serial, f"chunk {serial} of the vectors is not from the recorded embedder"

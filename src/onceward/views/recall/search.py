@@ -1,22 +1,59 @@
-"""Searches one memory."""
+"""Searches one memory.
 
-import math
-import re
-from collections import Counter
-from collections.abc import Callable
+A model never runs inside a snapshot. So a recall reads the query in one, embeds it, and ranks in another.
+"""
 
-from onceward.core.filters import Filter
-from onceward.core.times import TimeLike
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from onceward.core import limits
+from onceward.core.errors import InvalidInput, ModelUnavailable
+from onceward.core.filters import Filter, quoted
+from onceward.core.results import Note
+from onceward.core.times import TimeLike, parse_time
+from onceward.core.values import check_text, check_whole
+from onceward.ledger.arrays import Positions
+from onceward.ledger.coverage import doubts_about
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.snapshot import Snapshot
 from onceward.models.embedding import Embedder
 from onceward.models.reranking import Reranker
-from onceward.views.recall.passages import spans_of
-from onceward.views.recall.results import Hit, Indexed, Passage, Recalled
+from onceward.views.recall import backlog, weights
+from onceward.views.recall.candidates import Search, find_candidates
+from onceward.views.recall.cues import Cues
+from onceward.views.recall.embedded import QueryEmbedding
+from onceward.views.recall.kernels import distinct
+from onceward.views.recall.question import Question, read_question
+from onceward.views.recall.ranking import Ranking, rank, reranked, token_signals
+from onceward.views.recall.results import Indexed, Recalled
+from onceward.views.recall.signals import Candidates, measure
+from onceward.views.recall.text_index import TextIndex
+from onceward.views.recall.turns import Turns
+from onceward.views.recall.words import MOST_TERMS, WordMatch
+
+# How many of the best a slower model looks at again.
+FINALISTS = 40
+
+
+class Found(NamedTuple):
+    """What the first two stages give. `candidates` is None where nothing is relevant."""
+
+    snapshot: Snapshot
+    question: Question
+    candidates: Candidates | None
+    searched: int
+    matched: int
+    notes: list[Note]
 
 
 class Recall:
     def __init__(self, ledger: Ledger, embedder: Embedder | None, reranker: Reranker | None) -> None:
         self._ledger = ledger
+        self._embedder = embedder
+        self._reranker = reranker
 
     def search(
         self,
@@ -29,24 +66,111 @@ class Recall:
         lexical: bool = False,
     ) -> Recalled:
         """`lexical` searches by words alone, and touches no model."""
-        events = list(self._ledger.events(where))
-        shared = [_words(query) & _words(event.text) for event in events]
-        counts = Counter(word for words in shared for word in words)
-        hits = []
-        for event, words in zip(events, shared, strict=True):
-            if score := sum(math.log(1 + len(events) / counts[word]) for word in words):
-                passages = [
-                    Passage(event.text[a:b], a, b, len(words & _words(event.text[a:b])))
-                    for a, b in spans_of(event.text)
-                ]
-                passages.sort(key=lambda passage: -passage.score)
-                hits.append(Hit(event, score, {"words": score}, tuple(passages[:3])))
-        hits.sort(key=lambda hit: -hit.score)
-        return Recalled(tuple(hits[:k]), len(events), len(hits))
+        _check_query(query)
+        check_whole(k, "k", 1)
+        reranker = None if lexical else self._reranker
+        count = max(k, FINALISTS) if thorough or reranker else k
+        with self.find(query, where, count, now=now, lexical=lexical) as found:
+            if found.candidates is None:
+                found.notes.append(Note("nothing-relevant", _why_nothing(found.searched)))
+                return Recalled((), found.searched, found.matched, tuple(found.notes))
+            by_meaning = "meaning" in found.candidates.signals
+            fitted = weights.HYBRID if by_meaning else weights.LEXICAL
+            ranking = rank(found.snapshot, found.candidates, fitted, count, with_context=thorough)
+        if thorough and not lexical:
+            ranking = self._matched_by_tokens(ranking, found, by_meaning)
+        if reranker:
+            try:
+                ranking = reranked(ranking, reranker, query)
+            except ModelUnavailable as error:
+                found.notes.append(Note("reranker-unavailable", f"the hits were not reranked: {error}"))
+        return Recalled(ranking.hits(k), found.searched, found.matched, tuple(found.notes))
 
     def index(self, *, reembed: bool = False, progress: Callable[[int, int], None] | None = None) -> Indexed:
-        return Indexed(0, 0, None)
+        return backlog.drain(self._ledger, self._embedder, reembed=reembed, progress=progress)
+
+    @contextmanager
+    def find(
+        self, query: str, where: Filter, count: int, *, now: TimeLike | None = None, lexical: bool = False
+    ) -> Iterator[Found]:
+        """The candidates and their signals, before any weight; the script that fits the weights starts here."""
+        notes: list[Note] = []
+        with self._ledger.snapshot() as snapshot:
+            moment = snapshot.now if now is None else parse_time(now, snapshot.zone, "now")
+            question = read_question(query, snapshot, Turns.of(snapshot), moment)
+            if lexical or self._embedder is None or not snapshot.seq:
+                yield _find(snapshot, question, where, count, None, notes)
+                return
+            embedding = QueryEmbedding(snapshot, self._embedder, notes)
+        embedding.run(self._ledger, question.gist)
+        with self._ledger.snapshot() as later:
+            if (later.memory, later.epoch) != (snapshot.memory, snapshot.epoch):
+                question = read_question(query, later, Turns.of(later), moment)  # actors have new codes
+            yield _find(later, question, where, count, embedding, notes)
+
+    def _matched_by_tokens(self, ranking: Ranking, found: Found, by_meaning: bool) -> Ranking:
+        embed_tokens = getattr(self._embedder, "embed_tokens", None)
+        reason = "it needs an embedder that is working and has embed_tokens"
+        if by_meaning and embed_tokens:
+            try:
+                signals = token_signals(embed_tokens, found.question.gist, ranking.finalists)
+            except ModelUnavailable as error:
+                reason = str(error)
+            else:
+                return ranking.adding(signals, weights.THOROUGH)
+        found.notes.append(Note("not-thorough", f"tokens were not matched: {reason}"))
+        return ranking
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+def _check_query(query: str) -> None:
+    if not check_text(query, "the query").strip():
+        raise InvalidInput("the query is empty; to list events, use events()")
+    if len(query) > limits.QUESTION_CHARACTERS:
+        raise InvalidInput(
+            f"the query has {len(query):,} characters; the limit is {limits.QUESTION_CHARACTERS:,}"
+        )
+
+
+def _find(
+    snapshot: Snapshot,
+    question: Question,
+    where: Filter,
+    count: int,
+    embedding: QueryEmbedding | None,
+    notes: list[Note],
+) -> Found:
+    allowed = snapshot.select(where)
+    notes += doubts_about(snapshot, where).notes
+    if not (searched := int(np.count_nonzero(allowed))):
+        return Found(snapshot, question, None, 0, 0, notes)
+    text = TextIndex.of(snapshot)
+    words = WordMatch(text, question.terms)
+    if words.terms_left_out:
+        notes.append(Note("long-query", f"only the {MOST_TERMS} rarest words of the query were searched for"))
+    cues = Cues(snapshot, question, words, allowed)
+    meaning = embedding.meaning(snapshot, text) if embedding else None
+    search = Search(snapshot, question, allowed, text, Turns.of(snapshot), words, cues, meaning)
+    events, matched = _candidates(search, count, notes)
+    candidates = measure(search, events) if len(events) else None
+    relevant = candidates if candidates and len(candidates.events) else None
+    return Found(snapshot, question, relevant, searched, matched, notes)
+
+
+def _candidates(search: Search, count: int, notes: list[Note]) -> tuple[Positions, int]:
+    events, matched = find_candidates(search, count)
+    unknown = search.cues.unknown_identifiers()
+    respelt = [search.cues.with_every_part(identifier) for identifier in unknown]
+    absent = [quoted(each.spelt) for each, holders in zip(unknown, respelt, strict=True) if not len(holders)]
+    if absent:
+        notes.append(Note("no-such-id", f"no such id: none of the events searched has {', '.join(absent)}"))
+    if search.question.only_identifiers and len(unknown) == len(search.question.identifiers):
+        # An id that is merely like the one asked for is a wrong answer.
+        holders = distinct(*respelt)
+        return holders[-max(count, FINALISTS) :], len(holders)
+    return events, matched
+
+
+def _why_nothing(searched: int) -> str:
+    if not searched:
+        return "there are no events to search"
+    return f"none of the {searched:,} events searched is relevant to the query"

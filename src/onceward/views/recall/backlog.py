@@ -1,0 +1,206 @@
+"""Gives events their vectors, after the write and outside any transaction."""
+
+import logging
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from onceward.core.errors import Conflict, ModelUnavailable, StorageError
+from onceward.core.events import Entry
+from onceward.core.filters import quoted
+from onceward.core.results import Note
+from onceward.ledger.arrays import Positions
+from onceward.ledger.ledger import Ledger
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Head, Transaction
+from onceward.models.embedding import Embedder, Vectors, unit_vectors
+from onceward.views.recall import vector_store
+from onceward.views.recall.documents import texts_to_embed
+from onceward.views.recall.results import Indexed
+from onceward.views.recall.text_index import TextIndex
+from onceward.views.recall.vector_index import Maker, VectorIndex
+from onceward.views.recall.vector_store import Chunk, quantized
+
+_log = logging.getLogger("onceward")
+# A recall embeds a backlog of up to this many passages; of a larger one, only the newest few.
+SMALL_BACKLOG_PASSAGES = 256
+_NEWEST_PASSAGES = 32
+_EVENTS_A_STEP = 512
+_TEXTS_A_CALL = 128
+_TEXTS_REMEMBERED = 20_000
+_FAILURES_BEFORE_A_CHECK = 3
+_IDS_NAMED = 5
+
+
+class Embedding:
+    """One run of embedding. Equal texts are embedded once, and a text that fails does not stop the rest."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.failure: ModelUnavailable | None = None
+        self.gave_up = False
+        self._embedder = embedder
+        self._known: dict[str, Vectors] = {}
+        self._failures_in_a_row = 0
+
+    def chunk_for(self, entries: Sequence[Entry]) -> Chunk | None:
+        """The vectors of those events whose every passage could be embedded."""
+        if len(self._known) > _TEXTS_REMEMBERED:
+            self._known.clear()
+        texts = {entry.seq: texts_to_embed(entry) for entry in entries}
+        new = iter(dict.fromkeys(text for own in texts.values() for text in own if text not in self._known))
+        while not self.gave_up and (batch := list(islice(new, _TEXTS_A_CALL))):
+            self._embed(batch)
+        done = {seq: own for seq, own in texts.items() if all(text in self._known for text in own)}
+        if not done:
+            return None
+        vectors = np.array([self._known[text] for own in done.values() for text in own])
+        passages = np.array([len(own) for own in done.values()], np.int32)
+        return Chunk(np.array(list(done), np.int64), passages, *quantized(vectors))
+
+    def works(self) -> bool:
+        try:
+            unit_vectors(self._embedder, ["ready"], "document")
+        except ModelUnavailable as error:
+            self.failure = error
+            return False
+        return True
+
+    def _embed(self, texts: list[str]) -> None:
+        try:
+            self._known.update(zip(texts, unit_vectors(self._embedder, texts, "document"), strict=True))
+            self._failures_in_a_row = 0
+        except ModelUnavailable as error:
+            self.failure = error
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row % _FAILURES_BEFORE_A_CHECK == 0:
+                self.gave_up = not self.works()
+            for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]) if len(texts) > 1 else ():
+                if not self.gave_up:
+                    self._embed(half)
+
+
+def drain(
+    ledger: Ledger, embedder: Embedder | None, *, reembed: bool, progress: Callable[[int, int], None] | None
+) -> Indexed:
+    """Builds the stored index of words, and embeds every event that has no vector yet."""
+    if embedder is None:
+        with ledger.snapshot() as snapshot:
+            _ = TextIndex.of(snapshot), snapshot.catalog
+        return Indexed(0, 0, None, (Note("no-embedder", "the store was opened without an embedder"),))
+    embedding = Embedding(embedder)
+    if reembed:
+        _discard_vectors(ledger, embedding)
+    with ledger.snapshot() as snapshot:
+        vectors = VectorIndex.of(snapshot, TextIndex.of(snapshot))
+        memory, stored_by = snapshot.memory, vectors.maker
+        seqs = np.flatnonzero(snapshot.catalog.visible & ~vectors.stored) + 1
+    if stored_by and (problem := mismatch(stored_by, embedder)):
+        raise Conflict(problem)
+    embedded, failed = 0, []
+    for start in range(0, len(seqs), _EVENTS_A_STEP):
+        step = seqs[start : start + _EVENTS_A_STEP]
+        if embedding.gave_up:
+            failed += step.tolist()
+            continue
+        with ledger.read() as tx:
+            entries = tx.entries_at(step) if tx.memory == memory else []
+        done: set[int] = set()
+        if chunk := embedding.chunk_for(entries):
+            embedded += _store_if_still_there(ledger, memory, chunk, embedder)
+            done.update(chunk.seqs.tolist())
+        failed += [entry.seq for entry in entries if entry.seq not in done]
+        if progress:
+            progress(start + len(step), len(seqs))
+    notes = [Note("embedder-unavailable", str(embedding.failure))] if embedding.gave_up else []
+    if failed:
+        with ledger.read() as tx:
+            notes.append(missing_note(tx, np.array(failed) - 1, embedding.failure))
+    return Indexed(embedded, len(failed), embedder.name, tuple(notes))
+
+
+def _discard_vectors(ledger: Ledger, embedding: Embedding) -> None:
+    with ledger.read() as tx:
+        if not tx.setting(vector_store.EMBEDDER):
+            return
+    if not embedding.works():
+        raise ModelUnavailable(f"{embedding.failure}; the vectors that were there are kept")
+    with ledger.write() as tx:
+        vector_store.clear(tx)
+
+
+def _store_if_still_there(ledger: Ledger, memory: int, chunk: Chunk, embedder: Embedder) -> int:
+    with ledger.read() as tx:
+        if tx.memory != memory:
+            return 0  # erased meanwhile, and a write would make it anew
+    with ledger.write() as tx:
+        return _store(tx, chunk, embedder) if tx.memory == memory else 0
+
+
+def _store(tx: Transaction, chunk: Chunk, embedder: Embedder) -> int:
+    if not (stored_by := tx.setting(vector_store.EMBEDDER)) or not vector_store.last_serial(tx):
+        tx.set_setting(vector_store.EMBEDDER, Maker(embedder.name, chunk.vectors.shape[1])._asdict())
+    elif problem := mismatch(Maker(**stored_by), embedder):
+        raise Conflict(problem)
+    # An event that was forgotten while the model ran must not come back as a vector.
+    query = "SELECT seq FROM ow_events WHERE memory = ? AND seq IN (...)"
+    still_there = [seq for (seq,) in tx.rows_in(query, tx.memory, among=chunk.seqs.tolist())]
+    if still_there:
+        vector_store.add(tx, chunk.only(np.isin(chunk.seqs, still_there)))
+    return len(still_there)
+
+
+def small_backlog(snapshot: Snapshot, text: TextIndex, vectors: VectorIndex) -> list[Entry]:
+    """The events that a recall should embed before it searches."""
+    waiting = snapshot.catalog.visible & ~vectors.held
+    if not waiting.any():
+        return []
+    newest = np.flatnonzero(waiting)[::-1][: SMALL_BACKLOG_PASSAGES + 1]
+    passages = text.passage_counts(newest)
+    if passages.sum() > SMALL_BACKLOG_PASSAGES:
+        newest, passages = newest[passages <= _NEWEST_PASSAGES], passages[passages <= _NEWEST_PASSAGES]
+        newest = newest[passages.cumsum() <= _NEWEST_PASSAGES]
+    return snapshot.entries_at(newest[::-1] + 1)
+
+
+def offer(ledger: Ledger, memory: int, chunk: Chunk, embedder: Embedder) -> bool:
+    """Stores what a recall embedded, unless that means waiting for a writer: a read must not."""
+    if ledger.transactions.any_open:
+        return False
+    database = ledger.transactions.database
+    query = f"SELECT {', '.join(Head._fields)} FROM ow_memories WHERE name = ? AND memory = ?"
+    try:
+        with database.transaction(write=True, wait=False) as sql:
+            if head := sql.row(query + database.lock_row_or_fail, ledger.name, memory):
+                _store(
+                    Transaction(sql, ledger.name, Head(*head), ledger.clock, writable=True), chunk, embedder
+                )
+    except (StorageError, Conflict) as error:
+        # No result depends on it: this process keeps the vectors, and the next makes them again.
+        _log.info("vectors were not stored: %s", error)
+        return False
+    return True
+
+
+def mismatch(stored_by: Maker, embedder: Embedder) -> str | None:
+    """What stands against using this embedder with the stored vectors."""
+    if stored_by.name != embedder.name:
+        given = quoted(embedder.name)
+    elif stored_by.dimensions != embedder.dimensions:
+        given = f"one of that name with {embedder.dimensions}"
+    else:
+        return None
+    return (
+        f"the stored vectors are from {quoted(stored_by.name)} with {stored_by.dimensions} dimensions, and "
+        f"this store's embedder is {given}; index(reembed=True) or `onceward index --reembed` replaces them"
+    )
+
+
+def missing_note(tx: Transaction, positions: Positions, failure: Exception | None) -> Note:
+    ids = ", ".join(quoted(entry.id) for entry in tx.entries_at(positions[:_IDS_NAMED] + 1))
+    count = "1 event has" if len(positions) == 1 else f"{len(positions):,} events have"
+    remedy = str(failure) if failure else "index() or `onceward index` makes them"
+    more = ", ..." if len(positions) > _IDS_NAMED else ""
+    return Note(
+        "vectors-missing", f"{count} no vector and can be found by words only ({ids}{more}); {remedy}"
+    )

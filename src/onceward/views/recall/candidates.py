@@ -1,0 +1,105 @@
+"""The first stage: cheap scores over the whole memory choose a few hundred events to look at closely."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from onceward.ledger.arrays import Mask, Positions
+from onceward.ledger.snapshot import Snapshot
+from onceward.views.recall.cues import Cues
+from onceward.views.recall.kernels import Scores, among, distinct, highest, share_of_best
+from onceward.views.recall.question import Question
+from onceward.views.recall.text_index import TextIndex
+from onceward.views.recall.turns import Turns
+from onceward.views.recall.vector_index import Probe, VectorIndex
+from onceward.views.recall.words import WordMatch
+
+_LEAST_SEEDS = 64
+_POOL_PER_SEED = 2
+_MOST_ROUNDS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    """A query's vector, and the memory's."""
+
+    vectors: VectorIndex
+    probe: Probe
+    usual: float  # the cosine that a passage has by chance
+    related_above: float
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """One query against one snapshot."""
+
+    snapshot: Snapshot
+    question: Question
+    allowed: Mask
+    text: TextIndex
+    turns: Turns
+    words: WordMatch
+    cues: Cues
+    meaning: Meaning | None
+
+
+def find_candidates(search: Search, wanted: int) -> tuple[Positions, int]:
+    """The events worth a close look, with the turns around them; and how many events match by words."""
+    seeds = max(_LEAST_SEEDS, wanted + wanted // 2)
+    size = _POOL_PER_SEED * seeds
+    matching, scores = search.words.events_among(search.allowed)
+    pools = [search.cues.with_id, matching[highest(scores, size)], *_nearest(search, search.allowed, size)]
+    for focus in search.cues.focus():
+        inside = np.flatnonzero(focus[matching])
+        pools.append(matching[inside[highest(scores[inside], seeds)]])
+        # A large part of the memory is well served by the search of the whole.
+        if np.count_nonzero(focus) < len(focus) // 4:
+            pools += _nearest(search, focus, seeds)
+        if not search.question.has_topic:
+            events = np.flatnonzero(focus)
+            pools.append(events[highest(search.cues.actor(events) + search.cues.date(events), seeds)])
+    for holders in search.cues.with_identifier:
+        inside = np.flatnonzero(among(matching, holders))
+        pools.append(matching[inside[highest(scores[inside], seeds)]])
+    pool = distinct(*pools)
+    if len(pool) > seeds:
+        pool = pool[highest(_rough_scores(search, pool), seeds)]
+    candidates = with_neighbours(search.turns, pool)
+    return candidates[search.allowed[candidates]], len(matching)
+
+
+def with_neighbours(turns: Turns, events: Positions) -> Positions:
+    around = turns.around(events).ravel()
+    return distinct(events, around[around >= 0])
+
+
+def _nearest(search: Search, allowed: Mask, count: int) -> list[Positions]:
+    if search.meaning is None:
+        return []
+    found = []
+    unseen = allowed & search.meaning.vectors.held
+    for _ in range(_MOST_ROUNDS):
+        rows = search.meaning.vectors.nearest(search.meaning.probe, search.text.row_mask(unseen), count)
+        found.append(distinct(search.text.events_of(rows)))
+        # The passages of a few long events can take every place.
+        if len(rows) < count or sum(map(len, found)) >= count // 4:
+            break
+        unseen[found[-1]] = False
+    return found
+
+
+def _rough_scores(search: Search, events: Positions) -> Scores:
+    rows, firsts = search.text.passages_of(events)
+    words = np.maximum.reduceat(search.words.scores[rows], firsts)
+    scores = share_of_best(words, words.max())
+    if meaning := search.meaning:
+        lift = np.maximum.reduceat(meaning.vectors.cosines(meaning.probe, rows), firsts) - meaning.usual
+        scores = scores + np.where(meaning.vectors.held[events], share_of_best(lift, lift.max()), scores)
+    cues = search.cues
+    return (
+        scores
+        + 0.6 * cues.actor(events)
+        + cues.date(events)
+        + 3 * cues.identifier(events)
+        + 9 * cues.id(events)
+    )

@@ -1,0 +1,88 @@
+"""The array work that recall's speed rests on. simsimd and numpy give the same numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onceward.ledger.arrays import Positions
+
+try:
+    import simsimd
+except ImportError:
+    simsimd = None  # type: ignore[assignment]
+
+Scores = NDArray[np.float32]
+_ROWS_A_STEP = 4_096
+_SAMPLE = 4_096
+
+
+def dots(matrix: NDArray[np.int8], vector: NDArray[np.int8]) -> Scores:
+    """Each row's dot product with the vector."""
+    if simsimd and len(matrix):
+        return np.asarray(simsimd.cdist(matrix, vector[None], "dot", out_dtype="float32")).ravel()
+    return np.einsum("ij,j->i", matrix, vector, dtype=np.int32).astype(np.float32)
+
+
+def differing_bits(matrix: NDArray[np.uint8], vector: NDArray[np.uint8]) -> Scores:
+    """Each row's Hamming distance from the vector. Rows are whole 64-bit words."""
+    if simsimd and len(matrix):
+        found = simsimd.cdist(vector[None], matrix, "hamming", dtype="bin8", out_dtype="float32")
+        return np.asarray(found).ravel()
+    distances = np.empty(len(matrix), np.float32)
+    for start in range(0, len(matrix), _ROWS_A_STEP):
+        unlike = matrix[start : start + _ROWS_A_STEP].view(np.uint64) ^ vector.view(np.uint64)
+        distances[start : start + _ROWS_A_STEP] = np.einsum("ij->i", np.bitwise_count(unlike), dtype=np.int32)
+    return distances
+
+
+def highest(scores: NDArray[Any], count: int) -> Positions:
+    """Where the `count` highest scores are, in ascending order. Among equals the last are taken."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    if len(scores) > 4 * _SAMPLE and len(scores) > 16 * count:
+        # A sample gives a bar that a few more than `count` pass, which is far cheaper than partitioning all.
+        step = len(scores) // _SAMPLE | 1
+        sample = scores[::step]
+        rank = len(sample) - 2 * count // step - 8
+        passing = np.flatnonzero(scores >= np.partition(sample, rank)[rank])
+        if len(passing) >= count:
+            return passing[_highest(scores[passing], count)]
+    return _highest(scores, count)
+
+
+def _highest(scores: NDArray[Any], count: int) -> Positions:
+    bar = np.partition(scores, -count)[-count]
+    passing = np.flatnonzero(scores >= bar)
+    if spare := len(passing) - count:
+        return np.delete(passing, np.flatnonzero(scores[passing] == bar)[:spare])
+    return passing
+
+
+def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> Positions:
+    """`start, start + 1, ...` for each start and size, joined."""
+    ends = sizes.cumsum()
+    joined: Positions = (starts - ends + sizes).repeat(sizes)
+    joined += np.arange(len(joined))
+    return joined
+
+
+def distinct(*arrays: NDArray[Any]) -> Positions:
+    """The values of the arrays, each once, ascending. Several times as fast as `np.unique` on small ones."""
+    values = np.concatenate(arrays, dtype=np.intp)
+    values.sort()
+    first = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return values[first]
+
+
+def among(values: NDArray[Any], ascending: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each value is in an ascending array."""
+    if not len(ascending):
+        return np.zeros(len(values), bool)
+    return np.asarray(ascending.take(ascending.searchsorted(values), mode="clip") == values)
+
+
+def share_of_best(scores: Scores, best: float) -> Scores:
+    """Scores between 0 and 1, where `best` is 1."""
+    return np.minimum(np.maximum(scores, 0) * np.float32(1 / max(best, 1e-6)), 1)

@@ -1,0 +1,156 @@
+"""Reads a query against a memory: its terms, identifiers, the actors and dates it names, what it asks for."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from onceward.core import limits
+from onceward.core.periods import Period, find_periods
+from onceward.core.times import from_micros, to_micros
+from onceward.ledger.snapshot import Snapshot
+from onceward.views.recall import english
+from onceward.views.recall.blocks import Trait
+from onceward.views.recall.terms import bare, compounds_in, folded, is_identifier, term_of, words_in
+from onceward.views.recall.turns import NAME_PART, Turns
+
+_FILLER = english.STOP_WORDS | english.ASKING_WORDS
+_FOREVER = 2**62
+_MOST_WORDS_IN_A_NAME = 4
+_MOST_IDS = 64
+_MOST_PERIODS = 24
+_POSSESSIVE = re.compile(r"['\u2019]s\b")
+_PUNCTUATION = "\"'`()[]{}<>,.;:!?#\u201c\u201d\u2018\u2019"
+_FORMS = (
+    (english.ASKS_WHEN, Trait.TIME_WORDS),
+    (english.ASKS_AMOUNT, Trait.NUMBERS),
+    (english.ASKS_NAME, Trait.NAMES),
+)
+
+
+class Identifier(NamedTuple):
+    spelt: str
+    term: int
+    parts: tuple[int, ...]
+
+
+class _Name(NamedTuple):
+    start: int
+    end: int
+    actors: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    gist: str  # what is embedded
+    terms: tuple[int, ...]
+    identifiers: tuple[Identifier, ...]
+    only_identifiers: bool
+    ids: tuple[str, ...]  # what may be the id of an event
+    actors: tuple[list[int], ...]  # for each name, in order, the codes of the actors that go by it
+    name_terms: tuple[int, ...]
+    periods: tuple[tuple[int, int], ...]
+    has_topic: bool  # whether it says more than who and when
+    answer_form: tuple[Trait, ...]  # what an answer is likely to hold
+    asks_several: bool
+    about_assistant: bool
+
+
+def read_question(query: str, snapshot: Snapshot, turns: Turns, now: datetime) -> Question:
+    periods, undated = _take_periods(query, snapshot, now)
+    names = list(_names_in(undated, snapshot, turns))
+    # A speaker's turns seldom hold the speaker's name. They say "I".
+    spoken = [name for name in names if turns.speakers.intersection(name.actors)]
+    topic = folded(_replace(undated, spoken, " ", " "))
+    words = [word for word in _words(topic) if word not in _FILLER]
+    compounds = compounds_in(topic)
+    plain = folded(query).strip()
+    # The words of a date count too, since a text may spell it out.
+    searched = [word for word in _words(folded(_replace(query, spoken, " ", " "))) if word not in _FILLER]
+    named = [word for name in names for word in _words(folded(undated[name.start : name.end]))]
+    searched = (searched + compounds if words else searched + named) or _words(plain)
+    identifiers = _identifiers(words, compounds)
+    explained = {word for identifier in identifiers for word in _words(identifier.spelt)}
+    return Question(
+        gist=" ".join(_replace(undated, spoken, "I", "my").split()) if words else query,
+        terms=_terms(searched),
+        identifiers=identifiers,
+        only_identifiers=bool(identifiers) and explained.issuperset(words),
+        ids=_possible_ids(query),
+        actors=tuple({tuple(name.actors): name.actors for name in names}.values()),
+        name_terms=_terms(named),
+        periods=periods,
+        has_topic=bool(set(words) - set(named)) or not (names or periods),
+        answer_form=tuple(trait for asks, trait in _FORMS if asks.search(plain)),
+        asks_several=bool(english.ASKS_SEVERAL.search(plain)),
+        about_assistant=bool(english.ASKS_WHAT_ASSISTANT_SAID.search(plain)),
+    )
+
+
+def _words(text: str) -> list[str]:
+    return [bare(word) for word in words_in(text, searching=True)]
+
+
+def _terms(words: list[str]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(map(term_of, dict.fromkeys(words))))
+
+
+def _take_periods(query: str, snapshot: Snapshot, now: datetime) -> tuple[tuple[tuple[int, int], ...], str]:
+    """Every reading of every date, and the query with spaces in their place."""
+    count, first, last = snapshot.catalog.extent()
+    record = Period(from_micros(first), from_micros(last)) if count else None
+    periods = []
+    for mention in find_periods(query, now, snapshot.zone, record)[:_MOST_PERIODS]:
+        query = query[: mention.start] + " " * (mention.end - mention.start) + query[mention.end :]
+        periods += [
+            (to_micros(since) if since else -_FOREVER, to_micros(until) if until else _FOREVER)
+            for since, until in mention.readings
+        ]
+    return tuple(periods[:_MOST_PERIODS]), query
+
+
+def _names_in(query: str, snapshot: Snapshot, turns: Turns) -> Iterator[_Name]:
+    parts = list(NAME_PART.finditer(query)) if turns.first_words else []
+    words = [folded(part[0]) for part in parts]
+    taken = 0
+    for first, word in enumerate(words):
+        if first < taken or word not in turns.first_words:
+            continue
+        for end in range(min(len(words), first + _MOST_WORDS_IN_A_NAME), first, -1):
+            actors = turns.actors_named.get(tuple(words[first:end]))
+            # "Will" is a name only with its capital, and not as the first word.
+            ordinary = end == first + 1 and word in _FILLER and (not first or parts[first][0].islower())
+            if actors and not ordinary:
+                yield _Name(parts[first].start(), parts[end - 1].end(), actors)
+                taken = end
+                break
+
+
+def _replace(text: str, names: list[_Name], plain: str, possessive: str) -> str:
+    pieces, position = [], 0
+    for name in names:
+        ending = _POSSESSIVE.match(text, name.end)
+        pieces += [text[position : name.start], possessive if ending else plain]
+        position = ending.end() if ending else name.end
+    return "".join([*pieces, text[position:]])
+
+
+def _identifiers(words: list[str], compounds: list[str]) -> tuple[Identifier, ...]:
+    wholes = [compound for compound in dict.fromkeys(compounds) if is_identifier(compound)][:_MOST_IDS]
+    wholes = [whole for whole in wholes if not any(whole != other and whole in other for other in wholes)]
+    parts = {part for whole in wholes for part in _words(whole)}
+    wholes += [word for word in dict.fromkeys(words) if word not in parts and is_identifier(word)]
+    return tuple(Identifier(whole, term_of(whole), _terms(_words(whole))) for whole in wholes[:_MOST_IDS])
+
+
+def _possible_ids(query: str) -> tuple[str, ...]:
+    """The whole query, and its words that look like ids. An id such as "3" or "pump" must stand alone."""
+    spellings = [query.strip()]
+    for word in query.split():
+        token = _POSSESSIVE.sub("", word).strip(_PUNCTUATION)
+        has_digit = any(map(str.isdigit, token))
+        if not token.isalpha() and (word[0] == "#" or not token.isdigit() or len(token) > 4):
+            spellings += [token, token.upper(), token.lower()] if has_digit else [token]
+    possible = (text for text in dict.fromkeys(spellings) if 0 < len(text) <= limits.NAME_BYTES)
+    return tuple(possible)[: 3 * _MOST_IDS]

@@ -1,0 +1,127 @@
+"""Orders the candidates, lets slower models look again at the best, and makes hits of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from onceward.core.errors import ModelUnavailable
+from onceward.core.events import Entry
+from onceward.ledger.snapshot import Snapshot
+from onceward.models.embedding import Vectors
+from onceward.models.reranking import Reranker, checked_scores
+from onceward.views.recall.documents import texts_to_embed
+from onceward.views.recall.kernels import Scores
+from onceward.views.recall.passages import spans_of
+from onceward.views.recall.results import Hit, Passage
+from onceward.views.recall.signals import Candidates
+
+# Not fitted: an event with the id asked for comes first, and one with the identifier before any without.
+EXACT = {"id": 100.0, "identifier": 10.0}
+_RERANKER_RANGE = 9.0
+_MOST_PASSAGES = 3
+_GOOD_PASSAGE_SHARE = 0.6
+
+
+class Finalist(NamedTuple):
+    entry: Entry
+    passage_scores: Scores  # its own come first
+    before: Entry | None
+
+    def best_text(self) -> str:
+        texts = texts_to_embed(self.entry)
+        return texts[int(self.passage_scores[: len(texts)].argmax())]
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """`parts[s, i]` is what the signal `names[s]` adds to the score of `finalists[i]`."""
+
+    finalists: Sequence[Finalist]
+    names: Sequence[str]
+    parts: Scores
+
+    def adding(self, signals: Mapping[str, Scores], weights: Mapping[str, float]) -> "Ranking":
+        added = [weights[name] * values for name, values in signals.items()]
+        return replace(self, names=[*self.names, *signals], parts=np.vstack([self.parts, *added]))
+
+    def hits(self, count: int) -> tuple[Hit, ...]:
+        best = np.argsort(-self.parts.sum(axis=0), kind="stable")[:count]
+        hits = []
+        for place, parts in zip(
+            best.tolist(), self.parts.T[best].astype(float).round(4).tolist(), strict=True
+        ):
+            why = {name: part for name, part in zip(self.names, parts, strict=True) if part}
+            finalist = self.finalists[place]
+            hits.append(Hit(finalist.entry.event(), round(sum(parts), 4), why, _passages(finalist)))
+        return tuple(sorted(hits, key=lambda hit: -hit.score))
+
+
+def rank(
+    snapshot: Snapshot,
+    candidates: Candidates,
+    weights: Mapping[str, float],
+    count: int,
+    *,
+    with_context: bool,
+) -> Ranking:
+    """The best `count` candidates; the later of two that are equal comes first."""
+    names = list(candidates.signals)
+    factors = np.array([EXACT.get(name) or weights[name] for name in names], np.float32)
+    parts = np.array(list(candidates.signals.values()), np.float32) * factors[:, None]
+    at = snapshot.catalog.at[candidates.events]
+    best = np.lexsort((at, parts.sum(axis=0)))[::-1][:count]
+    seqs, earlier = (candidates.events[best] + 1).tolist(), (candidates.before[best] + 1).tolist()
+    entries = {entry.seq: entry for entry in snapshot.entries_at({*seqs, *earlier} if with_context else seqs)}
+    finalists = [
+        Finalist(entries[seq], candidates.passage_scores[first:], entries.get(before))
+        for seq, first, before in zip(seqs, candidates.firsts[best].tolist(), earlier, strict=True)
+    ]
+    return Ranking(finalists, names, parts[:, best])
+
+
+def _passages(finalist: Finalist) -> tuple[Passage, ...]:
+    text = finalist.entry.text
+    spans = spans_of(text)
+    scores = finalist.passage_scores[: len(spans)].tolist()
+    best = sorted(zip(scores, spans, strict=True), key=lambda pair: -pair[0])[:_MOST_PASSAGES]
+    good = best[:1] + [pair for pair in best[1:] if pair[0] > _GOOD_PASSAGE_SHARE * best[0][0]]
+    return tuple(Passage(text[start:end], start, end, round(score, 4)) for score, (start, end) in good)
+
+
+def token_signals(
+    embed_tokens: Callable[..., Sequence[Vectors]], gist: str, finalists: Sequence[Finalist]
+) -> dict[str, Scores]:
+    """How well each token of the query finds a like one in a finalist, and in it or the turn before."""
+    own = [finalist.best_text() for finalist in finalists]
+    earlier = [
+        texts_to_embed(f.before)[-1] if f.before else text for f, text in zip(finalists, own, strict=True)
+    ]
+    texts = list(dict.fromkeys(own + earlier))
+    try:
+        (asked,) = embed_tokens([gist], purpose="query")
+        tokens = embed_tokens(texts, purpose="document")
+        likeness = {text: (asked @ matrix.T).max(axis=1) for text, matrix in zip(texts, tokens, strict=True)}
+    except Exception as error:
+        raise ModelUnavailable(f"the embedder gave no vectors for tokens: {error}") from error
+    alone = np.array([likeness[text] for text in own])
+    paired = np.maximum(alone, [likeness[text] for text in earlier])
+    # A token that every finalist has, such as "the", tells them apart least.
+    telling = 1 - alone.mean(axis=0)
+    return {"tokens": _above_average(alone @ telling), "exchange_tokens": _above_average(paired @ telling)}
+
+
+def _above_average(values: Scores) -> Scores:
+    lift = values - values.mean()
+    return np.asarray(np.maximum(lift / max(lift.max(), 0.05), -1), np.float32)
+
+
+def reranked(ranking: Ranking, reranker: Reranker, query: str) -> Ranking:
+    """The reranker's order, below the exact matches."""
+    scores = checked_scores(reranker, query, [finalist.best_text() for finalist in ranking.finalists])
+    spread = (scores - scores.min()) / (np.ptp(scores) or 1)
+    exact = Ranking(
+        ranking.finalists, list(EXACT), ranking.parts[[ranking.names.index(name) for name in EXACT]]
+    )
+    return exact.adding({"reranker": spread.astype(np.float32)}, {"reranker": _RERANKER_RANGE})

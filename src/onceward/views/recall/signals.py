@@ -1,0 +1,169 @@
+"""The second stage: the named signals of each candidate. A score is their weighted sum.
+
+Each signal is about 0 to 1, or -1 to 1, and those of relevance are relative to the best candidate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from onceward.ledger.arrays import Mask, Positions
+from onceward.views.recall.blocks import Trait
+from onceward.views.recall.candidates import Search, with_neighbours
+from onceward.views.recall.kernels import Scores, share_of_best
+from onceward.views.recall.turns import NOBODY
+from onceward.views.recall.words import saturated
+
+TWO_BEFORE, BEFORE, AFTER, TWO_AFTER = range(4)
+# An event that is no turn has no neighbours. Its own score stands in for theirs, at what is usual for a turn.
+_STAND_IN = 0.5
+_MOST_PASSAGES_PENALISED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """Events that have something to do with the query. `passage_scores[firsts[i]:]` are those of `events[i]`."""
+
+    events: Positions
+    signals: dict[str, Scores]
+    before: Positions  # the turn before each, or NOBODY
+    firsts: Positions
+    passage_scores: Scores
+
+
+class _Field:
+    """The candidates and the turns around them. An array over it has one more place, which holds 0."""
+
+    def __init__(self, search: Search, candidates: Positions) -> None:
+        self.events = with_neighbours(search.turns, candidates)
+        self.rows, self.firsts = search.text.passages_of(self.events)
+        self.shown = search.snapshot.catalog.visible[self.events] | search.allowed[self.events]
+        self.own = self.events.searchsorted(candidates)
+        self.is_turn = search.turns.threads[candidates] != NOBODY
+        around = search.turns.around(candidates)
+        self.has_neighbour = around != NOBODY
+        self.around = np.where(self.has_neighbour, self.events.searchsorted(around), len(self.events))
+        threads = search.turns.threads[candidates]
+        self._threads = np.sort(threads).searchsorted(threads)
+        self.traits = self.by_event(np.add, search.text.traits[self.rows].T.astype(np.float32))
+
+    def by_event(self, combine: np.ufunc, of_rows: Scores) -> Scores:
+        """Combines the values of each event's passages. A replaced event has none."""
+        if len(self.rows) > len(self.events):
+            of_rows = combine.reduceat(of_rows, self.firsts, axis=-1)
+        values = np.zeros((*of_rows.shape[:-1], len(self.events) + 1), np.float32)
+        np.multiply(of_rows, self.shown, out=values[..., :-1])
+        return values
+
+    def of_neighbour(self, values: Scores, which: int) -> Scores:
+        return np.where(self.is_turn, values[self.around[which]], _STAND_IN * values[self.own])
+
+    def of_question(self, values: Scores) -> Scores:
+        """The value of the turn before, if that asked something."""
+        before = self.around[BEFORE]
+        return np.asarray(values[before] * (self.traits[Trait.QUESTIONS, before] > 0))
+
+    def best_in_thread(self, values: Scores) -> Scores:
+        own = values[self.own]
+        best = np.zeros(len(own), np.float32)
+        np.maximum.at(best, self._threads, own)
+        return np.where(self.is_turn, best[self._threads], own)
+
+
+def measure(search: Search, events: Positions) -> Candidates:
+    """The signals of those of `events` that have something to do with the query."""
+    field = _Field(search, events)
+    passage_scores = search.words.scores[field.rows]
+    passage_scores = share_of_best(
+        passage_scores, field.by_event(np.maximum, passage_scores)[field.own].max()
+    )
+    words = field.by_event(np.maximum, passage_scores)
+    related = words > 0
+    signals = _word_signals(search, field, words)
+    if search.meaning:
+        cosines = search.meaning.vectors.cosines(search.meaning.probe, field.rows)
+        best = field.by_event(np.maximum, cosines)
+        related |= best > search.meaning.related_above
+        usual = search.meaning.usual
+        lift = share_of_best(cosines - usual, best[field.own].max() - usual)
+        # Until a passage has its vector, its words speak for its meaning.
+        lift = np.where(search.meaning.vectors.has_vector(field.rows), lift, passage_scores)
+        signals |= _meaning_signals(search, field, field.by_event(np.maximum, lift))
+        passage_scores = (passage_scores + lift) / 2
+    cues = search.cues
+    signals |= {name: cue(events) for name, cue in (("actor", cues.actor), ("date", cues.date))}
+    signals |= _priors(search, field, events)
+    signals |= {"identifier": cues.identifier(events), "id": cues.id(events)}
+    keep = _relevant(search, field, related, signals)
+    before = np.append(np.where(field.shown, field.events, NOBODY), NOBODY)[field.around[BEFORE]]
+    kept = {name: values[keep] for name, values in signals.items()}
+    return Candidates(events[keep], kept, before[keep], field.firsts[field.own[keep]], passage_scores)
+
+
+def _relevant(search: Search, field: _Field, related: Mask, signals: dict[str, Scores]) -> Mask:
+    """Priors only order events. To be returned, one must match, or be next to a turn that does."""
+    matches = related[field.own] | (signals["id"] + signals["identifier"] > 0)
+    if not search.question.has_topic:
+        matches |= (signals["actor"] > 0.5) | (signals["date"] == 1)
+    return np.asarray(matches | related[field.around].any(axis=0))
+
+
+def _word_signals(search: Search, field: _Field, words: Scores) -> dict[str, Scores]:
+    counts = field.by_event(np.add, search.words.counts(field.rows))
+    own, near = counts.take(field.own, axis=1), counts.take(field.around, axis=1)
+    lengths = field.traits[Trait.WORDS]
+    usual_length = np.float32(5 * search.words.mean_length * search.text.rows / search.text.events)
+    window_lengths = (lengths[field.own] + lengths[field.around].sum(axis=0)) / usual_length
+    window = search.words.rarity @ saturated(own + near.sum(axis=1), window_lengths)
+    new = search.words.rarity @ ((own > 0) & (near[:, TWO_BEFORE] + near[:, BEFORE] == 0))
+    return {
+        "words": words[field.own],
+        "new_words": np.where(field.is_turn, share_of_best(new, new.max()), words[field.own]),
+        "window_words": np.where(field.is_turn, share_of_best(window, window.max()), words[field.own]),
+        "question_words": field.of_question(words),
+        "earlier_words": field.of_neighbour(words, TWO_BEFORE),
+        "thread_words": _in_thread(search, field, words),
+    }
+
+
+def _meaning_signals(search: Search, field: _Field, meaning: Scores) -> dict[str, Scores]:
+    return {
+        "meaning": meaning[field.own],
+        "window_meaning": np.maximum(meaning[field.own], meaning[field.around].max(axis=0)),
+        "question_meaning": field.of_question(meaning),
+        "earlier_meaning": field.of_neighbour(meaning, TWO_BEFORE),
+        "reply_meaning": field.of_neighbour(meaning, AFTER),
+        "thread_meaning": _in_thread(search, field, meaning),
+    }
+
+
+def _in_thread(search: Search, field: _Field, values: Scores) -> Scores:
+    # The answers to "which places has she seen?" lie in many threads, so the best thread must not take all.
+    return values[field.own] if search.question.asks_several else field.best_in_thread(values)
+
+
+def _priors(search: Search, field: _Field, events: Positions) -> dict[str, Scores]:
+    traits = field.traits.take(field.own, axis=1)
+    mine, yours = traits[Trait.FIRST_PERSON], traits[Trait.SECOND_PERSON]
+    form = np.zeros(len(events), np.float32)
+    for trait in search.question.answer_form:
+        form += np.minimum(traits[trait] / (2 if trait == Trait.NAMES else 1), 1)
+    passages = np.minimum(search.text.passage_counts(events), _MOST_PASSAGES_PENALISED)
+    return {
+        "answer_form": form,
+        "other_side": _by_other_side(search, events) * field.is_turn,
+        "first_person": (mine - yours) / (mine + yours + 1) * field.is_turn,
+        "asks": np.minimum(traits[Trait.QUESTIONS], 1) * field.is_turn,
+        "opening": (field.is_turn & ~field.has_neighbour[TWO_BEFORE]).astype(np.float32),
+        "length": np.log(passages, dtype=np.float32) / 2,
+    }
+
+
+def _by_other_side(search: Search, events: Positions) -> Scores:
+    """A question is about what the user said, unless it asks what the assistant did."""
+    other = "user" if search.question.about_assistant else "assistant"
+    found = np.zeros(len(events), bool)
+    for column in map(search.snapshot.column, ("role", "actor")):
+        if (code := column.code(other)) is not None:
+            found |= column.dense(search.snapshot.seq)[events] == code
+    return found.astype(np.float32)

@@ -1,0 +1,103 @@
+"""A process's index of one memory's words. Its rows are passages, in the order of their events."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onceward.ledger.arrays import Growing, Mask, Positions
+from onceward.ledger.snapshot import Snapshot
+from onceward.views.recall import terms
+from onceward.views.recall.blocks import BLOCK_EVENTS, FAMILY, Block, Trait, build_block
+from onceward.views.recall.kernels import ranges
+from onceward.views.recall.postings import Postings
+
+
+class TextIndex:
+    def __init__(self) -> None:
+        self.events = 0
+        self.postings = Postings()
+        self.total_words = 0
+        self._first_rows = Growing(np.int64)
+        self._first_rows.extend([0])
+        self._owners = Growing(np.int32)
+        self._lengths = Growing(np.uint8)
+        self._traits = Growing(np.uint8, len(Trait))
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "TextIndex":
+        index = snapshot.index("recall words", cls)
+        if index.events < snapshot.seq:
+            with snapshot.updating():
+                index._catch_up(snapshot)
+        return index
+
+    @property
+    def nbytes(self) -> int:
+        parts = (self.postings, self._first_rows, self._owners, self._lengths, self._traits)
+        return sum(part.nbytes for part in parts)
+
+    @property
+    def rows(self) -> int:
+        return len(self._owners)
+
+    @property
+    def lengths(self) -> NDArray[np.uint8]:
+        return self._lengths.array
+
+    @property
+    def traits(self) -> NDArray[np.uint8]:
+        return self._traits.array
+
+    def passage_counts(self, positions: Positions) -> Positions:
+        first_rows = self._first_rows.array
+        return np.asarray(first_rows[positions + 1] - first_rows[positions])
+
+    def rows_of(self, positions: Positions) -> Positions:
+        if self.rows == self.events:
+            return positions
+        return ranges(self._first_rows.array[positions], self.passage_counts(positions))
+
+    def passages_of(self, positions: Positions) -> tuple[Positions, Positions]:
+        """The rows of these events, and where each event's begin among them."""
+        if self.rows == self.events:
+            return positions, np.arange(len(positions))
+        counts = self.passage_counts(positions)
+        return self.rows_of(positions), counts.cumsum() - counts
+
+    def events_of(self, rows: Positions) -> NDArray[Any]:
+        return rows if self.rows == self.events else self._owners.array[rows]
+
+    def row_mask(self, events: Mask) -> Mask:
+        return events if self.rows == self.events else events.take(self._owners.array)
+
+    def _catch_up(self, snapshot: Snapshot) -> None:
+        whole_block_behind = snapshot.seq - self.events >= BLOCK_EVENTS
+        stored = snapshot.segments(FAMILY, terms.VERSION, self.events) if whole_block_behind else {}
+        blocks = []
+        first = self.events + 1
+        while first <= snapshot.seq:
+            last = min(snapshot.seq, ((first - 1) // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
+            blocks.append(Block.decode(stored[first]) if first in stored else _built(snapshot, first, last))
+            first = last + 1
+        self._absorb(blocks)
+
+    def _absorb(self, blocks: list[Block]) -> None:
+        passages = np.concatenate([block.passages for block in blocks])
+        traits = np.concatenate([block.traits for block in blocks])
+        self.postings.extend(blocks, self.rows)
+        self._first_rows.extend(self.rows + passages.cumsum())
+        self._owners.extend(np.arange(self.events, self.events + len(passages)).repeat(passages))
+        self._lengths.extend(traits[:, Trait.WORDS])
+        self._traits.extend(traits)
+        self.total_words += int(traits[:, Trait.WORDS].sum())
+        self.events += len(passages)
+
+
+def _built(snapshot: Snapshot, first: int, last: int) -> Block:
+    block = build_block(snapshot.entries_between(first, last), first, last)
+    if last - first + 1 < BLOCK_EVENTS:
+        return block
+    encoded = block.encode()
+    snapshot.save_segments(FAMILY, first, last, {terms.VERSION: encoded})
+    return Block.decode(encoded)  # shares the bytes, so that a large memory is not held twice
