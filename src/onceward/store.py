@@ -102,6 +102,11 @@ def open(
     )
 
 
+def shared_of(store: Store) -> Shared:
+    """For Onceward's own upper layers; not public."""
+    return store._shared
+
+
 def _random_id() -> str:
     # 64 bits: short enough to cite in a prompt, and a repeat within one memory is refused, never merged.
     return os.urandom(8).hex()

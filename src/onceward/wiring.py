@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import RecordKeeper
+from onceward.ledger.replies import ReplyKeeper
 from onceward.ledger.transactions import Transactions
 from onceward.models.embedding import Embedder
 from onceward.models.reranking import Reranker
@@ -83,5 +84,6 @@ class Parts:
             ActionsKeeper(),
             PlaybookKeeper(),
             TraceKeeper(),
+            ReplyKeeper(),
             RecordKeeper(),
         ]
