@@ -118,16 +118,21 @@ class Actions:
         """Lets a new request open another operation of this identity, although this one may have happened."""
         return _after(Deciding(self._engine, key, by, reason, revision).supersede())
 
-    def reconcile(self, actions: Action | Iterable[Action] = ()) -> Operations:
+    def reconcile(
+        self, actions: Action | Iterable[Action] = (), *, keys: Sequence[str] | None = None
+    ) -> Operations:
         """Looks up every unresolved operation, sends those that may be sent, and returns how each stands.
 
-        It uses these actions, and any that were run through this same `Memory` object.
+        It uses these actions, and any that were run through this same `Memory` object. `keys` limits it to
+        those operations.
         """
         for action in [actions] if isinstance(actions, Action) else actions:
             self._learn(action)
         self._engine.check_durable()
+        if isinstance(keys, str):
+            raise InvalidInput("keys must be a list of keys")
         with self._ledger.read() as tx:
-            waiting = table.unresolved(tx)
+            waiting = table.unresolved(tx) if keys is None else [table.get(tx, key) for key in keys]
         results = tuple(_at(run(self._reconciling(each.key), self._engine, self.sleep)) for each in waiting)
         missing = sorted({op.action for op in results if op.unresolved} - self._known.keys())
         notes = (
