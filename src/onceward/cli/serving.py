@@ -1,0 +1,54 @@
+"""What `serve` and `mcp --http` share: their options, and starting up."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from onceward.cli.output import say, tell
+from onceward.core.errors import needs_extra
+from onceward.server.settings import Settings
+from onceward.store import Store
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+    from onceward.server.service import Service
+
+DEFAULTS = Settings()
+Host = Annotated[str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")]
+Port = Annotated[int, typer.Option("--port", min=0, max=65_535, help="0 takes any free port.")]
+AllowedHosts = Annotated[
+    list[str] | None,
+    typer.Option("--allow-host", metavar="NAME", help="A name by which clients reach it; repeatable."),
+]
+AllowedOrigins = Annotated[
+    list[str] | None,
+    typer.Option("--allow-origin", metavar="URL", help="A site whose pages may call it; repeatable."),
+]
+RateLimit = Annotated[
+    float, typer.Option("--rate-limit", min=0, help="Requests a second for each token; 0 is no limit.")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Log only warnings and errors, not every request.")]
+
+
+def serve(
+    store: Store, settings: Settings, make_app: Callable[["Service"], "ASGIApp"], path: str, *, quiet: bool
+) -> None:
+    """Listens, prints a store's first token, and serves until it is told to stop."""
+    with needs_extra("server", "The server"):
+        from onceward.server import logs, running
+        from onceward.server.service import Service
+
+    service = Service(store, settings)
+    app = make_app(service)
+    # The port comes first: a token that is printed beside an error is easily lost.
+    with running.listen(settings) as listener:
+        if secret := service.tokens.create_first():
+            tell("This is the store's first token. It has every right, and is not shown again:")
+            say(secret)
+        say(f"Listening on {running.url_of(listener)}{path}")
+        sys.stdout.flush()
+        logs.log_to_stderr(requests=not quiet)
+        running.run(app, listener, settings)

@@ -1,0 +1,44 @@
+"""The replies that a server keeps for retries. They are here so that forgetting reaches them without one."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from onceward.core.events import Entry
+from onceward.core.times import to_micros
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.transaction import Transaction
+
+# The `seq` of a reply that may quote anything in the memory, and so goes whenever anything is forgotten.
+ANY_EVENT = 0
+_EMPTY = "UPDATE ow_replies SET body = NULL WHERE memory = ? AND body IS NOT NULL AND seq IN (...)"
+
+
+class KeptReply(NamedTuple):
+    request_hash: str
+    body: str | None  # None once it is forgotten
+
+
+def find(tx: Transaction, key_hash: str) -> KeptReply | None:
+    query = "SELECT request_hash, body FROM ow_replies WHERE memory = ? AND key_hash = ?"
+    row = tx.row(query, tx.memory, key_hash)
+    return KeptReply(*row) if row else None
+
+
+def keep(tx: Transaction, key_hash: str, reply: KeptReply, seq: int) -> None:
+    tx.execute(
+        "INSERT INTO ow_replies VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        *(tx.memory, key_hash, reply.request_hash, to_micros(tx.now), seq, reply.body),
+    )
+
+
+class ReplyKeeper(Keeper):
+    name = "replies"
+
+    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        return tx.execute_in(_EMPTY, tx.memory, among=[entry.seq for entry in entries])
+
+    def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
+        return tx.execute_in(_EMPTY, tx.memory, among=[ANY_EVENT]) if ids else 0
+
+    def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
+        self.remove(tx, entries)

@@ -1,0 +1,1 @@
+"""The HTTP API and MCP: two ways in to one table of endpoints, behind the same tokens and rights."""

@@ -1,0 +1,82 @@
+"""Puts a web application together."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import cache
+
+from fastapi import FastAPI
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from onceward.server import openapi
+from onceward.server.endpoint import Effect
+from onceward.server.endpoints import ENDPOINTS
+from onceward.server.guard import LOGGED, Guard
+from onceward.server.http import authenticate, routes_for
+from onceward.server.problems import routing_problem
+from onceward.server.service import Service
+
+Lifespan = Callable[[], AbstractAsyncContextManager[object]]
+
+
+def api_app(service: Service) -> FastAPI:
+    """What `onceward serve` serves."""
+    document = cache(openapi.document)
+
+    async def describe(request: Request) -> Response:
+        return JSONResponse(document())
+
+    routes = [*routes_for(ENDPOINTS.values(), service), Route("/openapi.json", describe)]
+    return _assembled(service, routes)
+
+
+def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan = nullcontext) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        service.upkeep.start()
+        try:
+            async with running():
+                yield
+        finally:
+            service.close()
+
+    app = FastAPI(
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+        exception_handlers={HTTPException: routing_problem},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.router.routes += [*routes, *_for_operators(service)]
+    app.add_middleware(Guard, service.settings, service.metrics)
+    if origins := service.settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.lower().rstrip("/") for origin in origins],
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["ETag", "Idempotent-Replayed", "Retry-After", "X-Request-Id"],
+        )
+    return app
+
+
+def _for_operators(service: Service) -> list[Route]:
+    async def health(request: Request) -> Response:
+        request.scope[LOGGED]["endpoint"] = "health"
+        return JSONResponse({"status": "alive"})
+
+    async def readiness(request: Request) -> Response:
+        request.scope[LOGGED]["endpoint"] = "readiness"
+        await service.off_loop(Effect.LOOKUP, lambda: service.store.memory("any").exists)
+        return JSONResponse({"status": "ready"})
+
+    async def metrics(request: Request) -> Response:
+        request.scope[LOGGED]["endpoint"] = "metrics"
+        (await authenticate(request, service)).require("read")
+        return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    return [Route("/healthz", health), Route("/readyz", readiness), Route("/metrics", metrics)]

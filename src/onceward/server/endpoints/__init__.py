@@ -1,0 +1,7 @@
+"""The table of endpoints."""
+
+from onceward.server.endpoint import Endpoint
+from onceward.server.endpoints import actions, events, memories, playbook, reading, state, traces
+
+TOPICS = tuple(module.endpoint for module in (state, reading, events, actions, playbook, traces, memories))
+ENDPOINTS: dict[str, Endpoint] = {member.name: member for topic in TOPICS for member in topic.members}

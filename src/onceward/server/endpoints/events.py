@@ -1,0 +1,106 @@
+"""Appending, listing and forgetting events."""
+
+from dataclasses import replace
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from onceward.core.errors import NotFound
+from onceward.core.events import Entry, Event
+from onceward.core.filters import quoted
+from onceward.core.results import Note
+from onceward.ledger.coverage import doubts_about
+from onceward.ledger.forgetting import Removal
+from onceward.ledger.ledger import Appended
+from onceward.server.endpoint import Call, Effect, Endpoints
+from onceward.server.endpoints.arguments import EventKeys, Ids, Json, PlainWhere, Where, says
+from onceward.server.endpoints.authority import authorised
+from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_at, place_of
+
+endpoint = Endpoints("events")
+_BYTES_A_PAGE = 16 * 2**20
+_EVENTS_A_READ = 50
+
+
+@endpoint("POST /events", "append", Effect.WRITE)
+def append(call: Call, **event: Unpack[EventKeys]) -> Event:
+    """Store one event.
+
+    The same `id` and content again returns the first event. With a `fact` it also needs the `propose` right,
+    or the `commit` right if that changes the state; the fact's authority is the caller.
+    """
+    notes: list[Note] = []
+    with call.ledger.write() as tx:
+        newest = tx.seq
+        stored = call.memory.append(**authorised(call, event, notes))
+    if stored.seq <= newest and "read" not in call.access.rights:
+        # A repeat need only match in the keys that it gives, so the whole event would be a way to read it.
+        notes.append(Note("repeated", "it was stored before; reading it needs the read right"))
+        kept = (note for note in stored.notes if stored.kind == "tombstone")
+        stored = Event(stored.id, stored.seq, stored.at, stored.recorded_at, stored.kind, notes=tuple(kept))
+    return replace(stored, notes=(*stored.notes, *notes))
+
+
+@endpoint("POST /batches", "append", Effect.WRITE)
+def extend(call: Call, events: Annotated[list[Json], says("each with the keys of `append`")]) -> Appended:
+    """Store all of the events, or none of them."""
+    notes: list[Note] = []
+    with call.ledger.write():
+        appended = call.memory.extend([authorised(call, event, notes) for event in events])
+    return replace(appended, notes=(*appended.notes, *dict.fromkeys(notes)))
+
+
+@endpoint("POST /messages", "append", Effect.WRITE)
+def append_messages(
+    call: Call, messages: Annotated[list[Json], says("in OpenAI's form")], thread: str | None = None
+) -> Appended:
+    """Store chat messages."""
+    return call.memory.append_messages(messages, thread=thread)
+
+
+@endpoint("GET /events/{id}", "read", Effect.LOOKUP)
+def get_event(call: Call, id: str) -> Event:
+    """Read one event."""
+    if event := call.memory.get(id):
+        return event
+    raise NotFound(f"no event has the id {quoted(id)}")
+
+
+@endpoint("GET /events", "read")
+def list_events(
+    call: Call,
+    filter: Annotated[Json, says("a whole filter, for operators and `data`")] | None = None,
+    limit: Limit = PAGE,
+    cursor: Cursor | None = None,
+    **where: Unpack[PlainWhere],
+) -> Page[Event]:
+    """List the matching events in time order.
+
+    The cursor is a place in time, so no event is skipped or repeated when others come or go meanwhile.
+    """
+    matching = call.ledger.filter(where) & call.ledger.filter(filter or {})
+    with call.ledger.snapshot() as snapshot:
+        mask, times = snapshot.select(matching), snapshot.catalog.at
+        total = int(mask.sum())
+        if cursor is not None:
+            at, seq = place_of(cursor, 2)
+            mask = mask & ((times > at) | ((times == at) & (np.arange(len(times)) >= seq)))
+        rest = snapshot.catalog.ordered(mask)
+        entries, size = list[Entry](), 0
+        for start in range(0, min(limit, len(rest)), _EVENTS_A_READ):
+            part = snapshot.entries_at(rest[start : min(start + _EVENTS_A_READ, limit)] + 1)
+            entries += part
+            if (size := size + sum(len(e.text) + len(e.data or "") for e in part)) > _BYTES_A_PAGE:
+                break
+        notes = doubts_about(snapshot, matching).notes
+    following = cursor_at(entries[-1].at, entries[-1].seq) if len(entries) < len(rest) else None
+    return Page(tuple(entry.event() for entry in entries), total, following, notes)
+
+
+@endpoint("POST /forget", "admin", Effect.STEPS)
+def forget(call: Call, ids: Ids | None = None, scrub: bool = True, **where: Unpack[Where]) -> Removal:
+    """Remove events, by id or by filter, with all that was drawn from them.
+
+    `scrub` rewrites a SQLite store so that its files hold no byte of them; writers wait meanwhile.
+    """
+    return call.memory.forget(ids=ids, scrub=scrub, **where)

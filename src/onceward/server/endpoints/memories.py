@@ -1,0 +1,94 @@
+"""Memories as wholes: their list, settings, upkeep and erasure."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+
+from onceward.core.errors import NotFound
+from onceward.core.filters import quoted
+from onceward.ledger.forgetting import Removal
+from onceward.ledger.verifying import Verification
+from onceward.server.endpoint import Call, Effect, Endpoints
+from onceward.server.endpoints.arguments import Json, Seconds, says
+from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_after, names_of
+from onceward.views.recall import Indexed
+
+endpoint = Endpoints("memories")
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """A memory's settings. `seq` is the position of its newest event."""
+
+    name: str
+    seq: int
+    timezone: str
+    retention: dict[str, timedelta]
+    schema: Json | None
+    policy: list[Json] | None
+
+
+@endpoint("GET /v1/memories", "read")
+def list_memories(call: Call, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[str]:
+    """List the memories that the caller can reach, in order of name."""
+    names = [name for name in call.store.memories() if call.access.reaches(name)]
+    start = 0 if cursor is None else bisect_right(names, names_of(cursor)[0])
+    shown = names[start : start + limit]
+    return Page(tuple(shown), len(names), cursor_after(shown[-1]) if start + limit < len(names) else None)
+
+
+@endpoint("GET /v1/memories/{memory}", "read")
+def get_memory(call: Call) -> Overview:
+    """Read a memory's settings. A memory exists from its first write."""
+    memory = call.memory
+    with call.ledger.read() as tx:
+        if not tx.memory:
+            raise NotFound(f"nothing has been written to a memory named {quoted(memory.name)}")
+        rules = memory.actions.policy
+        policy = None if rules is None else [dict(rule) for rule in rules]
+        return Overview(
+            memory.name, tx.seq, tx.timezone, memory.retention.rules(), memory.state.schema, policy
+        )
+
+
+@endpoint("DELETE /v1/memories/{memory}", "admin", Effect.UNKEYED)
+def erase(call: Call, force: bool = False, scrub: bool = True) -> Removal:
+    """Delete a memory whole. One with an unresolved operation is refused without `force`."""
+    return call.store.erase(call.memory.name, force=force, scrub=scrub)
+
+
+@endpoint("PUT /timezone", "admin", Effect.WRITE)
+def set_timezone(call: Call, timezone: Annotated[str, says("an IANA name, such as Europe/Paris")]) -> None:
+    """Set the zone that decides days, months and times without an offset."""
+    call.store.memory(call.memory.name, timezone=timezone)
+
+
+@endpoint("PUT /retention/{kind}", "admin", Effect.WRITE)
+def set_retention(call: Call, kind: str, keep: Seconds) -> None:
+    """Keep events of a kind for so long; the kind `*` is every kind without a rule. The server applies it."""
+    call.memory.retention.set(kind, timedelta(seconds=keep))
+
+
+@endpoint("DELETE /retention/{kind}", "admin", Effect.WRITE)
+def remove_retention(call: Call, kind: str) -> None:
+    """Remove a retention rule."""
+    call.memory.retention.set(kind, None)
+
+
+@endpoint("POST /expire", "admin", Effect.STEPS)
+def expire(call: Call, scrub: bool = True) -> Removal:
+    """Drop the events that are past their retention now, without waiting for the server to."""
+    return call.memory.retention.apply(scrub=scrub)
+
+
+@endpoint("POST /index", "admin", Effect.UNKEYED)
+def index(call: Call, reembed: bool = False) -> Indexed:
+    """Return when every event has its vector. `reembed` replaces those of another embedder."""
+    return call.memory.index(reembed=reembed)
+
+
+@endpoint("POST /verify", "admin", Effect.UNKEYED)
+def verify(call: Call, repair: bool = False) -> Verification:
+    """Rebuild every view from the ledger and report any difference; `repair` keeps what was rebuilt."""
+    return call.memory.verify(repair=repair)

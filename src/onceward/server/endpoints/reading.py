@@ -1,0 +1,96 @@
+"""`ask`, the window, recall and statistics. A question travels in a body, which proxies do not log."""
+
+from typing import Annotated, Literal, Unpack
+
+from onceward.context import Answer, Settled
+from onceward.core.results import to_plain
+from onceward.server.endpoint import Call, Effect, Endpoints
+from onceward.server.endpoints.arguments import Budget, Json, Time, Where, says
+from onceward.views.recall import Recalled
+from onceward.views.statistics import Statistic
+from onceward.views.window import Window
+
+endpoint = Endpoints("reading")
+_Thorough = Annotated[bool, says("spend more time for a better ranking")]
+_By = Annotated[str, says("group by a field, or by hour, day, week, month or year")]
+_Field = Annotated[str, says("a dotted path in `data`, or kind, role, actor, thread, subject or tags")]
+_Filter = Annotated[Json, says("a filter")]
+
+
+@endpoint("POST /ask", "read")
+def ask(
+    call: Call,
+    question: Annotated[str, says("in plain English")],
+    tokens: Budget = 2_000,
+    now: Time | None = None,
+    thorough: _Thorough = False,
+    **where: Unpack[Where],
+) -> Answer:
+    """Answer a question exactly where a mechanism settles it, and pack context for a prompt."""
+    return call.memory.ask(question, tokens=tokens, now=now, thorough=thorough, **where)
+
+
+@endpoint("POST /recall", "read")
+def recall(
+    call: Call,
+    query: Annotated[str, says("words, a question or an id")],
+    k: Annotated[int, says("how many events", ge=1, le=1_000)] = 10,
+    thorough: _Thorough = False,
+    now: Time | None = None,
+    **where: Unpack[Where],
+) -> Recalled:
+    """Find the events that are most relevant to a query, among those that pass the filter."""
+    return call.memory.recall(query, k=k, thorough=thorough, now=now, **where)
+
+
+@endpoint("POST /window", "read")
+def window(call: Call, tokens: Budget = 2_000, **where: Unpack[Where]) -> Window:
+    """Read the newest turns that fit a budget, oldest first."""
+    return call.memory.window(tokens=tokens, **where)
+
+
+@endpoint("POST /count", "read")
+def count(call: Call, by: _By | None = None, **where: Unpack[Where]) -> Statistic:
+    """Count the matching events, over the whole history."""
+    return call.memory.count(by=by, **where)
+
+
+@endpoint("POST /query", "read")
+def run_query(
+    call: Call, query: Annotated[Json, says('such as {"op": "mean", "field": "bar", "by": "day"}')]
+) -> Settled:
+    """Run a typed query: any statistic, a question about state, or an answer's `reading`."""
+    return call.memory.query(query)
+
+
+@endpoint("GET /statistics", "read")
+def list_statistics(call: Call) -> dict[str, Json]:
+    """List the declared statistics, each with its query."""
+    return {name: to_plain(query) for name, query in call.memory.stats.declarations().items()}
+
+
+@endpoint("GET /statistics/{name}", "read")
+def get_statistic(call: Call, name: str, at: Time | None = None) -> Statistic:
+    """Read a declared statistic without a scan; with `at`, only the bucket that holds that time."""
+    return call.memory.stats.declared(name, at=at)
+
+
+@endpoint("PUT /statistics/{name}", "admin", Effect.STEPS)
+def declare_statistic(
+    call: Call,
+    name: str,
+    op: Literal["count", "pairs", "sum", "mean"] = "count",
+    field: _Field | None = None,
+    by: _By | None = None,
+    then: _Filter | None = None,
+    within: _Filter | None = None,
+    **where: Unpack[Where],
+) -> Statistic:
+    """Keep a statistic running, so that it is read without a scan and outlives retention."""
+    return call.memory.stats.declare(name, op, field, by=by, then=then, within=within, **where)
+
+
+@endpoint("DELETE /statistics/{name}", "admin", Effect.WRITE)
+def drop_statistic(call: Call, name: str) -> None:
+    """Stop keeping a declared statistic."""
+    call.memory.stats.drop(name)

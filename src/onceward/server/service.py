@@ -1,0 +1,90 @@
+"""Carries out endpoints for callers. Every way in goes through here."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from onceward.server.access import Access
+from onceward.server.encoding import encode
+from onceward.server.endpoint import Call, Effect, Endpoint
+from onceward.server.errors import Overloaded, Unauthenticated
+from onceward.server.idempotency import KeyedWrite, Reply
+from onceward.server.metrics import Metrics
+from onceward.server.rates import RateLimiter
+from onceward.server.settings import Settings
+from onceward.server.tokens import Tokens
+from onceward.server.upkeep import Upkeep
+from onceward.storage.sqlite import Sqlite
+from onceward.store import Store, shared_of
+
+Result = TypeVar("Result")
+# Apart, so that writers who queue for a memory hold up no reader, and slow reads hold up no lookup.
+_THREADS = {"lookup": 4, "read": 6, "write": 6}
+
+
+class Service:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store = store
+        self.settings = settings
+        self.tokens = Tokens(store)
+        self.metrics = Metrics(store)
+        self.upkeep = Upkeep(store, settings.sweep_seconds, self.metrics)
+        self._limiter = RateLimiter(settings.requests_a_second)
+        self._pools = {name: ThreadPoolExecutor(count, name) for name, count in _THREADS.items()}
+        self._waiting = dict.fromkeys(_THREADS, 0)
+        # No writer blocks a SQLite lookup, and it takes less time than handing it to a thread would.
+        self._lookups_are_local = isinstance(shared_of(store).transactions.database, Sqlite)
+
+    async def authenticate(self, secret: str | None) -> Access:
+        """Finds whose token this is, and counts the request against its rate."""
+        if not secret:
+            raise Unauthenticated("send a token, as the header `Authorization: Bearer TOKEN`")
+        access = await self.off_loop(Effect.LOOKUP, lambda: self.tokens.authenticate(secret))
+        self._limiter.admit(access.id)
+        return access
+
+    async def off_loop(self, effect: Effect, work: Callable[[], Result]) -> Result:
+        """Runs what touches the store, without holding up other requests."""
+        if effect is Effect.LOOKUP and self._lookups_are_local:
+            return work()
+        pool = "write" if effect.writes else effect.name.lower()
+        if self._waiting[pool] >= self.settings.requests_waiting:
+            raise Overloaded("too many requests are waiting; nothing was done, so try again")
+        self._waiting[pool] += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._pools[pool], work)
+        finally:
+            self._waiting[pool] -= 1
+
+    async def perform(
+        self, endpoint: Endpoint, access: Access, memory: str | None, arguments: Mapping[str, Any]
+    ) -> Any:
+        """The endpoint's result, as a Python value."""
+        call = Call(self.store, access, memory)
+        return await self.off_loop(endpoint.effect, lambda: self._bound(endpoint, call, arguments)())
+
+    def reply(self, endpoint: Endpoint, call: Call, arguments: Mapping[str, Any], key: str | None) -> Reply:
+        """The endpoint's result as JSON. With a key, a write that was done before is not done again."""
+        run = self._bound(endpoint, call, arguments)
+        if key is not None and endpoint.effect.keyed:
+            return KeyedWrite(call, endpoint, arguments, key).run(run)
+        return Reply(encode(run()), call.etag)
+
+    def _bound(self, endpoint: Endpoint, call: Call, arguments: Mapping[str, Any]) -> Callable[[], Any]:
+        """The call, ready to be made, once the caller's right and its arguments have been checked."""
+        call.access.require(endpoint.right, call.memory_name)
+        checked = endpoint.checked(arguments)
+
+        def run() -> Any:
+            result = endpoint.function(call, **checked)
+            if endpoint.effect is Effect.WRITE and call.memory_name is not None:
+                self.upkeep.written(call.memory_name)
+            return result
+
+        return run
+
+    def close(self) -> None:
+        self.upkeep.stop()
+        for pool in self._pools.values():
+            pool.shutdown(cancel_futures=True)
