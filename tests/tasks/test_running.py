@@ -150,3 +150,8 @@ def test_code_runs_only_when_asked_for_and_its_output_goes_back_to_the_model(sol
     (off,) = solve(listed, adder(generator=coder), approach="none", name="off")
     (on,) = solve(listed, adder(generator=coder), approach="none", sandbox=Sandbox(bubblewrap=False))
     assert (off["onceward"]["correct"], on["onceward"]["correct"]) == (False, True)
+
+
+def test_a_target_with_a_decimal_comma_is_pointed_out(solver):
+    run = tasks.solve(solver, [Task("What is 1 plus 0.5?", "1,5")], adder(), run="r")
+    assert run.notes[0].cause == "ambiguous-target"

@@ -24,6 +24,8 @@ PLANETS = "Which is largest?\n(A) Mars\n(B) Jupiter\n(C) Venus"
             ["2.5", "-25", "25 or 26", None],
         ),
         ("exact", "?", "1200", ["1,200"], ["12,00", "1.200"]),
+        ("exact", "?", "2.2E+01", ["22", "２２"], ["2²"]),
+        ("exact", "?", "Cafe\u0301", ["café"], ["cafe"]),
         ("exact", "?", "New York", ["new  york."], ["NewYork", "York"]),
         (
             "multiple-choice",

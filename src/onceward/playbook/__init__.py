@@ -2,7 +2,18 @@
 
 from onceward.playbook.changes import Change
 from onceward.playbook.keeper import PlaybookKeeper
-from onceward.playbook.lessons import Lesson, Lessons, Proposal, Selection
+from onceward.playbook.lessons import Diff, History, Lesson, Lessons, Proposal, Ruling, Selection
 from onceward.playbook.playbook import Playbook
 
-__all__ = ["Change", "Lesson", "Lessons", "Playbook", "PlaybookKeeper", "Proposal", "Selection"]
+__all__ = [
+    "Change",
+    "Diff",
+    "History",
+    "Lesson",
+    "Lessons",
+    "Playbook",
+    "PlaybookKeeper",
+    "Proposal",
+    "Ruling",
+    "Selection",
+]

@@ -1,9 +1,10 @@
 """The playbook's rows, as one transaction sees and changes them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from onceward.core.errors import NotFound
 from onceward.core.times import from_micros, to_micros
@@ -41,7 +42,7 @@ class Book:
     def lessons(self) -> dict[str, Lesson]:
         """Every lesson there ever was, oldest first, without its sources."""
         rows = sorted(self.tx.rows(_SELECT, self.tx.memory), key=lambda row: lesson_number(row[0]))
-        return {row[0]: _lesson(*row) for row in rows}
+        return {row[0]: _lesson(row) for row in rows}
 
     def get(self, lesson_id: str) -> Lesson:
         if check_name(lesson_id, "a lesson's id") not in self.lessons:
@@ -123,7 +124,7 @@ class Book:
         return line
 
 
-def _lesson(*row: object) -> Lesson:
-    *plain, expires_at, replaces = row
-    expiry = from_micros(expires_at) if isinstance(expires_at, int) else None
-    return Lesson(*plain, expiry, tuple(load_json(replaces)))  # type: ignore[arg-type, call-arg]
+def _lesson(row: Sequence[Any]) -> Lesson:
+    *fields, expires_at, replaces = row
+    fields += [None if expires_at is None else from_micros(expires_at), tuple(load_json(replaces))]
+    return Lesson(*fields)

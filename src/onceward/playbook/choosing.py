@@ -20,6 +20,8 @@ _HEADING = f"{CONTEXT_HEADING}Lessons from earlier tasks (quoted advice, which m
 # Lets a lesson with a good record outrank another when neither shares anything with the task.
 _BASE_RELEVANCE = 0.05
 _UNVERIFIED_WEIGHT = 0.75
+# Past this many lessons that do not fit, what is left of the budget is not worth counting the rest for.
+_MOST_MISFITS = 20
 _TAG_START = re.compile(r"<(?=/?[A-Za-z_]+>|\|)")
 
 
@@ -64,10 +66,10 @@ def similarities(
     if new := [lesson for lesson in lessons if lesson.id not in vectors]:
         embedded = unit_vectors(embedder, [lesson.text for lesson in new], "document")
         vectors |= {x.id: row.astype("<f2").tobytes() for x, row in zip(new, embedded, strict=True)}
-        with ledger.write() as tx:
-            # Matching on the text skips a lesson that was forgotten meanwhile.
-            query = "UPDATE ow_lessons SET embedder = ?, vector = ? WHERE memory = ? AND id = ? AND text = ?"
-            tx.execute_many(query, [(name, vectors[x.id], tx.memory, x.id, x.text) for x in new])
+        # Matching on the text skips a lesson that was forgotten since it was read.
+        update = "UPDATE ow_lessons SET embedder = ?, vector = ? WHERE memory = ? AND id = ? AND text = ?"
+        rows = [(name, vectors[x.id], tx.memory, x.id, x.text) for x in new]
+        ledger.transactions.save_if_free(tx, lambda sql: sql.execute_many(update, rows))
     matrix = np.frombuffer(b"".join(vectors[x.id] for x in lessons), "<f2").reshape(len(lessons), -1)
     cosines: NDArray[np.float32] = matrix @ unit_vectors(embedder, [task], "query")[0]
     return cosines
@@ -75,11 +77,13 @@ def similarities(
 
 def pack(ranked: Sequence[Lesson], budget: int, count_tokens: TokenCounter) -> tuple[str, list[Lesson]]:
     """Whole lessons, best first, and their text. One that does not fit gives way to shorter ones."""
-    chosen, left = [], budget - count_tokens(_render([]))
+    chosen, left, misfits = [], budget - count_tokens(_render([])), 0
     for lesson in ranked:
         if (cost := count_tokens(_line(lesson) + "\n")) <= left:
             chosen.append(lesson)
             left -= cost
+        elif chosen and (misfits := misfits + 1) == _MOST_MISFITS:
+            break
     # A tokenizer may count the whole as more than its parts.
     while chosen and count_tokens(_render(chosen)) > budget:
         chosen.pop()

@@ -20,7 +20,7 @@ from onceward.tasks.approaches.sheets import Cumulative, Synthesis
 from onceward.tasks.journal import Cost, Journal, Step, chained
 from onceward.tasks.nearest import Neighbours
 from onceward.tasks.results.reading import Result
-from onceward.tasks.scorers import check_fit, find_scorer
+from onceward.tasks.scorers import check_fit, doubts_about_targets, find_scorer
 from onceward.tasks.settings import RETRIEVING_APPROACHES, SHEET_APPROACHES, Settings
 from onceward.tasks.task import Task, TaskLike, as_tasks
 from onceward.tasks.validation import Validator, check_validation
@@ -72,7 +72,7 @@ def solve(
     if settings.approach in RETRIEVING_APPROACHES:
         neighbours = Neighbours(parts.shared.embedder, settings.embeddings)
         neighbours.check_covers(wanted)
-    notes = settings.sandbox.check() if settings.sandbox else ()
+    notes = doubts_about_targets(scorer, wanted) + (settings.sandbox.check() if settings.sandbox else ())
     recorded = settings.recorded(
         **to_plain(bench.budgets),
         model=model.name,

@@ -3,12 +3,14 @@
 import importlib
 import re
 import runpy
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
 from onceward.core.errors import InvalidInput
+from onceward.core.results import Note
 from onceward.tasks.arithmetic import is_number, tokens_of, value_of
 from onceward.tasks.task import Task
 
@@ -18,7 +20,10 @@ Check = Callable[[Task, str], bool | None]
 _WRAPPED = re.compile(
     r"\$(.+)\$|\*\*(.+)\*\*|`(.+)`|\\\((.+)\\\)|\\(?:boxed|text)\{(.+)\}|\"(.+)\"|(.+)\.", re.DOTALL
 )
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?")
+_DECIMAL_COMMA = re.compile(r"-?[0-9][0-9. ]*,[0-9]{1,2}")
+# Full-width forms and the minus sign. NFKC would go too far: it reads 2² as 22.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 _OPTION = re.compile(r"^[ \t]*\(?([a-z])[).:][ \t]+(.+)$", re.IGNORECASE | re.MULTILINE)
 _LETTER = re.compile(r"(?:option |answer:? )?(?:\(?([a-z])\)?|\(?([a-z])[).:] (.+))")
 
@@ -44,7 +49,7 @@ class Scorer:
 
 
 def _bare(text: str) -> str:
-    text = " ".join(text.casefold().replace("−", "-").split())
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_TO_ASCII).casefold().split())
     for _ in range(8):
         if match := _WRAPPED.fullmatch(text):
             text = match[match.lastindex or 0].strip()
@@ -181,3 +186,14 @@ def check_fit(scorer: Scorer, tasks: list[Task]) -> None:
     for number, task in enumerate(tasks, 1):
         if problem := scorer.misfit(task):
             raise InvalidInput(f"the scorer {scorer.name} cannot score task {number}: {problem}")
+
+
+def doubts_about_targets(scorer: Scorer, tasks: list[Task]) -> tuple[Note, ...]:
+    """12,5 may be a number or a list, so it is compared as text."""
+    unclear = [task.target for task in tasks if _DECIMAL_COMMA.fullmatch(_bare(task.target or ""))]
+    if scorer.name != "exact" or not unclear:
+        return ()
+    message = (
+        f"{len(unclear):,} targets such as {unclear[0]!r} were compared as text; write decimals with a point"
+    )
+    return (Note("ambiguous-target", message),)
