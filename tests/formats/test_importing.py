@@ -101,6 +101,11 @@ def test_a_bad_line_is_named_and_no_file_is_half_imported(store, tmp_path, bad, 
     assert store.memories() == []
 
 
+def test_a_key_misspelt_in_every_line_does_not_make_the_file_a_log(tmp_path):
+    with pytest.raises(InvalidInput, match="did you mean 'tags'"):
+        imported(tmp_path, json_lines({"at": "2025-01-01", "text": "a", "tag": ["red"]}))
+
+
 def test_native_lines_may_be_untidy(tmp_path):
     lines = json_lines({"ID": 1, "At": "14/03/2025 10:00", "Text": "a"}, {"at": 1741964966, "text": "b"})
     events, report = imported(tmp_path, lines)

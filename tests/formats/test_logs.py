@@ -81,6 +81,7 @@ def test_a_time_format_settles_it(tmp_path, mapping, time_format):
         (["13/02/2025", "02/14/2025"], {}, "line 3: time is '02/14/2025', which is not day first"),
         (["2025-01-01", "2025-02-30", "2025-03-01"], {}, "line 3: time is '2025-02-30'"),
         (["2025-01-01", "", "2025-03-01"], {}, "line 3: time is empty"),
+        (["soon", "later", "2025-03-01"], {}, "line 2: time is 'soon'"),
         (["45730.5"], {}, "--time-format excel"),
         (["15:09:26"], {}, "--map at="),
         (["2025-03-14 15:09:26 CST"], {}, "--timezone"),
@@ -268,6 +269,19 @@ def test_a_text_log_keeps_a_stack_trace_with_its_entry(tmp_path):
     first, second = imported(tmp_path, log, "app.log")[0]
     assert (first["text"], first["data"]) == ("ERROR lost it\n  at a.py, line 1", {"level": "ERROR"})
     assert (second["at"], second["text"]) == ("2025-03-14T15:10:00Z", "back")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Starting, please wait\n2025-03-14 15:09:25,000 INFO a\n2025-03-14 15:09:26,000 WARN b\n",
+        "2025-03-14 15:09:25 a\n[WARN] 2025-03-14 15:09:26 b\n",
+        'time="2025-03-14T15:09:25Z" msg=a\ntime="2025-03-14T15:09:26Z" msg=b\n',
+    ],
+)
+def test_each_line_with_a_time_starts_an_entry(tmp_path, log):
+    events, report = imported(tmp_path, log, "app.log")
+    assert (report.files[0].format, report.added, events[1]["at"]) == ("text", 2, "2025-03-14T15:09:26Z")
 
 
 def test_a_web_servers_log_has_its_time_within_the_line(tmp_path):

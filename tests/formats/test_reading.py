@@ -45,6 +45,7 @@ def test_a_stray_byte_in_utf8_is_reported_by_line(tmp_path):
         "sep=;\nsite;count;note\nZürich;3;one, two\nKöln;4;café\n",
         "Sites, by count\n\n" + TABLE,
         "Monthly report,,\nExported,2025-03-01 10:00,\n,,\n" + TABLE,
+        "Owner,Ana\n" + TABLE,
         "# made by a script\n" + TABLE + "# the end\n",
         "\n\n" + TABLE.replace("\n", "\n,,\n\n"),
         'site, count, note\nZürich, 3, "one, two"\n Köln , 4, café\n',
@@ -54,6 +55,19 @@ def test_a_stray_byte_in_utf8_is_reported_by_line(tmp_path):
 )
 def test_an_untidy_table_gives_the_rows_of_a_tidy_one(tmp_path, untidy):
     assert values(write(tmp_path, untidy)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("Report,Sales\nOwner,Ana\ndate,amount\n2025-01-01,3\n", ["date", "amount"]),
+        ("time,message\nsoon,a\n2025-01-01,b\n", ["time", "message"]),
+        ("date,2023,2024\n2025-01-01,3,4\n", ["date", "2023", "2024"]),
+        ("name,,remark\nAna,x,hi\nBo,y,ho\nCy,z,ha\n", ["name", "column_2", "remark"]),
+    ],
+)
+def test_the_header_is_told_from_the_rows_around_it(tmp_path, content, columns):
+    assert list(values(write(tmp_path, content))[0]) == columns
 
 
 def test_a_row_knows_the_line_on_which_it_starts(tmp_path):

@@ -22,7 +22,7 @@ from onceward.storage.schema import memory_tables
 _MARK = "onceward_archive"
 # Indexes that are built again on first use.
 _LEFT_OUT = ("ow_segments",)
-_ROWS_A_BATCH = 200
+_ROWS_A_BATCH = 100
 _CHARACTERS_A_BATCH = 2**22
 
 
@@ -164,13 +164,20 @@ def _restore_rows(tx: Transaction, records: Iterator[Record]) -> None:
     for record in records:
         is_row = isinstance(record.value, list)
         if batch and (not is_row or len(batch) >= _ROWS_A_BATCH or size >= _CHARACTERS_A_BATCH):
-            tx.insert(table, ["memory", *(column.name for column in _schema()[table])], batch)
+            _insert(tx, table, batch, record)
             batch, size = [], 0
         if is_row and table:
             batch.append((tx.memory, *_checked_row(tx, record, table)))
             size += sum(len(cell) for cell in record.value if isinstance(cell, str))
         elif not (isinstance(record.value, dict) and record.value.keys() == {"sha256"}):
             table = _checked_table(record)
+
+
+def _insert(tx: Transaction, table: str, rows: list[Row], next_record: Record) -> None:
+    try:
+        tx.insert(table, ["memory", *(column.name for column in _schema()[table])], rows)
+    except tx.connection.IntegrityError:
+        raise next_record.error(f"two rows of {table} above this line have the same key") from None
 
 
 def _checked_table(record: Record) -> str:

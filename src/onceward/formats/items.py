@@ -3,9 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
+
+import orjson
 
 from onceward.core.results import Note
 from onceward.formats.ids import ContentIds
@@ -129,6 +132,9 @@ class Reading:
 
 def repaired(event: dict[str, Any], line: int, remarks: Remarks) -> dict[str, Any]:
     """An event without what cannot be stored, which the user of another program has no way to avoid."""
+    with suppress(orjson.JSONEncodeError):  # it refuses half a character, and writes NaN as null
+        if b"\\u0000" not in (written := orjson.dumps(event)) and b"null" not in written:
+            return event
     mended: dict[str, Any] = _storable(event, lambda: remarks.note("characters-replaced", line))
     return mended
 

@@ -13,7 +13,7 @@ import orjson
 from onceward.core.errors import InvalidInput
 from onceward.core.events import EVENT_KEYS
 from onceward.core.times import parse_time
-from onceward.core.values import dump_json, load_json
+from onceward.core.values import dump_json, load_json, nearest
 from onceward.formats.items import Item, Reading
 from onceward.formats.logs.times import TimeColumn
 from onceward.formats.reading import as_object
@@ -28,7 +28,11 @@ _NEEDS_GUARD = re.compile(r"\s*[=+\-@＝＋－＠']|[\t\r\n]")
 
 
 def is_native(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value) and _KEY_SET.issuperset(map(str.lower, value))
+    if not isinstance(value, dict) or not value:
+        return False
+    # A misspelt key is to be reported, not taken for a column of a log.
+    others = set(map(str.lower, value)) - _KEY_SET
+    return not others or ("at" in value and all(nearest(key, _KEY_SET - value.keys(), 0.8) for key in others))
 
 
 def read_native(reading: Reading) -> Iterator[Item]:

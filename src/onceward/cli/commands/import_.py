@@ -6,7 +6,7 @@ import typer
 from onceward.cli.importing import import_with_bar, with_import_options
 from onceward.cli.options import AsJson, Db, NoEmbed, open_store
 from onceward.cli.output import progress, say, say_json, tell_notes
-from onceward.core.errors import Conflict, ModelUnavailable
+from onceward.core.errors import Conflict
 from onceward.core.results import Note
 from onceward.memory import Memory
 
@@ -46,7 +46,7 @@ def _embed(memories: list[Memory]) -> tuple[Note, ...]:
         for memory in memories:
             with progress(f"Embedding {memory.name} (safe to interrupt)") as advance:
                 notes += memory.index(progress=advance).notes
-    except (ModelUnavailable, Conflict) as error:
+    except Conflict as error:  # the stored vectors are another embedder's
         notes.append(
             Note("not-embedded", f"the events are stored, but recall finds them by words only: {error}")
         )

@@ -27,6 +27,8 @@ _LABEL_COLUMN = re.compile(
     r"(?i)(?<![a-z])(version|release|zip|zipcode|postcode|postal|phone|tel|fax)(?![a-z])"
 )
 _MISSING = frozenset(("-", "–", "—", "n/a", "na", "#n/a", "nan", "null", "none", "nil", "\\n"))
+# A short cut for most fractions: with three decimals, the point might part thousands.
+_POINT_ONLY = re.compile(r"-?(0|[1-9][0-9]{0,14})\.([0-9][0-9]?|[0-9]{4,20})")
 _ADDRESS = re.compile(r"[0-9]{1,3}(\.[12][0-9][0-9]){3}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?")
@@ -51,6 +53,9 @@ class CellColumn:
     def observe(self, record: Record, cell: str) -> None:
         if len(cell) < 16 and cell.isascii() and cell.isdigit() and (cell[0] != "0" or cell == "0"):
             self._numbers += 1
+        elif _POINT_ONLY.fullmatch(cell):
+            self._numbers += 1
+            self.marks.discard(COMMA)
         elif not self._observe_number(record, cell):
             word = cell[:6].lower()
             self._missing += word in _MISSING
@@ -105,6 +110,8 @@ class CellColumn:
             return _TRUTHS.get(cell.lower(), cell) if self._truths and self._only_truths else cell
         if len(cell) < 16 and cell.isascii() and cell.isdigit():
             return int(cell)
+        if _POINT_ONLY.fullmatch(cell):
+            return float(cell)
         if shape := _shape(cell):
             return cell if (value := _value(shape, self.mark)) is None else value
         return None if cell.lower() in _MISSING else cell
@@ -115,7 +122,7 @@ class CellColumn:
 
 
 def _shape(cell: str) -> re.Match[str] | None:
-    if len(cell) > 50:
+    if len(cell) > 50 or cell[0].isalpha():
         return None
     shape = _SHAPE.fullmatch(cell if cell.isascii() else cell.translate(_FULL_WIDTH))
     return None if shape and _ADDRESS.fullmatch(cell) else shape

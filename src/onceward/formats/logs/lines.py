@@ -14,17 +14,29 @@ _TIME = "|".join(
     (
         rf"(?:{_DATE})(?:[T :_-]|, ){_CLOCK}{_ZONE}",
         rf"(?:[A-Z][a-z]{{2}} )?{_MONTH} +\d\d?(?:,? \d{{4}})? {_CLOCK}{_ZONE}(?: (?:19|20)\d\d\b)?",
+        r"\d{6} \d{6}(?= )",
         rf"(?:[A-Z][a-z]{{2}}, )?\d\d? {_MONTH} \d{{4}} {_CLOCK}{_ZONE}",
     )
 )
 # At the start, or after a few fields, as in a web server's log.
-_ENTRY = re.compile(rf"(?P<before>(?:\S{{1,80}} +){{0,3}}?)\[?(?P<time>{_TIME})\]?(?:[ \t]+[-|](?= )|[:,|])?")
+_ENTRY = re.compile(
+    r"(?P<before>(?:\S{1,80} {1,20}){0,3}?)"
+    rf'(?:\[|(?:time|ts|timestamp)="?)?(?P<time>{_TIME})[\]"]?(?:[ \t]{{1,20}}[-|](?= )|[:,|])?'
+)
 _LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL)\b")
 
 
 def starts_as_text_log(file: TextFile) -> bool:
-    found = _ENTRY.match(file.head.lstrip())
-    return found is not None and not found["before"]
+    """Whether it is one, though it might split as a table: it has no header, or prose follows its times."""
+    for number, line in enumerate(file.head.lstrip().split("\n", 5)[:5]):
+        found = _ENTRY.match(line)
+        if (
+            found
+            and not found["before"]
+            and (not number or re.match(r"\]? +[\w\[]", line[found.end("time") :]))
+        ):
+            return True
+    return False
 
 
 def is_text_log(file: TextFile) -> bool:
@@ -37,7 +49,7 @@ def line_records(file: TextFile, on_skipped: Callable[[str, int], None]) -> Iter
     for number, line in enumerate(file.lines(), 1):
         found = _ENTRY.match(line)
         # A time in another place than the last entry's is one that a message quotes.
-        if found and not (start and found["before"] and not start["before"]):
+        if found and (not start or start["before"] or not found["before"] or _LEVEL.search(found["before"])):
             if start:
                 yield _record(file, first, start, lines)
             start, first, lines, size = found, number, [line[found.end() :]], 0

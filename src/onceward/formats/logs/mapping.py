@@ -16,11 +16,23 @@ _WORD_BREAK = re.compile(" +|[\u3040-\u9fff]{3}")
 _LABEL_KEYS = ("kind", "role", "actor", "thread", "subject", "tags")
 # From the likeliest to the least.
 _TEXT_NAMES = (
-    *("text", "message", "msg", "content", "body", "description", "summary", "note", "notes", "comment"),
+    *(
+        "text",
+        "message",
+        "msg",
+        "content",
+        "body",
+        "log",
+        "description",
+        "summary",
+        "note",
+        "notes",
+        "comment",
+    ),
     *("comments", "details", "detail"),
 )
 # These name a label as often as a text, and a label is of more use in `data`, where it can be counted.
-_DOUBTFUL_NAMES = ("log", "line", "title", "event", "remarks", "m", "mt")
+_DOUBTFUL_NAMES = ("line", "title", "event", "remarks", "m", "mt")
 
 
 def choose_mapping(sample: Sequence[Record], columns: Columns, options: Options) -> dict[str, Columns]:

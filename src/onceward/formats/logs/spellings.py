@@ -38,7 +38,9 @@ _ZONES_BY_HOURS = {
 }
 _ZONE_HOURS = {name: hours for hours, names in _ZONES_BY_HOURS.items() for name in names.split()}
 
+# The two commonest spellings have a short cut.
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)?", re.ASCII)
+_SECONDS = re.compile(r"1[0-8]\d{8}", re.ASCII)
 _NUMBER = re.compile(r"\d+([.,]\d+)?", re.ASCII)
 _FRACTION = r"(?:(?P<mark>[.,:])(?P<fraction>\d{1,9}))?"
 _CLOCK = re.compile(
@@ -64,6 +66,8 @@ def read_spelling(text: str, zone: tzinfo) -> Readings:
     try:
         if _ISO.fullmatch(text):
             return {CERTAIN: datetime.fromisoformat(text)}
+        if _SECONDS.fullmatch(text):
+            return {CERTAIN: from_micros(int(text) * 10**6)}
         if len(text) > 100:
             return {}
         text = text.strip("[]' ")

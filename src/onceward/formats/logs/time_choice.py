@@ -43,6 +43,7 @@ _PLAIN_WORDS = {
 _PLAIN_WORDS |= {"s", "ms", "ns", "us", "sec", "seconds", "millis", "nano", "realtime", "generated", "and"}
 _ZONE_NAMES = {"timezone", "time zone", "tz", "utc offset"}
 _CALENDAR_PARTS = ("year", "month", "date", "day")
+_NO_DATE = re.compile(r"\D*|[\d.]{1,4}|\d{1,3}\.\d+")
 _PLAINLY_A_TIME = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]|[-/. ]\d{4}$")
 
 
@@ -65,7 +66,7 @@ def time_columns(sample: Sequence[Record], columns: list[str], options: Options)
     if not best or merits[best][0] < 2:
         for column, record in product((c for c in columns if time_rank(c) == 2), sample):
             text = "".join(_texts([record], column))
-            if re.search(r"\d", text) and not (best and re.fullmatch(r"[\d.]{1,4}|\d{1,3}\.\d+", text)):
+            if text and not readings_of(text, options) and not (best and _NO_DATE.fullmatch(text)):
                 raise record.error(
                     f"{unreadable(column, text, options)}. --map at=COLUMN names another column, "
                     "and --map at= imports without times"

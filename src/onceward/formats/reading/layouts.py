@@ -1,0 +1,121 @@
+"""Finds a table's separator and header from its first rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from onceward.formats.reading.text import TextFile, Unrecognised, error_at
+
+_SEPARATORS = ",\t;|"
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n ])"?[,;\t ]*\n', re.IGNORECASE)
+# A number, or text with a date or a time of day in it: no name of a column.
+_VALUE = re.compile(r"[-+]?[\d.,]+$|.*?(\d:\d\d|\d[-/.]\d\d?[-/.]\d)")
+_TIME_NAME = re.compile(r"(date|time) ?(time|stamp)?", re.IGNORECASE)
+_SAMPLE_ROWS = 200
+_TITLE_ROWS = 30
+
+Row = tuple[int, list[str]]
+
+
+class Layout(NamedTuple):
+    """The fields are in the order in which layouts are preferred."""
+
+    regular: float
+    width: int
+    separator: str
+    header_line: int
+    header: list[str]
+
+
+def split_rows(
+    name: str, lines: Iterable[str], separator: str, *, quoted: bool, strict: bool
+) -> Iterator[Row]:
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
+    line = 1
+    try:
+        for row in reader:
+            cells = list(map(str.strip, row))
+            if any(cells) and cells != ["\x1a"]:
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        message = f"a quoted cell is not closed where it should be, or a quote in it is not doubled ({error})"
+        raise error_at(name, line, message) from None
+
+
+def find_layout(file: TextFile, given: str | None) -> Layout:
+    declared = _SEPARATOR_LINE.match(file.head)
+    samples = {}
+    for separator in declared[1] if declared else given or _SEPARATORS:
+        split = split_rows(file.name, io.StringIO(file.head), separator, quoted=True, strict=False)
+        samples[separator] = list(islice(split, bool(declared), _SAMPLE_ROWS))
+    if not all(samples.values()):
+        raise Unrecognised(f"{file.name} has no header and no rows")
+    layouts = [layout for separator, rows in samples.items() if (layout := _layout(separator, rows))]
+    if layouts:
+        return max(layouts, key=lambda layout: layout[:2])
+    # One column, unless some separator splits most rows: then it is the header that is missing.
+    separator, rows = next(iter(samples.items()))
+    line, first = rows[0]
+    is_split = any(sum(len(row) > 1 for _, row in rows) > len(rows) / 2 for rows in samples.values())
+    if len(first) == 1 and not is_split and not _VALUE.match(first[0]):
+        return Layout(1, 1, separator, line, first)
+    raise Unrecognised(f"{file.name} has no header: a table needs a row that names each of its columns")
+
+
+def _layout(separator: str, rows: list[Row]) -> Layout | None:
+    """The header is the first row that is no title. None if the data starts before there is one."""
+    for index, (line, cells) in enumerate(rows[:_TITLE_ROWS]):
+        names = _filled(cells)
+        below = [row for _, row in rows[index + 1 :]]
+        if names < 2:
+            continue
+        fitting = sum(names <= len(row) and not any(row[len(cells) :]) for row in below)
+        headers = [(row, after) for row, after in pairwise(below[:6]) if _could_head(row, names)]
+        if _holds_values(cells, below[0] if below else []):
+            if 2 * fitting > len(below) and not headers:
+                return None
+        elif not any(_is_better_header(row, after, cells) for row, after in headers):
+            return Layout(round((fitting + 1) / (len(below) + 1), 1), names, separator, line, cells)
+    return None
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_VALUE.match(cell[:200]))
+
+
+def _could_head(cells: list[str], names: int) -> bool:
+    return _filled(cells) >= names and not any(map(_is_value, cells))
+
+
+def _holds_values(cells: list[str], following: list[str]) -> bool:
+    """Years and other numbers can name columns, but then some word stands above a value."""
+    values = [_is_value(cell) for cell in cells if cell]
+    heads_a_value = any(
+        a and not _is_value(a) and _is_value(b) for a, b in zip(cells, following, strict=False)
+    )
+    return values[0] or (any(values) and not heads_a_value)
+
+
+def _is_better_header(row: list[str], following: list[str], title: list[str]) -> bool:
+    """Whether `row` is the header, and `title` only some words about the table."""
+    if any(map(_TIME_NAME.fullmatch, title)) and not any(map(_TIME_NAME.fullmatch, row)):
+        return False
+    heads_values = any(map(_is_value, following))
+    if _filled(row) > len(title) or _filled(row) >= 2 * _filled(title):
+        return _filled(following) > _filled(title)
+    is_fuller = _filled(row) > _filled(title) + (not title[0])
+    return heads_values and (is_fuller or any(map(_TIME_NAME.fullmatch, row)))
