@@ -261,6 +261,9 @@ def test_a_page_says_how_many_there_are(memory):
     memory.state.commit_all({"subject": f"s{n}", "field": f"f{n % 2}", "value": n} for n in range(7))
     page = memory.state.facts(limit=2, offset=3)
     assert ([fact.value for fact in page], page.total, causes(page)) == ([3, 4], 7, ["cut"])
+    for as_of in (None, "2027-01-01"):
+        following = memory.state.facts(limit=1, after=("s4", "f0"), as_of=as_of)
+        assert ([fact.value for fact in following], following.total) == ([5], 7)
     values = memory.state.values("f0", limit=3)
     assert (len(values), values.total, causes(values)) == (3, 4, ["cut"])
     assert memory.state.fields() == ("f0", "f1")

@@ -98,3 +98,12 @@ def test_replacing_a_commit_needs_authority_and_proposing_does_not(state):
     assert state.needs_authority({"fact": {"field": "status", "value": 1, "committed": True}})
     assert not state.needs_authority({"text": "oops", "replaces": proposal.id})
     assert not state.needs_authority({"fact": {"field": "status", "value": 1, "committed": False}})
+
+
+@pytest.mark.parametrize("names", [{}, {"subject": "valve"}, {"field": "status"}])
+def test_paging_skips_nothing_while_proposals_are_decided(state, names):
+    made = [state.propose("valve", "status", number) for number in range(4)]
+    first, last = state.proposals(limit=2, **names)
+    state.reject(first, reason="no")
+    following = state.proposals(limit=2, after=(last.at, last.seq), **names)
+    assert (list(following), following.total) == (made[2:], 3)

@@ -1,6 +1,7 @@
 """Reads proposals."""
 
 from datetime import datetime
+from operator import attrgetter
 
 from onceward.core.facts import Basis
 from onceward.core.times import from_micros, to_micros
@@ -30,13 +31,13 @@ def listed(
     if subject is not None:
         named, names = named_facts(subject, field)
         offers = [offer for head in HEADS.where(tx, named, *names) for offer in _offers(tx, head, status)]
-        offers.sort(key=lambda offer: (offer.at, offer.seq))
-        return _proposals(tx, page.of(offers)), len(offers)
+        place = attrgetter("at", "seq")
+        return _proposals(tx, page.of(sorted(offers, key=place), place)), len(offers)
     where, names = STATUSES[status].format(last=_OF_ITS_FACT.format("f.valid_from, f.seq")), []
     if field is not None:
         where, names = f"{where} AND {_OF_ITS_FACT.format('f.field')} = ?", [field]
-    offers = OFFERS.where(tx, f"{where} ORDER BY at, seq LIMIT ? OFFSET ?", *names, *page.bounds)
-    return _proposals(tx, offers), len(offers) if page == Page() else OFFERS.count(tx, where, *names)
+    offers, total = page.read(tx, OFFERS, "at, seq", where, *names)
+    return _proposals(tx, offers), total
 
 
 def _offers(tx: Transaction, head: Head, status: str) -> list[Offer]:

@@ -100,9 +100,16 @@ class StateQueries:
         known_at: TimeLike | None = None,
         limit: int | None = None,
         offset: int = 0,
+        after: tuple[str, str] | None = None,
     ) -> Listing[Fact]:
-        """The facts in force, by subject and field: all of them, or those with these names or this value."""
+        """The facts in force, by subject and field: all of them, or those with these names or this value.
+
+        `after`, the (subject, field) that ended one page, starts the next.
+        """
         page = _page(subject, field, limit, offset)
+        if after is not None:
+            first, second = (check_name(name, "a name in after") for name in _pair(after, "subject, field"))
+            page = page._replace(after=(first, second))
         if value is not ANY_VALUE:
             value = load_json(dump_json(value, "value"))
         with self._ledger.read() as tx:
@@ -138,12 +145,21 @@ class StateQueries:
         status: str = "pending",
         limit: int | None = None,
         offset: int = 0,
+        after: tuple[TimeLike, int] | None = None,
     ) -> Listing[Proposal]:
-        """Oldest first. `status` is "pending", "superseded", "accepted", "rejected" or "all"."""
+        """Oldest first. `status` is "pending", "superseded", "accepted", "rejected" or "all".
+
+        `after`, the (at, seq) that ended one page, starts the next, whatever was decided meanwhile.
+        """
         page = _page(subject, field, limit, offset)
         if not isinstance(status, str) or status not in proposals.STATUSES:
             raise InvalidInput(f"status must be one of {', '.join(proposals.STATUSES)}, not {status!r}")
         with self._ledger.read() as tx:
+            if after is not None:
+                at, seq = _pair(after, "at, seq")
+                page = page._replace(
+                    after=(to_micros(parse_time(at, tx.zone, "at")), check_whole(seq, "seq"))
+                )
             found, total = proposals.listed(tx, subject, field, status, page)
             return _listing(found, total, [] if total else names.doubts(tx, subject, field))
 
@@ -197,6 +213,12 @@ def _page(subject: str | None, field: str | None, limit: int | None, offset: int
         if name is not None:
             check_name(name, what)
     return Page(None if limit is None else check_whole(limit, "limit"), check_whole(offset, "offset"))
+
+
+def _pair(after: object, shape: str) -> tuple[Any, Any]:
+    if not isinstance(after, list | tuple) or len(after) != 2:
+        raise InvalidInput(f"after must be a pair ({shape}), not {after!r}")
+    return after[0], after[1]
 
 
 def _listing(items: list[Item], total: int, notes: list[Note]) -> Listing[Item]:

@@ -4,7 +4,7 @@ No query here joins tables. Until it has analysed a memory that has just grown, 
 few rows, and picks joins that run for minutes.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
@@ -17,13 +17,15 @@ from onceward.core.times import from_micros, to_micros
 from onceward.core.values import load_json
 from onceward.ledger.transaction import Transaction
 from onceward.views.state.book import authority
-from onceward.views.state.results import Fact, Moved
+from onceward.views.state.results import Fact, Item, Moved
 from onceward.views.state.rows import (
     AFTER_ALL_TIME,
     CLOCK_SKEW_MICROS,
     HEADS,
     VERSIONS,
     Head,
+    Row,
+    Table,
     Version,
     head_of,
     value_hash,
@@ -35,7 +37,7 @@ _LAST_THEN = (
     "valid_from <= ? AND recorded_at <= ? AND (moved = 0 OR void_at > ?) "
     "ORDER BY valid_from DESC, seq DESC LIMIT 1"
 )
-_BY_NAME = "ORDER BY subject, field"
+_BY_NAME = "subject, field"
 
 
 def fact_of(entry: Entry, row: Head | Version, status: str) -> Fact:
@@ -67,15 +69,24 @@ class Selected(NamedTuple):
 
 
 class Page(NamedTuple):
+    """Part of a list that is sorted by two keys: from beyond the pair `after`, and then from `offset`."""
+
     limit: int | None = None
     offset: int = 0
+    after: tuple[Any, Any] | None = None
 
-    @property
-    def bounds(self) -> tuple[int, int]:
-        return AFTER_ALL_TIME if self.limit is None else self.limit, self.offset
+    def read(
+        self, tx: Transaction, table: Table[Row], order: str, where: str, *parameters: Any
+    ) -> tuple[list[Row], int]:
+        """The rows of this page, and how many match in all."""
+        beyond = f"AND ({order}) > (?, ?)" if self.after else ""
+        bounds = (*(self.after or ()), AFTER_ALL_TIME if self.limit is None else self.limit, self.offset)
+        rows = table.where(tx, f"{where} {beyond} ORDER BY {order} LIMIT ? OFFSET ?", *parameters, *bounds)
+        return rows, len(rows) if self == Page() else table.count(tx, where, *parameters)
 
-    def of(self, items: list[Any]) -> list[Any]:
-        return items[self.offset :][: self.limit]
+    def of(self, items: list[Item], place: Callable[[Item], tuple[Any, Any]]) -> list[Item]:
+        beyond = [item for item in items if self.after is None or place(item) > self.after]
+        return beyond[self.offset :][: self.limit]
 
 
 class Reader:
@@ -117,22 +128,24 @@ class Reader:
         parameters = [*names, self.at]
         if wanted is not None:
             held, parameters = f"{held} AND value_hash = ?", [*parameters, wanted]
-        heads = HEADS.where(self.tx, f"{held} {_BY_NAME} LIMIT ? OFFSET ?", *parameters, *page.bounds)
-        total = len(heads) if page == Page() else HEADS.count(self.tx, held, *parameters)
+        heads, total = page.read(self.tx, HEADS, _BY_NAME, held, *parameters)
         unknown = f"{named} AND value_hash IS NULL AND status IN ('forgotten', 'replaced')"
         return Selected(self._in_force(heads), total, HEADS.count(self.tx, unknown, *names))
 
     def _select_then(self, named: str, names: list[str], wanted: str | None, page: Page) -> Selected:
         last = f"SELECT seq FROM ow_fact_versions WHERE memory = f.memory AND key = f.key AND {_LAST_THEN}"
-        query = f"SELECT ({last}) FROM ow_facts f WHERE memory = ? AND {named} {_BY_NAME}"
-        seqs = [seq for (seq,) in self.tx.rows(query, *self._times, self.tx.memory, *names) if seq]
-        rows = VERSIONS.among(self.tx, seqs)
-        held = [rows[seq] for seq in seqs if self.status(rows[seq]) == "in-force"]
+        query = (
+            f"SELECT ({last}), {_BY_NAME} FROM ow_facts f WHERE memory = ? AND {named} ORDER BY {_BY_NAME}"
+        )
+        found = self.tx.rows(query, *self._times, self.tx.memory, *names)
+        places = {seq: (subject, field) for seq, subject, field in found if seq}
+        rows = VERSIONS.among(self.tx, places)
+        held = [rows[seq] for seq in places if self.status(rows[seq]) == "in-force"]
+        if wanted is not None:
+            matching = {fact.seq for fact in self._in_force(held) if value_hash(fact.value) == wanted}
+            held = [row for row in held if row.seq in matching]
         unknown = sum(self.status(row) in ("forgotten", "replaced") for row in rows.values())
-        if wanted is None:
-            return Selected(self._in_force(page.of(held)), len(held), unknown)
-        facts = [fact for fact in self._in_force(held) if value_hash(fact.value) == wanted]
-        return Selected(page.of(facts), len(facts), unknown)
+        return Selected(self._in_force(page.of(held, lambda row: places[row.seq])), len(held), unknown)
 
     def _in_force(self, rows: Sequence[Head | Version]) -> list[Fact]:
         return [fact_of(entry, row, "in-force") for entry, row in with_entries(self.tx, rows)]
