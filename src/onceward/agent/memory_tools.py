@@ -224,7 +224,7 @@ MEMORY_TOOLS: dict[str, tuple[Tool, Callable[[Occasion, Arguments], Found]]] = {
         (
             _tool(
                 "recall",
-                "Find the few events most relevant to a query. It cannot count, or prove that there are none.",
+                "Find the few events most relevant to a query. It cannot count or prove absence.",
                 ["query"],
                 query=_TEXT,
                 k={"type": "integer", "minimum": 1, "maximum": 50},

@@ -56,7 +56,8 @@ class Extraction:
     notes: tuple[Note, ...] = ()
 
     def __str__(self) -> str:
-        found = f"{len(self.proposals)} proposed, {len(self.committed)} committed, {len(self.discarded)} discarded"
+        counts = {"proposed": self.proposals, "committed": self.committed, "discarded": self.discarded}
+        found = ", ".join(f"{len(facts)} {fate}" for fate, facts in counts.items())
         ending = f"; stopped by {self.failure.cause}" if self.failure else ""
         return f"read {self.read:,} messages, {self.remaining:,} to go: {found}{ending}"
 
@@ -244,7 +245,7 @@ class _Proposer:
 
 
 def _evidence(parts: Sequence[Part], fact: Mapping[str, Any]) -> tuple[Event, str]:
-    """The message, and the quote as it stands there. Only spacing and the shape of quotation marks may differ."""
+    """The message, and the quote as it stands there. Only spacing and quotation marks may differ."""
     if not 1 <= fact["message"] <= len(parts):
         raise _Discard("unknown-message", f"no message had the number {fact['message']}")
     part = parts[int(fact["message"]) - 1]

@@ -177,6 +177,8 @@ class _Judge:
         return ComparedTurn(number, clean, tuple(differences))
 
     def _rule(self, field: _Field, clean: bool, own_cause: str | None) -> tuple[Kind, str] | None:
+        if self._ours and field.path[0] == "run":
+            return None
         if self._ours and field.path == ("message",):
             return "unattributed", "the scripts' messages differ"
         if field.is_input and self._lockstep:

@@ -161,6 +161,7 @@ BUILT_IN = Policy(
         "sampling": (
             *("reply", "thoughts", "citations", "unshown_citations", "calls.*.text", "writes.*.text"),
             "operations.*.ignored",
+            *_within("writes.*.fact", "reason", "evidence"),
             *_within("tools.*", "arguments", "result", "sources", "basis"),
         ),
         "embedding-jitter": ("context.recalled",),

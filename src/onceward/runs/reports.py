@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 from operator import eq
-from typing import Any
 
 from onceward.core.filters import quoted
 from onceward.runs.audit import Audit
@@ -60,18 +59,29 @@ def _turn_lines(turn: ComparedTurn, numbers: list[int]) -> Iterator[str]:
     yield f"turn{'s' if numbers[1:] else ''} {ranges(numbers)} ({standing})"
     for kind in ("hard", "unattributed"):
         for difference in (found for found in turn.differences if found.kind == kind):
-            yield f"  {kind}: {difference.path}{': ' if difference.path else ''}{difference.why}"
-            yield from _values(difference) if difference.path else ()
+            yield from _difference_lines(difference)
     for kind in ("tolerated", "drift"):
         for why in dict.fromkeys(found.why for found in turn.differences if found.kind == kind):
             paths = [found.path for found in turn.differences if (found.kind, found.why) == (kind, why)]
             yield f"  {kind} ({why}): {', '.join(paths)}"
 
 
+def _difference_lines(difference: Difference) -> Iterator[str]:
+    heading = f"  {difference.kind}: {difference.path or difference.why}"
+    why = f" ({difference.why})" if difference.kind == "unattributed" else ""
+    if not difference.path:
+        yield heading
+    elif difference.missing:
+        side, value = ("B", difference.b) if difference.missing == "a" else ("A", difference.a)
+        yield f"{heading} = {quoted(value)[:_VALUE_CHARACTERS]} only in {side}{why}"
+    else:
+        yield heading + why
+        yield from _values(difference)
+
+
 def _values(difference: Difference) -> Iterator[str]:
     """Both values, from just before where they part."""
-    values: dict[str, Any] = {"a": difference.a, "b": difference.b}
-    texts = {side: "(missing)" if difference.missing == side else quoted(values[side]) for side in values}
+    texts = {"a": quoted(difference.a), "b": quoted(difference.b)}
     same = len(list(takewhile(bool, map(eq, texts["a"], texts["b"]))))
     start = same - 20 if same > _VALUE_CHARACTERS - 20 else 0
     for side, text in texts.items():
@@ -95,7 +105,7 @@ def audit_lines(audit: Audit) -> Iterator[str]:
             f" (turns {ranges(audit.unfinished)})" if audit.unfinished else ""
         )
     for repeat in audit.repeats:
-        yield f"suspected unlabelled fallback: {len(repeat.turns)} of {audit.turns} turns ({repeat.share:.0%})"
+        yield f"suspected unlabelled fallback: {len(repeat.turns)} of {audit.turns} turns"
         yield from (f"  {name} = {quoted(value)[:200]}" for name, value in repeat.values.items())
         yield f"  in turns {ranges(repeat.turns)}"
         yield f"  with inputs as unlike as {', '.join(map(quoted, repeat.example_inputs))}"
