@@ -41,6 +41,10 @@ class Records:
         body = self._tx.value(query, *self._scope, key)
         return None if body is None else load_json(body)
 
+    def has(self, key: str) -> bool:
+        query = "SELECT 1 FROM ow_records WHERE memory = ? AND family = ? AND key = ?"
+        return self._tx.row(query, *self._scope, key) is not None
+
     def put(self, key: str, body: Any, sources: Iterable[str] = ()) -> None:
         """Stores or overwrites a record. Its earlier sources stay linked."""
         self._tx.execute(
@@ -72,10 +76,8 @@ class RecordKeeper(Keeper):
     name = "records"
 
     def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
-        query = (
-            "SELECT s.family, s.key FROM ow_sources s JOIN ow_records r "
-            "ON (r.memory, r.family, r.key) = (s.memory, s.family, s.key) "
-            "WHERE s.memory = ? AND s.source IN (...)"
-        )
-        found = set(tx.look_up(query, tx.memory, among=ids))
-        return sum(Records(tx, family).delete([key]) for family, key in found)
+        query = "SELECT family, key FROM ow_sources WHERE memory = ? AND source IN (...)"
+        drawn = set(tx.look_up(query, tx.memory, among=ids))
+        # Other families link their own tables' rows here too, and keep those links themselves.
+        stored = [(family, key) for family, key in drawn if Records(tx, family).has(key)]
+        return sum(Records(tx, family).delete([key]) for family, key in stored)
