@@ -82,6 +82,7 @@ def _data(event: Event) -> str:
 def fact_line(fact: Fact) -> str:
     details = (
         f"version {fact.version}",
+        fact.status != "in-force" and fact.status,
         fact.stale and "STALE: its basis has changed",
         f"since {iso(fact.valid_from)}",
         fact.valid_until and f"until {iso(fact.valid_until)}",

@@ -155,7 +155,7 @@ class _Packer:
         return [line for day, of_day in days.items() for line in (Line(day), *of_day)]
 
     def _recent(self, window_of: Callable[[int], Window], share: int) -> Section:
-        """The window is asked again with less room, so that it is what keeps tool calls with their results."""
+        """If its lines are too long the window is read again, since it keeps calls with their results."""
         allowance = max(share, 0)
         while True:
             window = window_of(allowance)

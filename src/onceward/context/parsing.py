@@ -1,7 +1,7 @@
 """A small parser that finds every way in which a grammar accounts for all of a question's words.
 
-A pattern is made of words, `(this | that)`, `[optional]`, `{symbol}` and `{symbol}*`. The meaning of a match is
-the meanings of its symbols, merged; two that disagree on a key do not merge, and so do not match.
+A pattern is made of words, `(this | that)`, `[optional]`, `{symbol}` and `{symbol}*`. A match means
+what its symbols mean, merged; two that disagree on a key do not merge, and so do not match.
 """
 
 import re

@@ -11,6 +11,7 @@ _SENDERS = {"from", "sender", "author", "speaker", "src", "source", "origin", "c
 _RECEIVERS = {"to", "recipient", "receiver", "dst", "dest", "destination", "target", "cc", "assignee"}
 # The values of these fields name sorts of events, so "logins" or "errors" can stand for the events.
 _SORTS = {"kind", "type", "level", "severity", "event", "action", "op", "operation", "method", "verb"}
+_TALK = ("message", "mail", "email", "reply")
 
 
 def _named(column: str, names: set[str]) -> bool:
@@ -64,15 +65,15 @@ def _head(meaning: Meaning) -> Iterator[Meaning]:
     if column in ("actor", "role", "thread", "subject") and not meaning["plural"]:
         return
     if column == "kind":
-        meaning = meaning.having(head="talk" if value in ("message", "email", "reply") else None, kind=value)
+        meaning = meaning.having(head="talk" if value in _TALK else None, kind=value)
     elif not _named(column, _SORTS) and not (looks_like_a_code(value) and column != "subject"):
         if not meaning["plural"]:
             return
         meaning = meaning.doubted(f"events marked {quoted(value)} may only be about the things asked for")
-    yield from _described(meaning.having(plural=None))
+    yield from _described(meaning.having(plural=None, many=meaning["plural"]))
 
 
-def _containing(mode: str) -> Step:
+def containing(mode: str) -> Step:
     return lambda meaning: [_as_test(meaning, Contains(str(meaning["operand"]), mode))]
 
 
@@ -94,111 +95,123 @@ def _is_neutral(column: str) -> bool:
     return not _is_sender(column) and not _named(column, _RECEIVERS)
 
 
+def _is_outcome(column: str) -> bool:
+    return _named(column, {"status", "code", "result", "outcome"})
+
+
 BE = "(is | are | was | were)"
 DO = "(do | does | did | has | have | had)"
-EMIT = """(send | sends | sent | write | writes | wrote | written | post | posted | log | logs | logged | raise | raised
-    | report | reports | reported | generate | generated | emit | emitted | produce | produced | trigger
-    | triggered | record | recorded | throw | threw | thrown)"""
-_STORED = """(logged | recorded | raised | reported | generated | emitted | stored | seen | triggered | produced
-    | written | sent | posted | observed | thrown | found)"""
-OCCUR = """(occur | occurs | occurred | happen | happens | happened | appear | appears | appeared | exist | exists
-    | (take | took | taken) place | (come | came) in | (show | shows | showed) up)"""
-_PASSIVE = f"({BE} | (has | have | had) been | got)"
+EMIT = """(send | sends | sent | write | writes | wrote | written | post | posted | log | logs | logged
+    | raise | raised | report | reports | reported | generate | generated | emit | emitted | produce
+    | produced | trigger | triggered | record | recorded | throw | threw | thrown)"""
+OCCUR = """(occur | occurs | occurred | happen | happens | happened | appear | appears | appeared | exist
+    | exists | (take | took | taken) place | (come | came) in | (show | shows | showed) up)"""
+WE_HAVE = "we (have | had | see | seen | log | logged | record | recorded)"
+_PASSIVE = f"({BE} | (has | have | had) been | been | got)"
 _CONTAIN = "(contain | contains | contained | containing | include | includes | included | including)"
 _MENTION = "(mention | mentions | mentioned | mentioning | say | says | said | saying)"
-_HAVING = "(with | having | where | whose | of | at | has | have | had)"
+_COME = "(come | comes | came | coming | originate | originated | originating)"
+_WITH = "(with | having | has | have | had)"
+_ABOUT = "(about | regarding | concerning | concern | concerned)"
 _EQUALS = "(is | was | of | = | == | equal to | equals | set to)"
 _RECORD = "(log | logs | record | history | memory | file | ledger | data | dataset)"
 _TOPIC = "people can speak of a thing without that word, and use the word without the thing"
 
+# Besides the keys of a query, rules leave marks (`head`, `many`, `sent`, ...) from which doubts are drawn.
 PHRASES: Grammar = {
     "events": [Rule("[all] [of] [the] {phrase}")],
     "phrase": [Rule("{core} {clause}*")],
-    "core": [Rule("{modifier}* {head}")],
+    "core": [
+        Rule("{modifier}* {head} | {modifier} {modifier}* one"),
+        Rule("{modifier} {modifier}* ones", many=True),
+    ],
     "head": [
-        Rule(
-            "[log] (event | events | entry | entries | record | records | row | rows | line | lines)",
-            head="any",
-        ),
-        Rule("log | logs | one | ones | occurrence | occurrences", head="any"),
-        Rule("log (message | messages) | {messages}", head="talk"),
+        Rule("[log] event | occurrence", head="event"),
+        Rule("[log] events | occurrences", head="event", many=True),
+        Rule("[log] (entry | record | row | line) | log", head="row"),
+        Rule("[log] (entries | records | rows | lines) | logs", head="row", many=True),
+        Rule("log message | {messages}", head="talk"),
+        Rule("log messages", head="talk", many=True),
         Rule("{value} | {plural}", _head),
     ],
     "modifier": [
         Rule("{value}", _in(_any, _described, speaker="speaks")),
         Rule("{value} 's", _in(_any, speaker="speaks")),
+        Rule("{tag} tagged"),
         Rule("{named} | {flag}", compared),
-        Rule("{quoted_text}", _containing("any")),
+        Rule("{quoted_text}", containing("any")),
     ],
     # What can be said to occur: "FATAL events", or just "T07".
     "thing": [
         Rule("[a | an | the] {phrase}"),
         Rule("[a | an | the] {value}", _in(lambda column: not _is_speaker(column), _described)),
         Rule("[the] {named}", compared),
-        Rule("{quoted_text}", _containing("any")),
+        Rule("{quoted_text}", containing("any")),
     ],
     "named": [
-        Rule(f"{{field}} [{_EQUALS}] {{literal}} | {{measure}} [{_EQUALS}] {{number}} | {{value}} {{field}}"),
+        Rule(f"{{field}} [{_EQUALS}] {{literal}} | {{measure}} [{_EQUALS}] {{number}}"),
+        Rule("{value} {field}"),
     ],
     "origin": [Rule("[the] {value}", _origin), Rule("[the] {named}", compared)],
     "holder": [Rule("[the] {value}", _in(_any, speaker="has")), Rule("[the] {named}", compared)],
     "speaker": [Rule("{origin}", speaks=True)],
     "doer": [Rule(f"{{speaker}} {EMIT}"), Rule("{holder} (have | has | had | experience | experienced)")],
-    "occurs": [Rule(f"[have | has | had | did] {OCCUR} | [{_PASSIVE} | been] {_STORED}")],
+    "occurs": [
+        Rule(f"[have | has | had | did] {OCCUR} | [{_PASSIVE}] (logged | recorded | stored)"),
+        Rule(f"[{_PASSIVE}] (raised | generated | emitted | triggered | produced | thrown)", raised=True),
+        Rule(f"[{_PASSIVE}] (reported | seen | observed | found)", noticed=True),
+        Rule(f"[{_PASSIVE}] (sent | written | posted)", sent=True),
+    ],
     "clause": [
         Rule(f"[that | which] {{occurs}} | {BE} there | (have | has) there been"),
-        Rule(f"{DO} (we (have | had | see | seen | log | logged | record | recorded) | you have)"),
+        Rule(f"{DO} ({WE_HAVE} | you have)"),
         Rule(f"{DO} we (get | got | receive | received)", receives=True),
         Rule(f"{DO} (the | this) {_RECORD} (have | contain | hold | show)"),
         Rule(f"[{BE}] (in | on) [the | this | our | my] [whole | entire] {_RECORD}"),
         Rule(f"[{DO} | that | which] {{doer}}", placed=True),
-        Rule(f"[that | which] {_PASSIVE} [a | an] {{state_of_event}}", predicated=True),
+        Rule(f"[that | which] {_PASSIVE} [a | an] {{quality}}", predicated=True),
         Rule(f"[that | which | and] [{_PASSIVE}] {{test}}"),
         Rule(f"[that | which] [{_PASSIVE}] {{place}}", placed=True),
         Rule("[that | which] [have | has] {participle}", compared),
     ],
-    "state_of_event": [
+    "quality": [
         Rule("{value}", _in(_is_neutral, _described)),
         Rule("{plural}", _head),
+        Rule("{modifier} {modifier}* (event | events)"),
         Rule("{named} | {flag}", compared),
     ],
     "place": [
-        Rule(
-            "[come | comes | came | coming | originate | originated | originating] from {origin} | by {origin}"
-        ),
+        Rule(f"[{_COME}] from {{origin}} | by {{origin}}"),
         Rule("to [the] {value}", _in(lambda column: _named(column, _RECEIVERS))),
         Rule("(on | in | at | of | under) [the] {value}", _in(_is_neutral)),
         Rule("for {holder}"),
-        Rule(
-            "(about | regarding | concerning | concern | concerned | with | have | has | had) [the] {value}",
-            _in(_is_neutral, _described),
-        ),
-        Rule("(on | in | under | about | regarding | concerning) [the] {named}", compared),
+        Rule(f"({_ABOUT} | {_WITH}) [the] {{value}}", _in(_is_neutral, _described)),
+        Rule(f"(on | in | under | {_ABOUT}) [the] {{named}}", compared),
     ],
     "test": [
-        Rule("tagged [as | with] [both] {tag} {further_tag}*"),
-        Rule("(with | having | has | have | had | carry | carrying) [the | both] tags {tag} {further_tag}*"),
+        Rule(f"(tagged [as | with] | ({_WITH} | carry | carrying) [the] tags) {{tags}}"),
         Rule("(marked | labelled | labeled | flagged | classified | logged) [as] {value}", _in(_is_neutral)),
-        Rule(f"[{_HAVING}] [a | an | the] {{comparison}}"),
-        Rule(f"{_HAVING} [a | an | the] {{named}} | {{field}} (= | ==) {{literal}}", compared),
-        Rule("and [a | an | the] {named}", compared),
-        Rule(f"[whose text | where the text] ({_CONTAIN} | {_MENTION} | with | have | has | had) {{text}}"),
-        Rule(f"{_CONTAIN} {{found_word}}", _containing("any")),
-        Rule(f"{_CONTAIN} {{found_word}}", _containing("word")),
-        Rule(f"{_MENTION} {{term}}", _containing("any"), doubt=_TOPIC),
+        Rule("(return | returned | returning) [a | an] ({value} | {named})", _in(_is_outcome)),
+        Rule(f"[{_WITH} | where | whose | of | at] [a | an | the] {{comparison}}"),
+        Rule(f"({_WITH} | where | whose | of | at | and) [a | an | the] {{named}}", compared),
+        Rule("{field} (= | ==) {literal}", compared),
+        Rule(f"[whose text | where the text] ({_CONTAIN} | {_MENTION} | {_WITH}) {{text}}"),
+        Rule(f"{_CONTAIN} {{found_word}}", containing("any")),
+        Rule(f"{_CONTAIN} {{found_word}}", containing("word")),
+        Rule(f"{_MENTION} {{term}}", containing("any"), doubt=_TOPIC),
     ],
     "tag": [Rule("{literal}", compared, column="tags")],
+    "tags": [Rule("{tag} {further_tag}*"), Rule("both {tag} {further_tag}", both=True)],
     "further_tag": [Rule("[and] {tag}")],
     "text": [
-        Rule("[the (text | string | phrase | substring)] {quotation}", _containing("any")),
-        Rule("the (text | string | substring) {term}", _containing("any")),
-        Rule("the word ({quotation} | {term})", _containing("word")),
+        Rule("[the (text | string | phrase | substring)] {quotation}", containing("any")),
+        Rule("the (text | string | substring) {term}", containing("any")),
+        Rule("the word ({quotation} | {term})", containing("word")),
     ],
     "comparison": [
-        Rule(
-            f"{{measure}} [{BE} | of] {{relation}} {{number}} | {{relation}} {{number}} {{measure}}", compared
-        ),
-        Rule(f"{{measure}} [{BE} | of] between {{low}} and {{number}}", _between),
+        Rule(f"{{measure}} [{BE} | of] {{relation}} {{number}} [{{unit}}]", compared),
+        Rule("{relation} {number} {measure}", compared),
+        Rule(f"{{measure}} [{BE} | of] between {{low}} and {{number}} [{{unit}}]", _between),
     ],
     "low": [Rule("{number}", moved("operand", "low"))],
     "relation": [

@@ -95,13 +95,19 @@ def _doubts(meaning: Meaning, vocabulary: Vocabulary) -> Iterator[str]:
     of_a_person = any(test.column in ("actor", "role") for test in where.conditions)
     if head == "talk" and (meaning["has"] or meaning["receives"]):
         yield "the record says who sent a message, not who received it"
-    if head == "any" and of_a_person and (meaning["has"] or meaning["speaks"]) and vocabulary.is_chat:
+    theirs = head in ("event", "row") and of_a_person and (meaning["has"] or meaning["speaks"])
+    if (theirs or (head == "row" and not where.conditions and not where.contains)) and vocabulary.is_chat:
         yield "it may ask about things that were only talked about"
+    if _verb_may_narrow(meaning):
+        yield "the verb may pick out only some of the events"
+    tags = tuple(test for test in where.conditions if test.column == "tags")
+    if len(tags) > 1 and not meaning["both"] and not vocabulary.ever_together(tags):
+        yield "no event has all of these tags, so it may ask for any of them"
     if kind and vocabulary.fact_fields_named(kind):
         yield f"events of kind {quoted(kind)} include values that were proposed and never committed"
     if kind and meaning["op"] == "count" and vocabulary.recurs_by_subject(kind):
         yield f"several events can be about the same {kind}"
-    if meaning["predicated"] and (meaning["op"] == "distinct" or meaning["give"] == "groups"):
+    if meaning["predicated"] and (meaning["op"] == "distinct" or meaning["give"] in ("groups", "count")):
         yield "events say what was so once, not what is so now"
     if meaning["by"] == "hour" and meaning["give"]:
         yield "it may ask for an hour of the day"
@@ -111,14 +117,22 @@ def _doubts(meaning: Meaning, vocabulary: Vocabulary) -> Iterator[str]:
         )
 
 
+def _verb_may_narrow(meaning: Meaning) -> bool:
+    """Every message was sent and every alert was raised, but not every invoice was sent."""
+    is_talk = meaning["head"] == "talk"
+    if not (meaning["head"] or meaning["kind"] or meaning.tests):
+        return bool(meaning["sent"] or meaning["noticed"] or meaning["raised"])
+    return bool(meaning["noticed"] if is_talk else meaning["sent"] and not meaning["placed"])
+
+
 def _about_state(meaning: Meaning, period: Period | None, setting: Setting) -> Iterator[Reading]:
     vocabulary, subject = setting.vocabulary, meaning["subject"]
-    doubts, like = list(meaning.doubts), None
+    doubts, like, members = list(meaning.doubts), None, list[str]()
     if noun := meaning["family"]:
         word, members = vocabulary.family(noun)
         like = word if members else None
         doubts += [] if members else [f"no subject's name says that it is one of the {noun}"]
-    if meaning["past"] and not period:
+    if meaning["past"] and not period and meaning["op"] != "history" and meaning["give"] != "since":
         doubts.append("it asks about the past and names no time")
     if setting.within.since or setting.within.until:
         doubts.append("the filter's period does not apply to state")
@@ -133,6 +147,8 @@ def _about_state(meaning: Meaning, period: Period | None, setting: Setting) -> I
         query = Query(
             meaning["op"], subject=subject, field=field, value=value, like=like, give=meaning["give"]
         )
+        if members and not vocabulary.any_has_fact(members, field):
+            continue
         if period is None:
             yield Reading(query, tuple(doubts))
         elif query.op != "history":

@@ -82,9 +82,23 @@ class _Reader:
             for mention in find_periods(question, setting.now, snapshot.zone, record)
             if not any(_overlap(word, mention) for word in quotations)
         ]
+        if not question.isupper():
+            words = [self._shielded(word) for word in words]
         self._words = _without(words, _COURTESIES)
         self._undated = [word for word in self._words if not any(_overlap(word, m) for m in self._mentions)]
+        if len(self._mentions) == 2:
+            between = range(self._mentions[0].end, self._mentions[1].start)
+            self._undated = [
+                w for w in self._undated if w.start not in between or w.key not in ("and", "but")
+            ]
         self._stuck_at: Sequence[Word] = ()
+
+    def _shielded(self, word: Word) -> Word:
+        """A stored value in capitals, such as the level LOG or the state OR, is no word of the grammar."""
+        if word.quoted or len(word.text) < 2 or not word.text.isupper():
+            return word
+        stored = any(value == word.text for _, value in self._setting.vocabulary.values_like(word.text))
+        return word._replace(key=word.text) if stored else word
 
     def readings(self) -> Iterator[Reading]:
         # What looks like a date may be a stored value too, so the question is read both ways.
@@ -116,7 +130,7 @@ class _Reader:
         if unknown:
             yield Note("not-understood", f"not understood: {_listed(unknown)}{self._hint(unknown)}")
         elif not _periods(self._mentions):
-            dates = [word for word in self._words if word not in self._undated]
+            dates = [word for word in self._words if any(_overlap(word, m) for m in self._mentions)]
             yield Note("not-understood", f"these do not make one period: {_listed(dates)}")
         elif not negations and not alternatives:
             phrase = " ".join(word.text for word in self._stuck_at or words)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from onceward.context.words import words_in_name
@@ -22,11 +23,12 @@ from onceward.views.statistics import Statistics
 OWN_PARTS = ("at", "id", "text")
 _FACT_PARTS = {"since": "valid_from", "by": "by", "version": "version"}
 _NAMED_IN_A_NOTE = 5
+_SEVERAL_VALUES = "the fact holds several values, and was compared with one"
 
 
 @dataclass(frozen=True, slots=True)
 class Settled:
-    """What a query came to. `value` is plain; the `event` or `fact` that it was taken from stands beside it."""
+    """What a query came to. `value` is plain, and the `event` or `fact` that it is from stands beside it."""
 
     query: Query
     value: Any
@@ -62,10 +64,7 @@ class Settler:
             case "fact":
                 return self._fact(query)
             case "history":
-                history = self._state.history(query.subject or "", query.field or "")
-                return Settled(
-                    query, [fact.value for fact in history], not history.notes, notes=history.notes
-                )
+                return self._history(query)
             case "subjects":
                 return self._subjects(query)
         return self._statistic(query)
@@ -88,9 +87,9 @@ class Settler:
         if query.by is None:
             _check_give(query, ("any",) if query.op == "count" else ())
             return replace(settled, value=bool(found.value))
-        _check_give(query, ("most", "least", "groups"))
-        if query.give == "groups":
-            return replace(settled, value=list(found.value))
+        _check_give(query, ("most", "least", "groups", "count"))
+        if query.give in ("groups", "count"):
+            return replace(settled, value=(list if query.give == "groups" else len)(found.value))
         if (
             query.give == "least"
             and query.op in ("count", "distinct", "sum")
@@ -125,8 +124,27 @@ class Settler:
             return settled
         settled = replace(settled, value=canonical_json(fact.value) == canonical_json(query.value))
         if isinstance(fact.value, list | dict) and not isinstance(query.value, list | dict):
-            return settled.doubted("mixed-types", "the fact holds several values, and was compared with one")
+            return settled.doubted("mixed-types", _SEVERAL_VALUES)
         return settled
+
+    def _history(self, query: Query) -> Settled:
+        _check_give(query, () if query.value is None else ("since",))
+        history = self._state.history(query.subject or "", query.field or "")
+        settled = Settled(query, [fact.value for fact in history], not history.notes, notes=history.notes)
+        if query.value is None:
+            return settled
+        spells = groupby(history, lambda fact: canonical_json(fact.value) == canonical_json(query.value))
+        starts = [next(facts) for has_value, facts in spells if has_value]
+        if any(isinstance(fact.value, list | dict) for fact in history) and not starts:
+            settled = settled.doubted("mixed-types", _SEVERAL_VALUES)
+        if query.give is None:
+            return replace(settled, value=bool(starts))
+        if len(starts) == 1:
+            return replace(settled, value=starts[0].valid_from, fact=starts[0])
+        settled = replace(settled, value=[fact.valid_from for fact in starts])
+        return settled.doubted(
+            "several-matches" if starts else "no-match", f"it took that value {len(starts)} times"
+        )
 
     def _subjects(self, query: Query) -> Settled:
         _check_give(query, ("count",))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from onceward.context.parsing import NOTHING, Match, Meaning, Terminal
-from onceward.context.vocabulary import Vocabulary
+from onceward.context.vocabulary import UNITS, Vocabulary
 from onceward.context.words import FUNCTION_WORDS, Word, looks_like_a_code, singulars, words_in_name
 from onceward.core import limits
 from onceward.core.events import FACT_KIND
@@ -21,12 +21,25 @@ _ENTITIES = frozenset(
     {"actor", "thread", "subject", "kind", "tags", "role", "level", "severity", "type", "category", "label"}
     | {"user", "customer", "account", "client", "author", "tenant", "team", "owner", "session", "product"}
     | {"host", "node", "server", "machine", "device", "sensor", "component", "service", "module", "process"}
+    | {
+        "app",
+        "application",
+        "pod",
+        "container",
+        "cluster",
+        "logger",
+        "source",
+        "agent",
+        "tool",
+        "model",
+        "method",
+    }
     | {"region", "country", "city", "ip", "address", "endpoint", "template", "status", "id", "name", "pid"}
 )
 _SYMBOLS = (
     *("value", "plural", "literal", "participle", "flag", "subject", "coded_subject", "id", "messages"),
     *("field", "measure", "entities", "attributes", "family", "family_name", "fact_field", "fact_value"),
-    *("number", "ordinal", "bucket", "rate_unit", "quotation", "quoted_text", "term", "found_word"),
+    *("number", "ordinal", "bucket", "rate_unit", "quotation", "quoted_text", "term", "found_word", "unit"),
 )
 
 
@@ -35,7 +48,7 @@ def _means(**keys: object) -> Meaning:
 
 
 class Terminals:
-    """Each public method is a symbol: from a word's position, it yields where a match ends and its meaning."""
+    """Each public method is a symbol: from a position, it yields where a match ends and its meaning."""
 
     def __init__(self, words: Sequence[Word], vocabulary: Vocabulary) -> None:
         self._words = words
@@ -68,10 +81,12 @@ class Terminals:
     def value(self, start: int) -> Iterator[Match]:
         for end, phrase in self._phrases(start, _LONGEST_VALUE_WORDS):
             word = self._words[start]
-            in_capitals = len(phrase) > 1 and phrase.isupper()
-            if end > start + 1 or in_capitals or not (word.key in FUNCTION_WORDS or word.negates):
-                meanings = self._stored(phrase)
-                yield from ((end, m) for m in meanings if word.key not in FUNCTION_WORDS or not m["loose"])
+            if word.key not in FUNCTION_WORDS and not word.negates:
+                yield from ((end, meaning) for meaning in self._stored(phrase))
+            elif end > start + 1 or phrase == "A":
+                yield from (
+                    (end, m) for m in self._stored(phrase) if m["operand"] == phrase or end > start + 1
+                )
 
     def plural(self, start: int) -> Iterator[Match]:
         for end, phrase in self._phrases(start, _LONGEST_NAME_WORDS):
@@ -92,7 +107,7 @@ class Terminals:
                     yield end, _means(column=column, operand=value)
 
     def participle(self, start: int) -> Iterator[Match]:
-        """A value used as a verb: "requests failed"."""
+        """A value used as a verb, as in "how many requests failed?"."""
         if self._words[start].key.endswith("ed"):
             yield from (
                 (end, m.having(predicated=True)) for end, m in (*self.value(start), *self.flag(start))
@@ -126,7 +141,7 @@ class Terminals:
     def messages(self, start: int) -> Iterator[Match]:
         """In a log of one kind, every event is a message."""
         if self._words[start].key in ("message", "messages") and len(self._vocabulary.kinds) == 1:
-            yield start + 1, NOTHING
+            yield start + 1, _means(many=self._words[start].key == "messages" or None)
 
     def _fields(self, start: int, *, plural: bool) -> Iterator[Match]:
         for end, phrase in self._phrases(start, _LONGEST_NAME_WORDS):
@@ -155,7 +170,7 @@ class Terminals:
                 yield end, meaning
 
     def family_name(self, start: int) -> Iterator[Match]:
-        """A noun that may stand for subjects by their names. It is looked up only if the whole question fits."""
+        """A noun that may stand for subjects by name. It is looked up only if the whole question fits."""
         word = self._words[start].key
         if word.isalpha() and word not in (*FUNCTION_WORDS, *BUCKETS, "subjects", "ones"):
             yield start + 1, _means(family=word)
@@ -181,6 +196,12 @@ class Terminals:
             yield start + 1, _means(operand=float(digits) if "." in digits else int(digits))
         elif re.fullmatch(CARDINAL, word) or word == "zero":
             yield start + 1, _means(operand=0 if word == "zero" else cardinal(word))
+
+    def unit(self, start: int) -> Iterator[Match]:
+        """A word that ends a field's name, as "ms" ends `latency_ms`."""
+        for column in self._vocabulary.columns:
+            if self._words[start].key in UNITS and words_in_name(column)[-1] == self._words[start].key:
+                yield start + 1, _means(column=column)
 
     def ordinal(self, start: int) -> Iterator[Match]:
         if n := ordinal(self._words[start].key):
@@ -222,7 +243,7 @@ class Terminals:
 
 def _speaks_for_itself(column: str, value: Scalar) -> bool:
     """A number or a truth does not say which field it is from: "the last 5 events" are not line 5."""
-    if isinstance(value, bool):
+    if isinstance(value, bool) or not any(map(str.isalnum, str(value))):
         return False
     if not _NUMBER.fullmatch(str(value)) and isinstance(value, str):
         return True

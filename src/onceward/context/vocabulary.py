@@ -29,6 +29,7 @@ _UNSPOKEN = (
     "data.tool_calls.function.arguments",
     "data.content.",
 )
+UNITS = ("ms", "s", "sec", "seconds", "bytes")
 _HISTORIES_TO_READ = 25
 
 
@@ -54,7 +55,9 @@ class Vocabulary:
         found: dict[str, list[str]] = {}
         for column in self.columns:
             path = column.removeprefix(DATA_PREFIX)
-            for name in {squeezed(path), squeezed(path.rpartition(".")[2])}:
+            words = words_in_name(path.rpartition(".")[2])
+            without_unit = words[:-1] if words[1:] and words[-1] in UNITS else words
+            for name in {squeezed(path), "".join(words), "".join(without_unit)}:
                 found.setdefault(name, []).append(column)
         return {word: found[name] for word, name in _SYNONYMS.items() if name in found} | found
 
@@ -101,7 +104,7 @@ class Vocabulary:
         return bool(self.snapshot.select(Filter(contains=(text,))).any())
 
     def family(self, noun: str) -> tuple[str, list[str]]:
-        """The word in the names of subjects that the noun stands for ("pump" for "pumps"), and those subjects."""
+        """The word that the noun shares with names of subjects ("pump" for "pumps"), and those subjects."""
         subjects = [str(subject) for subject in self.snapshot.column("subject").values]
         for word in (*singulars(noun), noun):
             if members := [
@@ -118,6 +121,15 @@ class Vocabulary:
             return False
         of_kind = self.snapshot.select(Filter((Condition("kind", "eq", kind),)))
         return bool(np.bincount(subjects.codes[of_kind[subjects.rows]]).max(initial=0) > 1)
+
+    def ever_together(self, tests: tuple[Condition, ...]) -> bool:
+        return bool(self.snapshot.select(Filter(tests)).any())
+
+    def any_has_fact(self, subjects: list[str], field: str) -> bool:
+        holders = {fact.subject for fact in self.state.facts(field=field, limit=_HISTORIES_TO_READ)}
+        return not holders.isdisjoint(subjects) or any(
+            self.state.history(subject, field) for subject in subjects[:_HISTORIES_TO_READ]
+        )
 
     def fact_fields_named(self, phrase: str) -> list[str]:
         return [field for field in self.fact_fields if squeezed(field) == squeezed(phrase) != ""]

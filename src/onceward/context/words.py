@@ -9,6 +9,7 @@ _PIECE = re.compile(
     (?<![\w"'`])(?: "(?P<double>[^"]+)" | \u201c(?P<curly>[^\u201d]+)\u201d | `(?P<back>[^`]+)`
                   | ['\u2018](?P<single>[^'\u2019]+)['\u2019](?!\w) )
   | [<>!=]= | [<>=]
+  | [A-Z0-9]+(?=-(?:level|tagged)\b) | (?<=[A-Z0-9])-(?P<suffix>level|tagged)\b
   | [^\s<>=]+?(?= [?!.,;:]*(?:\s|$) | [<>=] | != | ['\u2019]s\b[?!.,;:]*(?:\s|$) )
     """,
     re.X,
@@ -46,7 +47,9 @@ class Word(NamedTuple):
 
 def split_words(question: str) -> Iterator[Word]:
     for piece in _PIECE.finditer(question):
-        if piece.lastgroup:
+        if piece["suffix"]:
+            yield Word(piece["suffix"], piece["suffix"], *piece.span("suffix"))
+        elif piece.lastgroup:
             yield Word(piece[piece.lastgroup], "", *piece.span())
         elif piece[0].strip("?!.,;:"):
             yield Word(piece[0], piece[0].casefold().replace("\u2019", "'"), *piece.span())

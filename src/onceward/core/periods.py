@@ -43,6 +43,8 @@ _LEAD = re.compile(
     re.I,
 )
 _LINK = re.compile(r"\s+(and|to|until|till|through|thru)\s+|\s*\u2013\s*|\s+-\s+", re.I)
+_BEFORE_A_YEAR = ("in", "during", "throughout", "since", "before", "after", "until", "prior to", "as of")
+_RELATIVE = re.compile(r"(?:today|yesterday|tomorrow|this|last|next)\b", re.I)
 _INCLUSIVE = re.compile(r",?\s+\(?inclusive\)?", re.I)
 _ONWARDS = re.compile(r"\s+(?:onwards?|on(?=\W*$))", re.I)
 
@@ -179,11 +181,28 @@ class _Calendar:
         found = self._named(position)
         if not found or preposition == "between" or (found.needs_preposition and not lead):
             return None
+        if lead and not self._goes_with(preposition, position, found):
+            return None
         end = found.end
         if preposition == "from" and (onwards := _ONWARDS.match(self.text, end)):
             preposition, end = "since", onwards.end()
-        readings = [period for span in found.spans for period in _periods(preposition, span)]
+        # "From March 3" may run on from that day; "from July" and "from yesterday" do not.
+        open_ended = found.spans[0].unit in ("day", *_SECONDS) and not _RELATIVE.match(self.text, position)
+        sense = "in" if preposition == "from" and not open_ended else preposition
+        readings = [period for span in found.spans for period in _periods(sense, span)]
         return Mention(start, end, tuple(dict.fromkeys(readings)), preposition)
+
+    def _goes_with(self, preposition: str, position: int, found: _Found) -> bool:
+        """The "in" of "logged in yesterday" is no part of the date, and "on 2049" may be a port."""
+        span = found.spans[0]
+        if span.unit == "stretch":
+            return preposition not in ("on", "at")
+        if preposition in ("in", "on") and _RELATIVE.match(self.text, position):
+            return False
+        if span.unit == "year" and found.needs_preposition and preposition not in _BEFORE_A_YEAR:
+            first, last = self.record or (None, None)
+            return not first or not last or (span.since <= last and first < span.until)
+        return (preposition, span.unit) != ("in", "day")
 
     def _range(self, start: int, position: int, preposition: str) -> Mention | None:
         first = self._named(position, bare_clock=True)
@@ -237,7 +256,7 @@ class _Calendar:
             if bare_clock:
                 return _Found(clock.end(), [_at_clock(self.day or self.now, clock)], year_given=False)
             return None
-        found = self._date(position)
+        found = self.weekday_and_date(position) or self._date(position)
         if found and found.spans[0].unit == "day":
             gap = _THEN_CLOCK.match(self.text, found.end)
             if gap and (clock := _CLOCK.match(self.text, gap.end())):
@@ -325,6 +344,13 @@ class _Calendar:
     def weekday(self, match: re.Match[str]) -> list[_Span]:
         step = (match["step"] or match["week"] or "").lower()
         ahead = _WEEKDAYS.index(match["weekday"].lower()) - self.now.weekday()
+        if (
+            not step
+            and self.record
+            and self.record.until
+            and self.now - self.record.until > timedelta(weeks=1)
+        ):
+            return []  # in an old record it may be any Monday
         if step == "this" or match["week"]:
             offsets = [ahead - 7 * (step == "last")]
         elif step == "last":
@@ -332,6 +358,14 @@ class _Calendar:
         else:
             offsets = [0, -7] if ahead == 0 else [ahead - 7 * (ahead > 0)]
         return [_span_around(self.now, "day", offset) for offset in offsets]
+
+    def weekday_and_date(self, position: int) -> _Found | None:
+        """A date after a weekday is that date, in those years in which the two agree."""
+        name = _WEEKDAY_FIRST.match(self.text, position)
+        if not name or not (found := self._date(name.end())) or found.spans[0].unit != "day":
+            return None
+        spans = [span for span in found.spans if _WEEKDAYS[span.since.weekday()] == name["weekday"].lower()]
+        return found._replace(spans=spans) if spans else None
 
     def last_named_month(self, match: re.Match[str]) -> list[_Span]:
         behind = (self.now.month - _MONTHS.index(match["month"][:3].lower()) - 2) % 12 + 1
@@ -351,6 +385,7 @@ def _at_clock(day: datetime, clock: re.Match[str]) -> _Span:
 
 
 _WEEKDAY = f"(?P<weekday>{'|'.join(_WEEKDAYS)})"
+_WEEKDAY_FIRST = re.compile(rf"{_WEEKDAY},?\s+", re.I)
 # "The last day of the trip" is not counted back from now.
 _NOT_OF = r"(?!\s+of\b)"
 _FORMS: list[tuple[re.Pattern[str], Callable[[_Calendar, re.Match[str]], list[_Span]]]] = [

@@ -30,7 +30,7 @@ OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "after": ((), ("filter", "n", "id", "within", "give")),
     "pairs": (("then",), ("filter", "within")),
     "fact": (("subject", "field"), ("as_of", "known_at", "value", "give")),
-    "history": (("subject", "field"), ()),
+    "history": (("subject", "field"), ("value", "give")),
     "subjects": (("field", "value"), ("as_of", "like", "give")),
 }
 STATE_OPERATIONS = ("fact", "history", "subjects")
@@ -43,7 +43,7 @@ _GIVEN = {
     "groups": "the groups",
     "count": "their number",
     "at": "its time",
-    "since": "since when it holds",
+    "since": "when it took effect",
     "by": "who committed it",
 }
 
@@ -58,9 +58,10 @@ class Query:
     are taken among the events that match `within`.
 
     `give` picks a part of the result. Of an event: `at`, `id` or a field, instead of its text. Of groups:
-    the one with the `most` or the `least`, or the names of all `groups`. Of a count: whether there is `any`.
+    the one with the `most` or the `least`, all `groups` or their `count`. Of a count: whether there is `any`.
     Of a fact: `since`, `by` or `version`. Of subjects: their `count`. `like` keeps the subjects that have
-    that word in their name, and a `fact` with a `value` is whether the fact has that value.
+    that word in their name, and a `fact` with a `value` is whether the fact has that value. A
+    `history` with a `value` is whether it ever had, or `since` when.
     """
 
     op: str
@@ -128,6 +129,7 @@ class Query:
             self.within and f"among {_events('events', self.within)}",
             self.like and f"named like {quoted(self.like)}",
             self.op == "fact" and self.value is not None and f"whether it is {quoted(self.value)}",
+            self.op == "history" and self.value is not None and f"looking for {quoted(self.value)}",
             self.by and f"by {self.by}",
             self.as_of and f"as of {iso(self.as_of)}",
             self.known_at and f"as known at {iso(self.known_at)}",

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+LOG = """time,level,message
+2005-06-30T10:00:00Z,FATAL,disk full
+2005-07-01T10:00:00Z,INFO,parity error corrected
+2005-07-02T10:00:00Z,FATAL,kernel panic
+2005-07-03T10:00:00Z,ERROR,link down
+"""
+
+
+@pytest.fixture
+def log(tmp_path):
+    (tmp_path / "log.csv").write_text(LOG)
+    return "log.csv"
+
+
+def test_a_file_is_asked_with_no_store_and_the_value_comes_first(cli, log, tmp_path):
+    lines = cli("ask", "--from", log, "How many FATAL events were there in July 2005?").stdout.splitlines()
+    assert lines[0] == "1"
+    assert lines[1].startswith('read as: count of events with level = "FATAL", from 2005-07-01')
+    assert lines[2].startswith("covers: 2005-07-01T00:00:00Z up to 2005-08-01T00:00:00Z")
+    assert not (tmp_path / "store.db").exists()
+
+
+def test_an_open_question_prints_its_readings_and_says_why(cli, log):
+    done = cli("ask", "--from", log, "--no-embed", "How many errors were there?")
+    assert done.stdout.startswith("not exact\n")
+    assert 'level = "ERROR": 1' in done.stdout
+    assert "note (ambiguous)" in done.stderr
+
+
+def test_a_store_is_asked_as_json_from_another_moment(cli, log):
+    cli("import", log, "--no-embed")
+    answer = json.loads(cli("ask", "Any FATAL events yesterday?", "--now", "2005-07-03", "--json").stdout)
+    assert (answer["exact"], answer["value"], answer["reading"]["op"]) == (True, True, "count")
+
+
+def test_an_option_that_would_do_nothing_is_refused(cli):
+    assert "--from" in cli("ask", "How many events?", "--format", "csv", status=2).stderr

@@ -1,0 +1,103 @@
+"""`ask` with the parts around it: the embedder, a chat model, and typed queries."""
+
+import numpy as np
+import pytest
+
+import onceward
+from onceward.core.filters import EVERYTHING
+from onceward.memory import parts_of
+from onceward.models import ScriptedModel
+from onceward.models.chat import ModelError
+from tests.support.plant import fill
+
+UNREADABLE = "How many alerts were serious?"
+FATAL = {"query": {"op": "count", "filter": {"data": {"Level": "FATAL"}}}}
+
+
+class Watched:
+    name, dimensions, calls = "watched", 2, 0
+
+    def embed(self, texts, *, purpose):
+        self.calls += 1
+        return np.ones((len(texts), 2), np.float32)
+
+
+def test_an_exact_answer_never_touches_the_embedder(clock):
+    embedder = Watched()
+    with onceward.open(":memory:", embedder=embedder, clock=clock) as store:
+        memory = fill(store.memory("plant"))
+        for question in ("How many alerts?", "What does a-5 say?", "What is the status of pump-3?"):
+            assert memory.ask(question).exact
+        assert embedder.calls == 0
+        memory.ask("pressure trouble")
+        assert embedder.calls > 0
+
+
+def test_a_models_reading_is_marked_and_never_exact(sqlite_memory):
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([FATAL, "Three."]))
+    assert (answer.exact, answer.value, answer.read_by, answer.reply) == (False, None, "model", "Three.")
+    assert answer.results[0].value == 3
+    assert "## Not exact: a model's reading" in answer.text
+
+
+def test_a_models_reading_is_held_to_the_callers_filter(sqlite_memory):
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([FATAL, "Two."]), subject="pump-3")
+    assert answer.results[0].value == 2
+
+
+def test_a_model_only_words_what_the_rules_could_read(sqlite_memory):
+    model = ScriptedModel(["Ninety."])
+    answer = fill(sqlite_memory).ask("How many alerts?", model=model)
+    assert (answer.exact, answer.value, answer.read_by) == (True, 6, "rules")
+    assert [request.purpose for request in model.requests] == ["word-reply"]
+
+
+@pytest.mark.parametrize("reading", ["no idea", {"query": {"op": "sum"}}, ModelError("auth")])
+def test_a_model_that_fails_leaves_a_note_and_the_evidence(sqlite_memory, reading):
+    answer = fill(sqlite_memory).ask("disk trouble", model=ScriptedModel([reading, ModelError("auth")]))
+    assert (answer.reading, answer.reply) == (None, None)
+    assert [note.cause for note in answer.notes].count("model-failed") == 2
+    assert "a-5" in answer.sources
+
+
+def test_a_mechanism_that_is_left_out_is_not_stood_in_for(sqlite_memory):
+    asker = parts_of(fill(sqlite_memory)).asker
+    answer = asker.ask("What is the status of pump-3?", EVERYTHING, without=["state"])
+    assert not answer.exact
+    assert "isolated" not in answer.text
+    assert "switched-off" in [note.cause for note in answer.notes]
+    assert "a-5" not in asker.ask("disk", EVERYTHING, shown=["a-5"]).sources
+
+
+def test_a_record_that_was_replaced_or_forgotten_is_no_exact_answer(memory):
+    memory.extend([{"id": "n-1", "text": "old"}, {"id": "n-2", "text": "new", "replaces": "n-1"}])
+    assert not memory.ask("What does n-1 say?").exact
+    assert memory.ask("What does n-2 say?").value == "new"
+    memory.forget(ids=["n-2"])
+    assert "new" not in memory.ask("What does n-2 say?").text
+
+
+def test_an_empty_memory_has_no_events_and_no_names(memory):
+    assert memory.ask("How many events are there?").value == 0
+    assert not memory.ask("How many alerts are there?").exact
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "message"),
+    [
+        (" ", {}, "is empty"),
+        (None, {}, "must be text"),
+        ("a" * 100_001, {}, "the limit is"),
+        ("why", {"tokens": -1}, "tokens must be"),
+        ("why", {"now": "soon"}, "now is 'soon'"),
+    ],
+    ids=["empty", "none", "long", "tokens", "now"],
+)
+def test_bad_input_is_named(sqlite_memory, question, options, message):
+    with pytest.raises(onceward.InvalidInput, match=message):
+        sqlite_memory.ask(question, **options)
+
+
+def test_a_query_cannot_give_a_part_that_its_result_lacks(sqlite_memory):
+    with pytest.raises(onceward.InvalidInput, match="cannot give 'most'; it can give any"):
+        sqlite_memory.query({"op": "count", "give": "most"})
