@@ -43,6 +43,9 @@ class CachedEmbedder:
     def embed(self, texts, *, purpose):
         return np.concatenate(self._cached("embed", texts, purpose))
 
+    def tokenize(self, text, *, purpose):
+        return self._model.tokenize(text, purpose=purpose)
+
     def embed_tokens(self, texts, *, purpose):
         return self._cached("embed_tokens", texts, purpose)
 

@@ -12,8 +12,9 @@ from conversations import Chat, arguments, loaded
 from onceward.core.filters import EVERYTHING
 from onceward.memory import parts_of
 from onceward.views.recall import weights
-from onceward.views.recall.ranking import EXACT, rank, token_signals
+from onceward.views.recall.ranking import EXACT, rank
 from onceward.views.recall.search import FINALISTS
+from onceward.views.recall.tokens import token_signals
 
 RIDGE = 1.0
 Weights = dict[str, float]
@@ -52,7 +53,7 @@ def thorough_examples(chat: Chat, hybrid: Weights) -> list[Example]:
             if result.candidates is None or "meaning" not in result.candidates.signals:
                 continue
             ranking = rank(result.snapshot, result.candidates, hybrid, FINALISTS, with_context=True)
-        signals = token_signals(parts.shared.embedder.embed_tokens, result.question.gist, ranking.finalists)
+        signals = token_signals(parts.shared.embedder, result.question.gist, ranking.finalists)
         ids = [finalist.entry.id for finalist in ranking.finalists]
         found.append(
             _example(chat, question, ids, {"score": ranking.parts.sum(axis=0), **signals}, np.zeros(len(ids)))

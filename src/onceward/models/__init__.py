@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from onceward.models.chat import ChatModel, ChatRequest, ModelError, Reply, ToolCall, Usage
+    from onceward.models.onnx import OnnxEmbedder, OnnxReranker
     from onceward.models.openai_chat import OpenAIChat
+    from onceward.models.openai_embedding import OpenAIEmbedder
     from onceward.models.prices import Price
     from onceward.models.scripted import ScriptedModel
 
@@ -13,7 +15,10 @@ __all__ = [
     "ChatModel",
     "ChatRequest",
     "ModelError",
+    "OnnxEmbedder",
+    "OnnxReranker",
     "OpenAIChat",
+    "OpenAIEmbedder",
     "Price",
     "Reply",
     "ScriptedModel",
@@ -22,7 +27,14 @@ __all__ = [
 ]
 
 # Imported on first use, since every process loads this package and few of them chat.
-_HOMES = {"OpenAIChat": "openai_chat", "Price": "prices", "ScriptedModel": "scripted"}
+_HOMES = {
+    "OnnxEmbedder": "onnx",
+    "OnnxReranker": "onnx",
+    "OpenAIEmbedder": "openai_embedding",
+    "OpenAIChat": "openai_chat",
+    "Price": "prices",
+    "ScriptedModel": "scripted",
+}
 
 if not TYPE_CHECKING:
 

@@ -1,7 +1,7 @@
 """What an embedder is, and the default one."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,7 @@ class Embedder(Protocol):
     Recall also uses these members where an embedder has them:
 
     - `related_above`: the cosine below which a text has nothing to do with a query;
-    - `reads(text)`: whether the model knows the text's language;
-    - `embed_tokens(texts, purpose=...)`: a matrix for each text, with a unit vector for each of its tokens.
+    - `reads(text)`: whether the model knows the text's language.
     """
 
     @property
@@ -29,6 +28,16 @@ class Embedder(Protocol):
     def dimensions(self) -> int: ...
 
     def embed(self, texts: Sequence[str], *, purpose: Purpose) -> NDArray[Any]: ...
+
+
+@runtime_checkable
+class TokenEmbedder(Protocol):
+    """What `thorough=True` needs of an embedder."""
+
+    def tokenize(self, text: str, *, purpose: Purpose) -> Sequence[str]: ...
+
+    def embed_tokens(self, texts: Sequence[str], *, purpose: Purpose) -> Sequence[Vectors]:
+        """A matrix for each text, with a unit vector for each token that `tokenize` gives."""
 
 
 def default_embedder() -> Embedder:

@@ -16,8 +16,11 @@ from onceward.models.embedding import Purpose, Vectors, normalized
 
 Input = str | tuple[str, str]
 Result = TypeVar("Result")
+DEFAULT_FILE = "onnx/model.onnx"
 _RETRY_SECONDS = 30
 _MOST_THREADS = 8
+# The first and the last token only mark the ends of a text.
+_BETWEEN_THE_ENDS = slice(1, -1)
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 
 
@@ -32,7 +35,7 @@ class OnnxEmbedder:
         self,
         source: str | os.PathLike[str],
         *,
-        file: str = "onnx/model.onnx",
+        file: str = DEFAULT_FILE,
         name: str | None = None,
         dimensions: int | None = None,
         pooling: Literal["mean", "first"] = "mean",
@@ -70,12 +73,15 @@ class OnnxEmbedder:
         vectors = _on_every_core(self._pooled, [self._prefixes[purpose] + text for text in texts])
         return normalized(np.array(vectors)) if vectors else np.empty((0, self.dimensions), np.float32)
 
+    def tokenize(self, text: str, *, purpose: Purpose) -> list[str]:
+        return self._model.tokens(self._prefixes[purpose] + text)[_BETWEEN_THE_ENDS]
+
     def embed_tokens(self, texts: Sequence[str], *, purpose: Purpose) -> list[Vectors]:
         outputs = _on_every_core(self._model.run, [self._prefixes[purpose] + text for text in texts])
-        # The first and the last token only mark the ends of the text.
-        return [
-            normalized(out[1:-1] if out.ndim == 2 and len(out) > 2 else np.atleast_2d(out)) for out in outputs
-        ]
+        if any(output.ndim != 2 for output in outputs):
+            raise ModelUnavailable(f"{self.name} gives one vector for a whole text")
+        # A text with no token of its own still gets a row, so that it can be compared.
+        return [normalized(output[_BETWEEN_THE_ENDS] if len(output) > 2 else output) for output in outputs]
 
     def _pooled(self, text: str) -> NDArray[Any]:
         output = self._model.run(text)
@@ -91,7 +97,7 @@ class OnnxReranker:
     """A cross-encoder from a folder, or from a repository of the Hugging Face hub. It loads on first use."""
 
     def __init__(
-        self, source: str | os.PathLike[str], *, file: str = "onnx/model.onnx", max_tokens: int = 512
+        self, source: str | os.PathLike[str], *, file: str = DEFAULT_FILE, max_tokens: int = 512
     ) -> None:
         self._model = _Model(os.fspath(source), file, max_tokens)
 
@@ -125,6 +131,10 @@ class _Model:
         }
         feed = {name: np.array([given[name]], np.int64) for name in inputs}
         return np.asarray(session.run(None, feed)[0][0])
+
+    def tokens(self, text: str) -> list[str]:
+        tokenizer = (self._loaded or self._load())[1]
+        return [tokenizer.id_to_token(token) for token in tokenizer.encode(text).ids]
 
     def _load(self) -> tuple[Any, Any, list[str]]:
         with self._lock:

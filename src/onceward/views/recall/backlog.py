@@ -1,20 +1,20 @@
 """Gives events their vectors, after the write and outside any transaction."""
 
-import logging
 from collections.abc import Callable, Sequence
 from itertools import islice
 
 import numpy as np
 
-from onceward.core.errors import Conflict, ModelUnavailable, StorageError
-from onceward.core.events import Entry
+from onceward.core.errors import Conflict, ModelUnavailable
+from onceward.core.events import FACT_KIND, Entry
 from onceward.core.filters import quoted
 from onceward.core.results import Note
 from onceward.ledger.arrays import Positions
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
-from onceward.ledger.transaction import Head, Transaction
+from onceward.ledger.transaction import Transaction
 from onceward.models.embedding import Embedder, Vectors, unit_vectors
+from onceward.storage.database import Sql
 from onceward.views.recall import vector_store
 from onceward.views.recall.documents import texts_to_embed
 from onceward.views.recall.results import Indexed
@@ -22,7 +22,6 @@ from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_index import Maker, VectorIndex
 from onceward.views.recall.vector_store import Chunk, quantized
 
-_log = logging.getLogger("onceward")
 # A recall embeds a backlog of up to this many passages; of a larger one, only the newest few.
 SMALL_BACKLOG_PASSAGES = 256
 _NEWEST_PASSAGES = 32
@@ -142,9 +141,9 @@ def _store(tx: Transaction, chunk: Chunk, embedder: Embedder) -> int:
         tx.set_setting(vector_store.EMBEDDER, Maker(embedder.name, chunk.vectors.shape[1])._asdict())
     elif problem := mismatch(Maker(**stored_by), embedder):
         raise Conflict(problem)
-    # An event that was forgotten while the model ran must not come back as a vector.
-    query = "SELECT seq FROM ow_events WHERE memory = ? AND seq IN (...)"
-    still_there = [seq for (seq,) in tx.rows_in(query, tx.memory, among=chunk.seqs.tolist())]
+    # An event that was forgotten or expired while the model ran must not come back as a vector.
+    query = "SELECT seq FROM ow_events WHERE memory = ? AND kind <> ? AND seq IN (...)"
+    still_there = [seq for (seq,) in tx.look_up(query, tx.memory, FACT_KIND, among=chunk.seqs.tolist())]
     if still_there:
         vector_store.add(tx, chunk.only(np.isin(chunk.seqs, still_there)))
     return len(still_there)
@@ -163,23 +162,16 @@ def small_backlog(snapshot: Snapshot, text: TextIndex, vectors: VectorIndex) -> 
     return snapshot.entries_at(newest[::-1] + 1)
 
 
-def offer(ledger: Ledger, memory: int, chunk: Chunk, embedder: Embedder) -> bool:
+def offer(ledger: Ledger, read: Transaction, chunk: Chunk, embedder: Embedder) -> bool:
     """Stores what a recall embedded, unless that means waiting for a writer: a read must not."""
-    if ledger.transactions.any_open:
-        return False
-    database = ledger.transactions.database
-    query = f"SELECT {', '.join(Head._fields)} FROM ow_memories WHERE name = ? AND memory = ?"
+
+    def save(sql: Sql) -> None:
+        _store(Transaction(sql, read.name, read.head, ledger.clock, writable=True), chunk, embedder)
+
     try:
-        with database.transaction(write=True, wait=False) as sql:
-            if head := sql.row(query + database.lock_row_or_fail, ledger.name, memory):
-                _store(
-                    Transaction(sql, ledger.name, Head(*head), ledger.clock, writable=True), chunk, embedder
-                )
-    except (StorageError, Conflict) as error:
-        # No result depends on it: this process keeps the vectors, and the next makes them again.
-        _log.info("vectors were not stored: %s", error)
-        return False
-    return True
+        return ledger.transactions.save_if_free(read, save)
+    except Conflict:
+        return False  # another embedder's vectors came first, which this recall goes on to report
 
 
 def mismatch(stored_by: Maker, embedder: Embedder) -> str | None:

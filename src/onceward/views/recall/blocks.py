@@ -82,7 +82,7 @@ def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> Bloc
     by_seq = {entry.seq: entry for entry in entries}
     passages: list[int] = []
     words: list[str] = []
-    # For each passage: how many of `words` are its own, how many more it is found by, its names and questions.
+    # For each passage, how many it has of: words of its own, more words to be found by, names, questions.
     tallies: list[tuple[int, int, int, int]] = []
     for seq in range(first_seq, last_seq + 1):
         entry = by_seq.get(seq)

@@ -93,7 +93,8 @@ def _rough_scores(search: Search, events: Positions) -> Scores:
     words = np.maximum.reduceat(search.words.scores[rows], firsts)
     scores = share_of_best(words, words.max())
     if meaning := search.meaning:
-        lift = np.maximum.reduceat(meaning.vectors.cosines(meaning.probe, rows), firsts) - meaning.usual
+        lift = np.maximum.reduceat(meaning.vectors.cosines(meaning.probe, rows), firsts)
+        lift -= meaning.usual
         scores = scores + np.where(meaning.vectors.held[events], share_of_best(lift, lift.max()), scores)
     cues = search.cues
     return (

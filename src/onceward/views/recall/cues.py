@@ -28,7 +28,7 @@ class Cues:
         self._allowed = allowed
         query = "SELECT seq, id FROM ow_events WHERE memory = ? AND id IN (...)"
         found = [
-            row for row in snapshot.rows_in(query, snapshot.memory, among=question.ids) if allowed[row[0] - 1]
+            row for row in snapshot.look_up(query, snapshot.memory, among=question.ids) if allowed[row[0] - 1]
         ]
         self.with_id = np.array(sorted(seq - 1 for seq, _ in found), np.intp)
         self._ids = {event_id.casefold() for _, event_id in found}

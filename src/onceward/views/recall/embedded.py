@@ -24,7 +24,7 @@ class QueryEmbedding:
         vectors = VectorIndex.of(snapshot, text)
         self._embedder = embedder
         self._notes = notes
-        self._head = snapshot.head
+        self._read = snapshot
         self._stored_by = vectors.maker
         self._backlog = backlog.small_backlog(snapshot, text, vectors)
         self._probe: Probe | None = None
@@ -47,7 +47,7 @@ class QueryEmbedding:
         embedding = backlog.Embedding(embedder)
         chunk = embedding.chunk_for(self._backlog)
         self._failure = embedding.failure
-        if chunk and not backlog.offer(ledger, self._head.memory, chunk, embedder):
+        if chunk and not backlog.offer(ledger, self._read, chunk, embedder):
             self._unstored = chunk
 
     def meaning(self, snapshot: Snapshot, text: TextIndex) -> Meaning | None:
@@ -60,10 +60,10 @@ class QueryEmbedding:
             return None
         with snapshot.updating():
             vectors.use(maker, text)
-            if self._unstored and (snapshot.memory, snapshot.epoch) == (self._head.memory, self._head.epoch):
+            if self._unstored and (snapshot.memory, snapshot.epoch) == (self._read.memory, self._read.epoch):
                 vectors.hold(self._unstored, text)
         # Events that arrived during this recall are no backlog yet.
-        waiting = (snapshot.catalog.visible & ~vectors.held)[: self._head.seq]
+        waiting = (snapshot.catalog.visible & ~vectors.held)[: self._read.seq]
         if waiting.any():
             self._notes.append(backlog.missing_note(snapshot, np.flatnonzero(waiting), self._failure))
         related_above = getattr(self._embedder, "related_above", None)

@@ -43,8 +43,8 @@ ASKS_SEVERAL = re.compile(
     r"|^(?:what|which|where|who) (?:has|have|are)\b|\b(?:how many|both|all)\b"
 )
 ASKS_WHAT_ASSISTANT_SAID = re.compile(
-    r"\b(?:did|have|had) you\b|\byou(?:'ve| had| have)? (?:said|told|gave|wrote|\w{3,}ed)\b|\bthe assistant\b"
-    r"|\byour (?:\w+ )?(?:advice|answer|reply|suggestion|recommendation)"
+    r"\b(?:did|have|had) you\b|\byou(?:'ve| had| have)? (?:said|told|gave|wrote|\w{3,}ed)\b"
+    r"|\bthe assistant\b|\byour (?:\w+ )?(?:advice|answer|reply|suggestion|recommendation)"
 )
 
 # The forms that a stemmer cannot trace to their word. Those that are often another word are left out.

@@ -21,7 +21,7 @@ def dots(matrix: NDArray[np.int8], vector: NDArray[np.int8]) -> Scores:
     """Each row's dot product with the vector."""
     if simsimd and len(matrix):
         return np.asarray(simsimd.cdist(matrix, vector[None], "dot", out_dtype="float32")).ravel()
-    return np.einsum("ij,j->i", matrix, vector, dtype=np.int32).astype(np.float32)
+    return np.asarray(np.einsum("ij,j->i", matrix, vector, dtype=np.int32), np.float32)
 
 
 def differing_bits(matrix: NDArray[np.uint8], vector: NDArray[np.uint8]) -> Scores:

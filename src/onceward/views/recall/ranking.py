@@ -1,15 +1,14 @@
 """Orders the candidates, lets slower models look again at the best, and makes hits of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from onceward.core.errors import ModelUnavailable
 from onceward.core.events import Entry
+from onceward.ledger.arrays import Mask
 from onceward.ledger.snapshot import Snapshot
-from onceward.models.embedding import Vectors
 from onceward.models.reranking import Reranker, checked_scores
 from onceward.views.recall.documents import texts_to_embed
 from onceward.views.recall.kernels import Scores
@@ -27,7 +26,7 @@ _GOOD_PASSAGE_SHARE = 0.6
 class Finalist(NamedTuple):
     entry: Entry
     passage_scores: Scores  # its own come first
-    before: Entry | None
+    before: list[Entry]  # the turn before it, and the one before that
 
     def best_text(self) -> str:
         texts = texts_to_embed(self.entry)
@@ -72,13 +71,24 @@ def rank(
     parts = np.array(list(candidates.signals.values()), np.float32) * factors[:, None]
     at = snapshot.catalog.at[candidates.events]
     best = np.lexsort((at, parts.sum(axis=0)))[::-1][:count]
-    seqs, earlier = (candidates.events[best] + 1).tolist(), (candidates.before[best] + 1).tolist()
-    entries = {entry.seq: entry for entry in snapshot.entries_at({*seqs, *earlier} if with_context else seqs)}
+    seqs = (candidates.events[best] + 1).tolist()
+    earlier = (candidates.before[best] + 1).tolist() if with_context else [[]] * len(seqs)
+    entries = {entry.seq: entry for entry in snapshot.entries_at(set(seqs).union(*earlier))}
     finalists = [
-        Finalist(entries[seq], candidates.passage_scores[first:], entries.get(before))
-        for seq, first, before in zip(seqs, candidates.firsts[best].tolist(), earlier, strict=True)
+        Finalist(entries[seq], candidates.passage_scores[first:], [entries[turn] for turn in turns if turn])
+        for seq, first, turns in zip(seqs, candidates.firsts[best].tolist(), earlier, strict=True)
     ]
-    return Ranking(finalists, names, parts[:, best])
+    return Ranking(finalists, names, _without_stand_ins(names, parts[:, best], ~candidates.is_turn[best]))
+
+
+def _without_stand_ins(names: list[str], parts: Scores, alone: Mask) -> Scores:
+    """An event that is no turn stood in for its neighbours, so all of that is its own words or meaning."""
+    if alone.any():
+        for row, name in enumerate(names):
+            if name.endswith(("_words", "_meaning")):
+                parts[names.index(name.rpartition("_")[2])] += parts[row] * alone
+                parts[row] *= ~alone
+    return parts
 
 
 def _passages(finalist: Finalist) -> tuple[Passage, ...]:
@@ -88,33 +98,6 @@ def _passages(finalist: Finalist) -> tuple[Passage, ...]:
     best = sorted(zip(scores, spans, strict=True), key=lambda pair: -pair[0])[:_MOST_PASSAGES]
     good = best[:1] + [pair for pair in best[1:] if pair[0] > _GOOD_PASSAGE_SHARE * best[0][0]]
     return tuple(Passage(text[start:end], start, end, round(score, 4)) for score, (start, end) in good)
-
-
-def token_signals(
-    embed_tokens: Callable[..., Sequence[Vectors]], gist: str, finalists: Sequence[Finalist]
-) -> dict[str, Scores]:
-    """How well each token of the query finds a like one in a finalist, and in it or the turn before."""
-    own = [finalist.best_text() for finalist in finalists]
-    earlier = [
-        texts_to_embed(f.before)[-1] if f.before else text for f, text in zip(finalists, own, strict=True)
-    ]
-    texts = list(dict.fromkeys(own + earlier))
-    try:
-        (asked,) = embed_tokens([gist], purpose="query")
-        tokens = embed_tokens(texts, purpose="document")
-        likeness = {text: (asked @ matrix.T).max(axis=1) for text, matrix in zip(texts, tokens, strict=True)}
-    except Exception as error:
-        raise ModelUnavailable(f"the embedder gave no vectors for tokens: {error}") from error
-    alone = np.array([likeness[text] for text in own])
-    paired = np.maximum(alone, [likeness[text] for text in earlier])
-    # A token that every finalist has, such as "the", tells them apart least.
-    telling = 1 - alone.mean(axis=0)
-    return {"tokens": _above_average(alone @ telling), "exchange_tokens": _above_average(paired @ telling)}
-
-
-def _above_average(values: Scores) -> Scores:
-    lift = values - values.mean()
-    return np.asarray(np.maximum(lift / max(lift.max(), 0.05), -1), np.float32)
 
 
 def reranked(ranking: Ranking, reranker: Reranker, query: str) -> Ranking:

@@ -41,7 +41,7 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Recalled:
-    """The best hits, out of `searched` events that passed the filter; `matched` share a word with the query."""
+    """The best hits. `searched` events passed the filter, and `matched` share a word with the query."""
 
     hits: tuple[Hit, ...]
     searched: int

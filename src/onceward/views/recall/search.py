@@ -19,7 +19,7 @@ from onceward.ledger.arrays import Positions
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
-from onceward.models.embedding import Embedder
+from onceward.models.embedding import Embedder, TokenEmbedder
 from onceward.models.reranking import Reranker
 from onceward.views.recall import backlog, weights
 from onceward.views.recall.candidates import Search, find_candidates
@@ -27,10 +27,11 @@ from onceward.views.recall.cues import Cues
 from onceward.views.recall.embedded import QueryEmbedding
 from onceward.views.recall.kernels import distinct
 from onceward.views.recall.question import Question, read_question
-from onceward.views.recall.ranking import Ranking, rank, reranked, token_signals
+from onceward.views.recall.ranking import Ranking, rank, reranked
 from onceward.views.recall.results import Indexed, Recalled
 from onceward.views.recall.signals import Candidates, measure
 from onceward.views.recall.text_index import TextIndex
+from onceward.views.recall.tokens import token_signals
 from onceward.views.recall.turns import Turns
 from onceward.views.recall.words import MOST_TERMS, WordMatch
 
@@ -93,7 +94,7 @@ class Recall:
     def find(
         self, query: str, where: Filter, count: int, *, now: TimeLike | None = None, lexical: bool = False
     ) -> Iterator[Found]:
-        """The candidates and their signals, before any weight; the script that fits the weights starts here."""
+        """The candidates and their signals, before any weight. Fitting the weights starts here too."""
         notes: list[Note] = []
         with self._ledger.snapshot() as snapshot:
             moment = snapshot.now if now is None else parse_time(now, snapshot.zone, "now")
@@ -109,11 +110,10 @@ class Recall:
             yield _find(later, question, where, count, embedding, notes)
 
     def _matched_by_tokens(self, ranking: Ranking, found: Found, by_meaning: bool) -> Ranking:
-        embed_tokens = getattr(self._embedder, "embed_tokens", None)
-        reason = "it needs an embedder that is working and has embed_tokens"
-        if by_meaning and embed_tokens:
+        reason = "it needs an embedder that works and gives a vector for each token"
+        if by_meaning and isinstance(self._embedder, TokenEmbedder):
             try:
-                signals = token_signals(embed_tokens, found.question.gist, ranking.finalists)
+                signals = token_signals(self._embedder, found.question.gist, ranking.finalists)
             except ModelUnavailable as error:
                 reason = str(error)
             else:

@@ -22,11 +22,12 @@ _MOST_PASSAGES_PENALISED = 8
 
 @dataclass(frozen=True, slots=True)
 class Candidates:
-    """Events that have something to do with the query. `passage_scores[firsts[i]:]` are those of `events[i]`."""
+    """Events that bear on the query. The `passage_scores` of `events[i]` begin at `firsts[i]`."""
 
     events: Positions
     signals: dict[str, Scores]
-    before: Positions  # the turn before each, or NOBODY
+    is_turn: Mask
+    before: Positions  # for each, the turn before it and the one before that, or NOBODY
     firsts: Positions
     passage_scores: Scores
 
@@ -95,9 +96,13 @@ def measure(search: Search, events: Positions) -> Candidates:
     signals |= _priors(search, field, events)
     signals |= {"identifier": cues.identifier(events), "id": cues.id(events)}
     keep = _relevant(search, field, related, signals)
-    before = np.append(np.where(field.shown, field.events, NOBODY), NOBODY)[field.around[BEFORE]]
+    before = np.append(np.where(field.shown, field.events, NOBODY), NOBODY)[
+        field.around[[BEFORE, TWO_BEFORE]].T
+    ]
     kept = {name: values[keep] for name, values in signals.items()}
-    return Candidates(events[keep], kept, before[keep], field.firsts[field.own[keep]], passage_scores)
+    return Candidates(
+        events[keep], kept, field.is_turn[keep], before[keep], field.firsts[field.own[keep]], passage_scores
+    )
 
 
 def _relevant(search: Search, field: _Field, related: Mask, signals: dict[str, Scores]) -> Mask:

@@ -76,7 +76,7 @@ def words_in(text: str, *, searching: bool = False) -> list[str]:
 
 
 def compounds_in(text: str) -> list[str]:
-    """Words joined by punctuation in a folded text, such as `n-48213`; of a path or address, each step too."""
+    """Words joined by punctuation in a folded text, such as `n-48213`; of a path, each step too."""
     if not _JOINT.search(text):
         return []
     wholes = _COMPOUND.findall(text)

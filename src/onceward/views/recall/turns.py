@@ -20,7 +20,7 @@ _BYTES_A_THREAD = 100
 
 
 class Turns:
-    """A turn is an event with a role, or a message with a thread. A thread's turns follow in order of arrival."""
+    """A turn is an event with a role, or a message with a thread. Turns follow in order of arrival."""
 
     def __init__(self) -> None:
         # For each name, and for the first word of a longer one: the codes of the actors that go by it.

@@ -126,7 +126,7 @@ class VectorIndex:
 
     def nearest(self, probe: Probe, among: Mask, count: int) -> Positions:
         """The `count` rows most like the probe, ascending."""
-        size, eligible = len(among), np.count_nonzero(among)
+        size, eligible = len(among), int(np.count_nonzero(among))
         if eligible <= count or eligible < min(size // 4, FULL_SCAN_ROWS):
             rows = np.flatnonzero(among)
         elif size > FULL_SCAN_ROWS and len(probe.vector) >= _LEAST_DIMENSIONS_FOR_SIGNS:

@@ -44,6 +44,6 @@ LEXICAL = {
 }
 
 THOROUGH = {
-    "tokens": -0.02,
+    "window_tokens": 0.5,
     "exchange_tokens": 1.03,
 }

@@ -1,0 +1,118 @@
+"""An embedder behind OpenAI's `/embeddings`, which Ollama, vLLM and llama.cpp also serve."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from onceward.core.errors import InvalidInput, ModelUnavailable, needs_extra
+from onceward.core.values import check_name, check_whole
+from onceward.models.embedding import Purpose, Vectors
+
+if TYPE_CHECKING:
+    import httpx
+
+OPENAI_URL = "https://api.openai.com/v1"
+_TEXTS_A_REQUEST = 64
+_QUERY_CHARACTERS = 2_000
+_PAUSES_SECONDS = (0.5, 2.0)
+_WORTH_RETRYING = (429, 500, 502, 503, 504)
+
+
+class OpenAIEmbedder:
+    """The model `name` at `url`. Every text that is embedded is sent there.
+
+    The key is ONCEWARD_EMBEDDER_KEY; OPENAI_API_KEY is sent only to OpenAI. `dimensions` asks the server for
+    shorter vectors. The prefixes and `related_above` are as for `OnnxEmbedder`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        url: str = OPENAI_URL,
+        dimensions: int | None = None,
+        query_prefix: str = "",
+        document_prefix: str = "",
+        related_above: float | None = None,
+        timeout_seconds: float = 30.0,
+    ) -> None:
+        with needs_extra("http", "An embeddings endpoint"):
+            import httpx
+
+        self._model = check_name(name, "an embedder's name")
+        self.name = f"{name} {document_prefix!r}" if document_prefix else name
+        self.related_above = related_above
+        base = url.strip().rstrip("/").removesuffix("/embeddings")
+        if not base.startswith(("http://", "https://")) or not base.isprintable():
+            raise InvalidInput("an embedder's URL must look like http://localhost:11434/v1")
+        self._url = f"{base}/embeddings"
+        self._key = _key(base)
+        self._asked_dimensions = None if dimensions is None else check_whole(dimensions, "dimensions", 1)
+        self._dimensions = dimensions
+        self._prefixes = {"query": query_prefix, "document": document_prefix}
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        self._client = httpx.Client(headers=headers, timeout=timeout_seconds)
+
+    @property
+    def dimensions(self) -> int:
+        return self._dimensions or int(self.embed(["size"], purpose="query").shape[1])
+
+    def embed(self, texts: Sequence[str], *, purpose: Purpose) -> Vectors:
+        if not texts:
+            return np.empty((0, self.dimensions), np.float32)
+        # A server refuses a text that is past its limit, where a local model reads the start of it.
+        limit = _QUERY_CHARACTERS if purpose == "query" else None
+        inputs = [self._prefixes[purpose] + text[:limit] for text in texts]
+        # Someone waits for a query's vector, so only documents are tried again.
+        pauses = _PAUSES_SECONDS if purpose == "document" else ()
+        batches = (
+            inputs[start : start + _TEXTS_A_REQUEST] for start in range(0, len(inputs), _TEXTS_A_REQUEST)
+        )
+        vectors = np.concatenate([_vectors_in(self._post(batch, pauses), len(batch)) for batch in batches])
+        self._dimensions = self._dimensions or vectors.shape[1]
+        return vectors
+
+    def _post(self, inputs: list[str], pauses: Sequence[float]) -> "httpx.Response":
+        import httpx
+
+        body: dict[str, Any] = {"model": self._model, "input": inputs, "encoding_format": "float"}
+        if self._asked_dimensions:
+            body["dimensions"] = self._asked_dimensions
+        try:
+            response = self._client.post(self._url, json=body)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise ModelUnavailable(f"the embeddings endpoint was not reached: {error!r}") from error
+        if response.status_code in _WORTH_RETRYING and pauses:
+            time.sleep(pauses[0])
+            return self._post(inputs, pauses[1:])
+        if response.status_code != 200:
+            # A server may quote the key that it refused.
+            said = response.text.replace(self._key, "[key]") if self._key else response.text
+            raise ModelUnavailable(f"the embeddings endpoint answered {response.status_code}: {said[:200]!r}")
+        return response
+
+    def __repr__(self) -> str:
+        return f"<OpenAIEmbedder {self.name}>"
+
+
+def _key(url: str) -> str:
+    key = os.environ.get("ONCEWARD_EMBEDDER_KEY", "").strip()
+    if url == OPENAI_URL and not (key := key or os.environ.get("OPENAI_API_KEY", "").strip()):
+        raise InvalidInput("set OPENAI_API_KEY, or give the URL of another embeddings endpoint")
+    if not (key.isascii() and key.isprintable()):
+        raise InvalidInput("the embedder's key in the environment holds a character that no key has")
+    return key
+
+
+def _vectors_in(response: "httpx.Response", count: int) -> Vectors:
+    try:
+        by_index = {item["index"]: item["embedding"] for item in response.json()["data"]}
+        vectors = np.array([by_index[index] for index in range(count)], np.float32)
+        return vectors.reshape(count, vectors.shape[1])
+    except (ValueError, LookupError, TypeError) as error:
+        raise ModelUnavailable(
+            "the embeddings endpoint's reply does not hold a vector for each text"
+        ) from error
