@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from onceward.cli.embedders import models_from_environment
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.values import nearest
 from onceward.memory import Memory
@@ -37,7 +38,7 @@ def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         db = str(folder / "onceward.db")
     try:
-        return open(db, create=create, **options)
+        return open(db, create=create, **models_from_environment() | options)
     except NotFound as error:
         raise NotFound(f"{error}; `onceward import FILE` makes one, and --db names another") from None
 

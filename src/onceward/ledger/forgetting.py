@@ -58,7 +58,10 @@ def forget(
     with ledger.write() as tx:
         stored = tx.entries_by_id(named)
         if unknown := sorted(set(named) - set(stored) - set(tombstones(tx, named))):
-            notes.append(Note("unknown-id", f"no event has the id {', '.join(map(quoted, unknown))}"))
+            listed = ", ".join(map(quoted, unknown))
+            notes.append(
+                Note("unknown-id", f"no event has the id {listed}; only records that cite it were sought")
+            )
         # The memory may have been erased and made anew since the filter chose these positions.
         chosen = [entry.seq for entry in stored.values()] + (seqs if tx.memory == snapshot.memory else [])
         # An id can be a fact's evidence without being a stored event, as after it has expired.
