@@ -16,7 +16,6 @@ from onceward.views.recall.words import WordMatch
 
 _LEAST_SEEDS = 64
 _POOL_PER_SEED = 2
-_MOST_ROUNDS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,15 +47,15 @@ def find_candidates(search: Search, wanted: int) -> tuple[Positions, int]:
     seeds = max(_LEAST_SEEDS, wanted + wanted // 2)
     size = _POOL_PER_SEED * seeds
     matching, scores = search.words.events_among(search.allowed)
-    pools = [search.cues.with_id, matching[highest(scores, size)], *_nearest(search, search.allowed, size)]
-    for focus in search.cues.focus():
-        inside = np.flatnonzero(focus[matching])
+    focuses = search.cues.focus()
+    pools = [search.cues.with_id, matching[highest(scores, size)]]
+    if search.meaning:
+        pools += _nearest(search.meaning, search.text, search.allowed, focuses, seeds)
+    for focus in focuses:
+        inside = focus[matching].nonzero()[0]
         pools.append(matching[inside[highest(scores[inside], seeds)]])
-        # A large part of the memory is well served by the search of the whole.
-        if np.count_nonzero(focus) < len(focus) // 4:
-            pools += _nearest(search, focus, seeds)
         if not search.question.has_topic:
-            events = np.flatnonzero(focus)
+            events = focus.nonzero()[0]
             pools.append(events[highest(search.cues.actor(events) + search.cues.date(events), seeds)])
     for holders in search.cues.with_identifier:
         inside = np.flatnonzero(among(matching, holders))
@@ -73,19 +72,23 @@ def with_neighbours(turns: Turns, events: Positions) -> Positions:
     return distinct(events, around[around >= 0])
 
 
-def _nearest(search: Search, allowed: Mask, count: int) -> list[Positions]:
-    if search.meaning is None:
-        return []
-    found = []
-    unseen = allowed & search.meaning.vectors.held
-    for _ in range(_MOST_ROUNDS):
-        rows = search.meaning.vectors.nearest(search.meaning.probe, search.text.row_mask(unseen), count)
-        found.append(distinct(search.text.events_of(rows)))
-        # The passages of a few long events can take every place.
-        if len(rows) < count or sum(map(len, found)) >= count // 4:
-            break
-        unseen[found[-1]] = False
-    return found
+def _nearest(
+    meaning: Meaning, text: TextIndex, allowed: Mask, focuses: list[Mask], seeds: int
+) -> list[Positions]:
+    """The events nearest in meaning: of all that are allowed, and of each focus."""
+
+    def shortlist(events: Mask, count: int) -> tuple[Positions, Scores]:
+        rows = text.row_mask(events & meaning.vectors.held)
+        return text.best_passages(*meaning.vectors.shortlist(meaning.probe, rows, count))
+
+    events, cosines = shortlist(allowed, _POOL_PER_SEED * seeds)
+    pools = [events[highest(cosines, _POOL_PER_SEED * seeds)]]
+    for focus in focuses:
+        inside = focus[events].nonzero()[0]
+        # A focus that is a fair part of the memory is well served by the search of the whole.
+        own = (events[inside], cosines[inside]) if len(inside) >= 2 * seeds else shortlist(focus, seeds)
+        pools.append(own[0][highest(own[1], seeds)])
+    return pools
 
 
 def _rough_scores(search: Search, events: Positions) -> Scores:

@@ -6,7 +6,7 @@ import numpy as np
 
 from onceward.ledger.arrays import Mask, Positions
 from onceward.ledger.snapshot import Snapshot
-from onceward.views.recall.kernels import Scores, among, distinct
+from onceward.views.recall.kernels import Scores, among
 from onceward.views.recall.question import Identifier, Question
 from onceward.views.recall.words import WordMatch
 
@@ -33,7 +33,14 @@ class Cues:
         self.with_id = np.array(sorted(seq - 1 for seq, _ in found), np.intp)
         self._ids = {event_id.casefold() for _, event_id in found}
         self.with_identifier = [self._holders(identifier.term) for identifier in question.identifiers]
-        self._mentions = [distinct(words.holders(term)) for term in question.name_terms]
+        self._mentions = self._rare_mentions()
+
+    def _rare_mentions(self) -> list[tuple[Positions, float]]:
+        """The events whose text has a name from the query, and how much that says."""
+        common = _COMMON_NAME_SHARE * self._snapshot.seq
+        mentions = map(self._words.holders, self._question.name_terms)
+        weighed = ((holders, 1 - max(0, len(holders) - _FEW_MENTIONS) / common) for holders in mentions)
+        return [(holders, rarity) for holders, rarity in weighed if rarity > 0]
 
     def _holders(self, term: int) -> Positions:
         events = self._words.holders(term)
@@ -72,10 +79,8 @@ class Cues:
             value_of[codes] = _LATER_NAME
         value_of[named[0]] = most = _FIRST_OF_SEVERAL if named[1:] else 1
         signal = value_of[actors.dense(self._snapshot.seq)[events]]
-        for holders in self._mentions:
-            rare = 1 - max(0, len(holders) - _FEW_MENTIONS) / (_COMMON_NAME_SHARE * self._snapshot.seq)
-            if rare > 0:
-                np.maximum(signal, among(events, holders) * np.float32(most * rare), out=signal)
+        for holders, rarity in self._mentions:
+            np.maximum(signal, among(events, holders) * np.float32(most * rarity), out=signal)
         return signal
 
     def date(self, events: Positions) -> Scores:

@@ -14,7 +14,7 @@ except ImportError:
 
 Scores = NDArray[np.float32]
 _ROWS_A_STEP = 4_096
-_SAMPLE = 4_096
+_SAMPLE = 2_048
 
 
 def dots(matrix: NDArray[np.int8], vector: NDArray[np.int8]) -> Scores:
@@ -43,20 +43,24 @@ def highest(scores: NDArray[Any], count: int) -> Positions:
     if len(scores) > 4 * _SAMPLE and len(scores) > 16 * count:
         # A sample gives a bar that a few more than `count` pass, which is far cheaper than partitioning all.
         step = len(scores) // _SAMPLE | 1
-        sample = scores[::step]
-        rank = len(sample) - 2 * count // step - 8
-        passing = np.flatnonzero(scores >= np.partition(sample, rank)[rank])
+        passing = (scores >= _nth_highest(scores[::step], 2 * count // step + 8)).nonzero()[0]
         if len(passing) >= count:
             return passing[_highest(scores[passing], count)]
     return _highest(scores, count)
 
 
 def _highest(scores: NDArray[Any], count: int) -> Positions:
-    bar = np.partition(scores, -count)[-count]
-    passing = np.flatnonzero(scores >= bar)
-    if spare := len(passing) - count:
-        return np.delete(passing, np.flatnonzero(scores[passing] == bar)[:spare])
-    return passing
+    bar = _nth_highest(scores, count)
+    chosen = scores > bar
+    tied = (scores == bar).nonzero()[0]
+    chosen[tied[np.count_nonzero(chosen) - count :]] = True
+    return np.asarray(chosen.nonzero()[0])
+
+
+def _nth_highest(scores: NDArray[Any], rank: int) -> Any:
+    ordered = scores.copy()
+    ordered.partition(-rank)
+    return ordered[-rank]
 
 
 def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> Positions:
@@ -71,7 +75,8 @@ def distinct(*arrays: NDArray[Any]) -> Positions:
     """The values of the arrays, each once, ascending. Several times as fast as `np.unique` on small ones."""
     values = np.concatenate(arrays, dtype=np.intp)
     values.sort()
-    first = np.ones(len(values), bool)
+    first = np.empty(len(values), bool)
+    first[:1] = True
     np.not_equal(values[1:], values[:-1], out=first[1:])
     return values[first]
 

@@ -1,6 +1,7 @@
 """For each term, the passages that hold it."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -56,11 +57,28 @@ class Postings:
         order = terms.argsort(kind="stable")
         self._directories.append(_Directory(terms[order], starts[order], sizes[order]))
 
-    def of(self, term: int) -> Posting:
-        starts, sizes = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
-        for directory in self._directories:
-            entries = slice(directory.terms.searchsorted(term), directory.terms.searchsorted(term, "right"))
-            starts.append(directory.starts[entries])
-            sizes.append(directory.sizes[entries])
-        places = ranges(np.concatenate(starts), np.concatenate(sizes))
-        return Posting(self._rows.array.take(places).astype(np.intp), self._counts.array.take(places))
+    def of(self, terms: Sequence[int]) -> list[Posting]:
+        """The posting of each term; it is empty for one that no passage holds."""
+        if not terms:
+            return []
+        wanted = np.array(terms, np.int64)
+        entries = [
+            (
+                directory,
+                directory.terms.searchsorted(wanted).tolist(),
+                directory.terms.searchsorted(wanted, "right").tolist(),
+            )
+            for directory in self._directories
+        ]
+        runs = [
+            (each, slice(first[term], end[term]))
+            for term in range(len(terms))
+            for each, first, end in entries
+        ]
+        sizes = [directory.sizes[run] for directory, run in runs]
+        places = ranges(
+            np.concatenate([directory.starts[run] for directory, run in runs]), np.concatenate(sizes)
+        )
+        rows, counts = self._rows.array.take(places).astype(np.intp), self._counts.array.take(places)
+        ends = [0, *accumulate(sum(run.tolist()) for run in sizes)][:: len(entries)]
+        return [Posting(rows[start:end], counts[start:end]) for start, end in pairwise(ends)]

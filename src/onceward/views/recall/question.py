@@ -148,6 +148,8 @@ def _possible_ids(query: str) -> tuple[str, ...]:
     """The whole query, and its words that look like ids. An id such as "3" or "pump" must stand alone."""
     spellings = [query.strip()]
     for word in query.split():
+        if word.isalpha():
+            continue
         token = _POSSESSIVE.sub("", word).strip(_PUNCTUATION)
         has_digit = any(map(str.isdigit, token))
         if not token.isalpha() and (word[0] == "#" or not token.isdigit() or len(token) > 4):

@@ -95,6 +95,8 @@ def _passages(finalist: Finalist) -> tuple[Passage, ...]:
     text = finalist.entry.text
     spans = spans_of(text)
     scores = finalist.passage_scores[: len(spans)].tolist()
+    if len(spans) == 1:
+        return (Passage(text[slice(*spans[0])], *spans[0], round(scores[0], 4)),)
     best = sorted(zip(scores, spans, strict=True), key=lambda pair: -pair[0])[:_MOST_PASSAGES]
     good = best[:1] + [pair for pair in best[1:] if pair[0] > _GOOD_PASSAGE_SHARE * best[0][0]]
     return tuple(Passage(text[start:end], start, end, round(score, 4)) for score, (start, end) in good)

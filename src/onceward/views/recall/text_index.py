@@ -9,7 +9,7 @@ from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.recall import terms
 from onceward.views.recall.blocks import BLOCK_EVENTS, FAMILY, Block, Trait, build_block
-from onceward.views.recall.kernels import ranges
+from onceward.views.recall.kernels import Scores, ranges
 from onceward.views.recall.postings import Postings
 
 
@@ -67,6 +67,14 @@ class TextIndex:
 
     def events_of(self, rows: Positions) -> NDArray[Any]:
         return rows if self.rows == self.events else self._owners.array[rows]
+
+    def best_passages(self, rows: Positions, scores: Scores) -> tuple[Positions, Scores]:
+        """The events of these ascending rows, and the best score of each."""
+        events = self.events_of(rows)
+        if self.rows == self.events or not len(rows):
+            return events, scores
+        firsts = np.append(True, events[1:] != events[:-1]).nonzero()[0]
+        return events[firsts], np.maximum.reduceat(scores, firsts)
 
     def row_mask(self, events: Mask) -> Mask:
         return events if self.rows == self.events else events.take(self._owners.array)

@@ -14,12 +14,14 @@ from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_store import Chunk, quantized
 
 # Up to this many rows every vector is compared. Beyond it, their signs choose a shortlist to compare.
-FULL_SCAN_ROWS = 30_000
-_SHORTLIST_ROWS = 3_000
+FULL_SCAN_ROWS = 20_000
+_SHORTLIST_ROWS = 2_000
 _SHORTLIST_SHARE = 0.01
 # Fewer signs than this say too little about a vector.
 _LEAST_DIMENSIONS_FOR_SIGNS = 256
-_SAMPLE_ROWS = 512
+_SAMPLE_ROWS = 256
+_SIGN_SAMPLE_ROWS = 8_192
+_ROWS_A_STEP = 1_024  # what the processor's cache holds
 
 
 class Maker(NamedTuple):
@@ -54,6 +56,7 @@ class VectorIndex:
         self._vectors = Growing(np.int8, dimensions)
         self._signs = Growing(np.uint8, -(-dimensions // 64) * 8)
         self._held.array[:] = False
+        self._mean: Vectors | None = None
 
     @classmethod
     def of(cls, snapshot: Snapshot, text: TextIndex) -> "VectorIndex":
@@ -97,6 +100,7 @@ class VectorIndex:
             self._held.extend(np.zeros(added, bool))
             self._stored.extend(np.zeros(added, bool))
         if added := text.rows - len(self._scales):
+            self._mean = None
             self._scales.extend(np.zeros(added, np.float32))
             for rows in (self._vectors, self._signs):
                 rows.extend(np.broadcast_to(rows.array.dtype.type(0), (added, rows.array.shape[1])))
@@ -110,6 +114,7 @@ class VectorIndex:
         self._signs.array[rows, : signs.shape[1]] = signs
         self._scales.array[rows] = chunk.scales
         self._held.array[chunk.seqs - 1] = True
+        self._mean = None
 
     def has_vector(self, rows: Positions) -> Mask:
         return np.asarray(self._scales.array[rows] > 0)
@@ -121,32 +126,39 @@ class VectorIndex:
 
     def usual_cosine(self, probe: Probe) -> float:
         """The mean over an even sample of the memory: what a passage scores by chance."""
-        rows = np.arange(0, len(self._scales), len(self._scales) // _SAMPLE_ROWS | 1)
-        return float(self.cosines(probe, rows).sum()) / (1 + int(np.count_nonzero(self.has_vector(rows))))
+        if self._mean is None:
+            sample = slice(None, None, len(self._scales) // _SAMPLE_ROWS | 1)
+            scales = self._scales.array[sample]
+            total = np.einsum("i,ij->j", scales, self._vectors.array[sample])
+            self._mean = total / (1 + np.count_nonzero(scales))
+        return float(self._mean @ probe.vector * probe.scale)
 
-    def nearest(self, probe: Probe, among: Mask, count: int) -> Positions:
-        """The `count` rows most like the probe, ascending."""
+    def shortlist(self, probe: Probe, among: Mask, count: int) -> tuple[Positions, Scores]:
+        """Ascending rows among which are the `count` most like the probe, and their cosines."""
         size, eligible = len(among), int(np.count_nonzero(among))
-        if eligible <= count or eligible < min(size // 4, FULL_SCAN_ROWS):
-            rows = np.flatnonzero(among)
-        elif size > FULL_SCAN_ROWS and len(probe.vector) >= _LEAST_DIMENSIONS_FOR_SIGNS:
-            signs = np.zeros(self._signs.array.shape[1], np.uint8)
-            signs[: -(-len(probe.vector) // 8)] = np.packbits(probe.vector > 0)
-            likeness = differing_bits(self._signs.array, signs)
-            np.negative(likeness, out=likeness)
-            shortlist = max(_SHORTLIST_ROWS, int(_SHORTLIST_SHARE * eligible), 4 * count)
-            rows = _highest_among(likeness, among, eligible, shortlist)
+        wanted = max(_SHORTLIST_ROWS, int(_SHORTLIST_SHARE * eligible), 4 * count)
+        by_signs = size > FULL_SCAN_ROWS and len(probe.vector) >= _LEAST_DIMENSIONS_FOR_SIGNS
+        if by_signs and eligible > 2 * wanted:
+            rows = self._alike_in_sign(probe, among, eligible, wanted)
+        elif by_signs or eligible < size // 4:
+            rows = among.nonzero()[0]
         else:
-            scores = dots(self._vectors.array, probe.vector) * self._scales.array
-            return _highest_among(scores, among, eligible, count)
-        return rows[highest(self.cosines(probe, rows), count)]
+            cosines = dots(self._vectors.array, probe.vector) * self._scales.array * probe.scale
+            rows = among.nonzero()[0]
+            return rows, cosines if eligible == size else cosines[rows]
+        steps = (rows[start : start + _ROWS_A_STEP] for start in range(0, len(rows) or 1, _ROWS_A_STEP))
+        return rows, np.concatenate([self.cosines(probe, step) for step in steps])
 
-
-def _highest_among(scores: Scores, among: Mask, eligible: int, count: int) -> Positions:
-    if eligible == len(among):
-        return highest(scores, count)
-    if eligible > 0.9 * len(among):
-        scores[~among] = -np.inf
-        return highest(scores, min(count, eligible))
-    rows = np.flatnonzero(among)
-    return rows[highest(scores[rows], count)]
+    def _alike_in_sign(self, probe: Probe, among: Mask, eligible: int, count: int) -> Positions:
+        signs = np.zeros(self._signs.array.shape[1], np.uint8)
+        signs[: -(-len(probe.vector) // 8)] = np.packbits(probe.vector > 0)
+        distances = differing_bits(self._signs.array, signs)
+        # A sample gives the distance within which about `count` rows lie.
+        step = eligible // _SIGN_SAMPLE_ROWS | 1
+        sample = distances[::step][among[::step]]
+        if len(sample) <= count // step:
+            return among.nonzero()[0]
+        bar = np.partition(sample, count // step)[count // step]
+        rows = ((distances <= bar) & among).nonzero()[0]
+        # Where thousands of lines are alike, as in a log, they all tie at the bar.
+        return rows if len(rows) <= 2 * count else rows[highest(-distances[rows], 2 * count)]
