@@ -84,9 +84,7 @@ def approve(
             op = sent[0]
     show(op, as_json)
     if not actions:
-        tell(
-            "nothing was sent yet: the agent's next call sends it, or `onceward actions reconcile --actions ...`"
-        )
+        tell("nothing was sent yet: the agent's next call sends it, or `actions reconcile --actions MODULE`")
 
 
 @app.command()

@@ -1,0 +1,175 @@
+from datetime import timedelta
+
+import httpx
+import pytest
+
+from onceward import Conflict, InvalidInput
+from onceward.actions import Observe
+from onceward.actions.http import http_action
+from onceward.testing import FaultyService
+from tests.support.billing import ORDER, state
+from tests.support.postgres import free_port
+
+
+def refund_at(url, profile="ietf", **options):
+    options = {"retention": timedelta(hours=24), "backoff": timedelta(0), "attempts": 2, **options}
+
+    @http_action(f"{url}/orders/{{order}}/refunds", profile=profile, identity=("order",), **options)
+    def refund(op, order, cents):
+        return {"amount": cents, "metadata": {"order": order, "tags": ["a", True]}}
+
+    return refund
+
+
+def act(memory, refund, **changed):
+    return memory.request("m1").act(refund, ORDER | changed)
+
+
+@pytest.fixture(params=["ietf", "stripe"])
+def either(request):
+    with FaultyService(request.param) as service:
+        yield service, request.param
+
+
+def test_a_lost_reply_is_asked_for_again_with_the_same_key_and_bytes(sqlite_memory, either):
+    service, profile = either
+    service.lose_reply(hang_up=True)
+    outcome = act(sqlite_memory, refund_at(service.url, profile))
+
+    assert outcome.receipt == service.records[0].receipt
+    assert [(each.key, each.body) for each in service.received] == [
+        (outcome.key, service.received[0].body)
+    ] * 2
+    assert len(service.records) == 1
+
+
+def test_stripe_gets_a_form(sqlite_memory):
+    with FaultyService("stripe") as service:
+        outcome = act(sqlite_memory, refund_at(service.url, "stripe", retention=None))
+
+    assert outcome.receipt["payload"] == {
+        "amount": "4200",
+        "metadata[order]": "A-7",
+        "metadata[tags][0]": "a",
+        "metadata[tags][1]": "true",
+    }
+
+
+def test_a_request_still_in_flight_is_unknown_until_it_ends(sqlite_memory, either):
+    service, profile = either
+    service.stall(hang_up=True)
+    assert state(act(sqlite_memory, refund_at(service.url, profile))) == ("unknown", "in-flight")
+
+    service.release()
+
+    assert act(sqlite_memory, refund_at(service.url, profile)).status == "completed"
+    assert len(service.records) == 1
+
+
+def test_a_mismatch_stops_and_never_takes_a_new_key(sqlite_memory, either):
+    service, profile = either
+    sqlite_memory.actions.new_key = lambda: "taken"
+    service.send("taken", {"amount": 1})
+    refund = refund_at(service.url, profile)
+
+    assert [state(act(sqlite_memory, refund)) for _ in range(2)] == [("unknown", "key-mismatch")] * 2
+    with pytest.raises(Conflict):
+        act(sqlite_memory, refund, cents=1)
+    assert len(service.received) == 2
+
+
+def test_stripes_cached_500_decides_nothing_and_a_lookup_does(sqlite_memory):
+    with FaultyService("stripe") as service:
+        service.fail(500, saved=True)
+        for posts in (1, 2):
+            assert state(act(sqlite_memory, refund_at(service.url, "stripe"))) == ("unknown", "server-error")
+            assert len(service.received) == posts
+
+        refund = refund_at(service.url, "stripe", lookup_url=f"{service.url}/records/{{key}}")
+        assert act(sqlite_memory, refund).status == "completed"
+        assert len(service.records) == 1
+
+
+def test_a_replayed_refusal_settles_an_unanswered_attempt(sqlite_memory):
+    replies = [httpx.Response(504), httpx.Response(402, headers={"Idempotent-Replayed": "true"})]
+    client = httpx.Client(transport=httpx.MockTransport(lambda request: replies.pop(0)))
+
+    assert act(sqlite_memory, refund_at("http://127.0.0.1", "stripe", client=client)).status == "refused"
+
+
+@pytest.mark.parametrize(
+    ("status", "alone"),
+    [
+        (401, ("not-sent", "unauthorized")),
+        (429, ("not-sent", "rate-limited")),
+        (402, ("refused", "refused")),
+        (412, ("refused", "revision-conflict")),
+        (303, ("unknown", "redirect")),
+        (503, ("unknown", "server-error")),
+    ],
+)
+def test_a_status_speaks_for_its_own_attempt_only(sqlite_memory, service, status, alone):
+    service.fail(status)
+    assert state(act(sqlite_memory, refund_at(service.url, attempts=1))) == alone
+
+    service.lose_reply(hang_up=True)
+    service.fail(status)
+    assert act(sqlite_memory, refund_at(service.url), order="B-1").status == "unknown"
+
+
+def test_a_timeout_is_unknown_and_without_a_retention_nothing_is_resent(sqlite_memory, service):
+    service.lose_reply()
+    refund = refund_at(service.url, retention=None, timeout=timedelta(milliseconds=300))
+
+    assert [state(act(sqlite_memory, refund)) for _ in range(2)] == [("unknown", "timeout")] * 2
+    service.wait_for(1)
+    assert len(service.received) == 1
+
+
+def test_a_refused_connection_was_not_sent(sqlite_memory):
+    assert state(act(sqlite_memory, refund_at(f"http://127.0.0.1:{free_port()}"))) == (
+        "not-sent",
+        "connection",
+    )
+
+
+@pytest.mark.parametrize(("wait", "pauses"), [("7", [7]), ("3600", [])])
+def test_retry_after_is_honoured_and_headers_are_not_stored(sqlite_memory, wait, pauses):
+    def answer(request):
+        assert request.headers["Authorization"] == "Bearer hush"
+        return httpx.Response(429, headers={"Retry-After": wait})
+
+    slept = []
+    sqlite_memory.actions.sleep = slept.append
+    client = httpx.Client(transport=httpx.MockTransport(answer))
+    refund = refund_at("http://127.0.0.1", client=client, headers=lambda: {"Authorization": "Bearer hush"})
+
+    assert (state(act(sqlite_memory, refund)), slept) == (("not-sent", "rate-limited"), pauses)
+    assert "hush" not in repr(sqlite_memory.actions.list())
+
+
+def test_the_checked_policy_sends_if_match(sqlite_memory, service):
+    def read_then_change(arguments):
+        reading = service.observe()
+        service.set_state("changed")
+        return reading
+
+    observe = Observe(read_then_change, lambda state, arguments: {}, policy="checked")
+
+    assert act(sqlite_memory, refund_at(service.url, observe=observe)).status == "completed"
+    assert (len(service.received), len(service.records)) == (2, 1)
+
+
+def test_an_argument_stays_in_its_part_of_the_url(sqlite_memory, service):
+    act(sqlite_memory, refund_at(service.url), order="../x?y#")
+
+    assert act(sqlite_memory, refund_at(service.url), order="..").status == "refused"
+    assert [each.path for each in service.received] == ["/orders/..%2Fx%3Fy%23/refunds"]
+
+
+@pytest.mark.parametrize(
+    "url", ["127.0.0.1/x", "http://{order}/x", "http://127.0.0.1/{ordr}", "http://127.0.0.1/{"]
+)
+def test_a_bad_url_is_refused_when_it_is_declared(url):
+    with pytest.raises(InvalidInput):
+        http_action(url, profile="ietf")(lambda op, order: None)
