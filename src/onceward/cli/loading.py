@@ -23,7 +23,9 @@ ActionModules = Annotated[
 def load_actions(modules: list[str] | None) -> list[Action]:
     found: dict[str, Action] = {}
     for name in modules or ():
-        actions = [value for value in vars(_import(name)).values() if isinstance(value, Action)]
+        actions = [
+            value for value in vars(load_module(name, "--actions")).values() if isinstance(value, Action)
+        ]
         if not actions:
             raise InvalidInput(f"{name} has no action at its top level; declare one with @onceward.action")
         for action in actions:
@@ -32,14 +34,15 @@ def load_actions(modules: list[str] | None) -> list[Action]:
     return list(found.values())
 
 
-def _import(name: str) -> ModuleType:
+def load_module(name: str, option: str) -> ModuleType:
+    """Runs a dotted module or a `.py` file. `option` is the one that named it, for the error."""
     file = Path(name).resolve() if name.endswith(".py") else None
     # As `python FILE` and `python -m MODULE` would, so that the module finds its neighbours.
     sys.path.insert(0, str(file.parent if file else Path.cwd()))
     try:
         return _run(file) if file else importlib.import_module(name)
     except Exception as error:
-        raise InvalidInput(f"--actions {name} cannot be loaded: {type(error).__name__}: {error}") from error
+        raise InvalidInput(f"{option} {name} cannot be loaded: {type(error).__name__}: {error}") from error
 
 
 def _run(file: Path) -> ModuleType:
