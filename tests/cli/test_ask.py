@@ -27,7 +27,7 @@ def test_a_file_is_asked_with_no_store_and_the_value_comes_first(cli, log, tmp_p
 def test_an_open_question_prints_its_readings_and_says_why(cli, log):
     done = cli("ask", "--from", log, "--no-embed", "How many errors were there?")
     assert done.stdout.startswith("not exact\n")
-    assert 'level = "ERROR": 1' in done.stdout
+    assert '- 1: count of events with level = "ERROR"' in done.stdout
     assert "note (ambiguous)" in done.stderr
 
 

@@ -20,7 +20,7 @@ def causes(answer):
 
 def test_an_exact_count_comes_with_its_rule_its_coverage_and_some_of_its_events(memory):
     answer = fill(memory).ask("How many red alerts on pump-3 last week?")
-    assert f"## Exact answer\n- {answer.reading}: 2\n- covers 2026-03-09T00:00:00Z up to" in answer.text
+    assert f"## Exact answer\n- 2: {answer.reading}\n- covers 2026-03-09T00:00:00Z up to" in answer.text
     assert answer.sources == ("a-3", "a-4")
     assert json.loads(json.dumps(to_plain(answer)))["reading"]["filter"]["tags"] == ["red"]
 
@@ -36,6 +36,12 @@ def test_state_has_the_facts_that_the_question_touches_with_proposals_set_apart(
 
 def test_the_fact_that_answers_is_not_repeated_under_state(sqlite_memory):
     assert fill(sqlite_memory).ask("What is the status of pump-3?").text.count('status = "isolated"') == 1
+
+
+def test_a_past_value_is_marked_and_is_no_basis_to_act_on(sqlite_memory):
+    answer = fill(sqlite_memory).ask("What was the status of pump-3 on March 3?")
+    assert 'at that time, pump-3 status = "running" (version 1' in answer.text
+    assert [fact.value for fact in answer.facts if fact.field == "status"] == ["isolated"]
 
 
 @pytest.mark.parametrize("count_tokens", [estimate_tokens, len, lambda text: len(text) ** 2 // 900])
@@ -117,6 +123,10 @@ def test_what_was_left_out_is_said_in_the_text_and_in_a_note(sqlite_memory):
     assert evidence.shown + evidence.left_out == len(answer.hits)
     assert f"## Evidence ({evidence.shown} of 30 events)" in answer.text
     assert "cut" in causes(answer)
+
+
+def test_finding_nothing_is_said_too(sqlite_memory):
+    assert "nothing relevant in 10 events" in fill(sqlite_memory).ask("zebra").text
 
 
 def test_an_operation_that_was_done_is_shown_whatever_the_question(sqlite_memory):

@@ -289,6 +289,7 @@ def test_a_bare_number_is_a_value_only_as_a_status_code(sqlite_memory):
     assert sqlite_memory.ask("How many requests returned 404?").value == 2
     assert not sqlite_memory.ask("What was the last 5 requests?").exact
     assert not sqlite_memory.ask("How many bytes were there?").exact
+    assert sqlite_memory.ask("How many 404 errors?").value == 2
 
 
 def test_events_about_things_are_not_counted_as_the_things(sqlite_memory):

@@ -40,6 +40,7 @@ def readings(text, record=None):
         ("three days ago", "2026-03-15..2026-03-16"),
         ("in the last 7 days", "2026-03-11 12:00..2026-03-18 12:00"),
         ("over the past month", "2026-02-18 12:00..2026-03-18 12:00"),
+        ("on Friday, June 3, 2005", "2005-06-03..2005-06-04"),
         ("since March 3", "2026-03-03.."),
         ("after March 3", "2026-03-04.."),
         ("before March 3", "..2026-03-03"),
@@ -59,6 +60,7 @@ def test_plain_wording_has_one_reading(text, period):
         ("on 03/04/2005", ["2005-03-04..2005-03-05", "2005-04-03..2005-04-04"]),
         ("until March 3", ["..2026-03-04", "..2026-03-03"]),
         ("between March 1 and March 5", ["2026-03-01..2026-03-06", "2026-03-01..2026-03-05"]),
+        ("before noon yesterday", ["2026-03-17..2026-03-17 12:00", "..2026-03-17 12:00"]),
         ("last Monday", ["2026-03-16..2026-03-17", "2026-03-09..2026-03-10"]),
     ],
 )
@@ -72,8 +74,17 @@ def test_a_date_without_a_year_is_looked_for_in_the_record():
     assert readings("in June", record) == ["2006-06-01..2006-07-01", "2005-06-01..2005-07-01"]
 
 
-def test_a_range_of_hours_takes_its_day_from_either_end():
-    assert readings("between 9:00 and 10:30 yesterday")[0] == "2026-03-17 09:00..2026-03-17 10:30"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "between 9:00 and 17:00 yesterday",
+        "between 9am and 5pm on March 17",
+        "on March 17 from 9am to 5pm",
+        "from March 17 at 9:00 to 17:00",
+    ],
+)
+def test_a_range_of_hours_takes_its_day_from_either_end(text):
+    assert readings(text)[0] == "2026-03-17 09:00..2026-03-17 17:00"
 
 
 def test_a_day_follows_the_zone_through_a_clock_change():
@@ -91,6 +102,7 @@ def test_a_day_follows_the_zone_through_a_clock_change():
         "on February 30, 2005",
         "the last day of the trip",
         "in 2005-x",
+        "between 9:00 and 17:00",
     ],
 )
 def test_what_is_no_date_is_left_alone(text):

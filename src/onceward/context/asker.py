@@ -172,6 +172,8 @@ class Asker:
             "operations": Listed("Operations", lines, operations.total),
             "state": inquiry.state,
         }
+        if not inquiry.exact and inquiry.sampled_from and not inquiry.hits:
+            listed["evidence"] = Listed("Evidence", [Line(f"- nothing relevant in {inquiry.sampled_from}")])
         thread = _thread_asked_about(inquiry)
         window = (
             partial(read_window, self._ledger, thread, count_tokens=self._count_tokens) if thread else None

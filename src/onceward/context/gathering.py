@@ -27,15 +27,20 @@ def answer_section(results: Sequence[Settled], title: str, zone: tzinfo) -> List
     values, details = [], []
     for settled in results:
         value, *notes = result_lines(settled)
-        values.append(Line(value, fact=settled.fact))
+        values.append(Line(value, fact=_present_fact(settled)))
         if settled.event:
             details.append(Line(event_line(settled.event, zone, dated=True), settled.event.id))
         if settled.fact:
-            details.append(_state_line(settled.fact))
+            details.append(Line(fact_line(settled.fact, past=not _present_fact(settled))))
         if settled.coverage and not any(note.cause == "no-match" for note in settled.notes):
             details.append(Line(one_line(f"- covers {settled.coverage}")))
         details += map(Line, notes)
     return Listed(title, list(dict.fromkeys(values + details)))
+
+
+def _present_fact(settled: Settled) -> Fact | None:
+    query = settled.query
+    return settled.fact if query.op == "fact" and not query.as_of and not query.known_at else None
 
 
 def state_section(
@@ -61,7 +66,7 @@ def state_section(
         ):
             items += found
             beyond += found.total - len(found)
-    answered = [settled.fact for settled in results]
+    answered = list(map(_present_fact, results))
     items = [item for item in items if item not in answered and all(admits(t, item.subject) for t in limits)]
     items.sort(key=lambda item: (item.field not in fields, item.subject, item.field))
     lines = list(map(_state_line, items))

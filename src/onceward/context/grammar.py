@@ -122,9 +122,8 @@ _ONE_EVENT = [
     Rule(f"{_ASK} {{position}} {{field_held}} [reading | value] {{clause}}*", op="nth"),
 ]
 _NEIGHBOURS = [
-    Rule(
-        f"what ({_COME} | (is | was) [{_COME}]) ({_JUST} | next) {{side_of}} | what (comes | came) {{side_of}}"
-    ),
+    Rule(f"what ({_COME} | (is | was) [{_COME}]) ({_JUST} | next) {{side_of}}"),
+    Rule("what (comes | came) {side_of}"),
     Rule(f"what {OCCUR} {{side_of}}", doubt="it may ask for more than the one nearest event"),
     Rule(f"{_WHICH} {{an_event}} ({_COME} | (is | was) [{_COME}]) [{_JUST}] {{side_of}}"),
     Rule(f"(what | {_WHICH} {{an_event}}) [{_JUST}] (preceded | precedes) {{anchor}}", op="before"),

@@ -22,6 +22,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _DATA_CHARACTERS = 100
 _DATA_CHARACTERS_WITHOUT_TEXT = 600
+_SHORT_VALUE_CHARACTERS = 80
 _EVIDENCE_IDS = 5
 
 
@@ -79,7 +80,7 @@ def _data(event: Event) -> str:
     return f"{{{' '.join(shown)}}}" if fields else ""
 
 
-def fact_line(fact: Fact) -> str:
+def fact_line(fact: Fact, *, past: bool = False) -> str:
     details = (
         f"version {fact.version}",
         fact.status != "in-force" and fact.status,
@@ -89,7 +90,7 @@ def fact_line(fact: Fact) -> str:
         fact.by and f"by {_name(fact.by)}",
         fact.evidence and f"evidence {' '.join(map(_name, fact.evidence[:_EVIDENCE_IDS]))}",
     )
-    said = f"{_name(fact.subject)} {_name(fact.field)} = {quoted(fact.value)}"
+    said = f"{'at that time, ' * past}{_name(fact.subject)} {_name(fact.field)} = {quoted(fact.value)}"
     return one_line(f"- {said} ({', '.join(detail for detail in details if isinstance(detail, str))})")
 
 
@@ -102,5 +103,8 @@ def result_lines(settled: Settled) -> Iterator[str]:
     """The value and its rule. An event's text stands in that event's own line."""
     shown_below = settled.event and settled.query.give in (None, "text")
     value = f"event {_name(settled.event.id)}" if settled.event and shown_below else in_words(settled.value)
-    yield one_line(f"- {settled.query}: {'unknown' if settled.value is None else value}")
+    value = "unknown" if settled.value is None else value
+    # Lines are cut from the end, so a short value goes before its rule and a long one after it.
+    is_short = len(value) <= _SHORT_VALUE_CHARACTERS
+    yield one_line(f"- {value}: {settled.query}" if is_short else f"- {settled.query}: {value}")
     yield from (one_line(f"- {note.message}") for note in settled.notes if note.cause != "pending-proposals")

@@ -16,7 +16,7 @@ from onceward.views.state import Fact
 from onceward.views.window import Window
 
 # The most of what room is left that a section may take while others wait behind it.
-_SHARES = {"answer": 0.7, "operations": 0.7, "state": 0.5, "recent": 0.4}
+_SHARES = {"answer": 0.7, "operations": 0.7, "state": 0.5, "recent": 0.4, "evidence": 0.2}
 _ORDER = ("answer", "operations", "state", "evidence", "recent")
 _SHORTEST_EXCERPT_CHARACTERS = 24
 _MOST_ALIKE = 3
@@ -94,12 +94,12 @@ class _Packer:
         sections = []
         for position, name in enumerate(waiting, 1):
             share = self._room if position == len(waiting) else int(self._room * _SHARES[name])
-            if name == "evidence":
-                section = self._evidence()
+            if name in material.listed:
+                section = self._listed(name, material.listed[name], share)
             elif name == "recent" and material.window:
                 section = self._recent(material.window, share)
             else:
-                section = self._listed(name, material.listed[name], share)
+                section = self._evidence()
             self._room -= self._cost(section.text) if section.text else 0
             self._shown.update(section.sources)
             if section.left_out:

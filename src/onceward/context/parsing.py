@@ -58,11 +58,36 @@ class _Symbol(NamedTuple):
     repeated: bool
 
 
-class _Choice(NamedTuple):
-    options: "list[list[_Node]]"
+class _Choice:
+    """Its options are indexed by the words that they can start with, since most fail at their first."""
+
+    def __init__(self, options: "list[list[_Node]]") -> None:
+        self.options = options
+        self.by_word: dict[str | None, list[list[_Node]]] = {}
+        self.open: list[list[_Node]] = []
+        for option in options:
+            words = _first_words(option)
+            for word in words or ():
+                self.by_word.setdefault(word, []).append(option)
+            if words is None:
+                self.open.append(option)
 
 
 _Node = str | _Symbol | _Choice
+
+
+def _first_words(nodes: list[_Node]) -> set[str] | None:
+    """The words that a match must start with one of; None if it can start with anything, or be empty."""
+    if not nodes or isinstance(first := nodes[0], _Symbol):
+        return None
+    if isinstance(first, str):
+        return {first}
+    words = {word for word in first.by_word if word}
+    for option in first.open:
+        if (more := _first_words(option + nodes[1:])) is None:
+            return None
+        words |= more
+    return words
 
 
 class Rule:
@@ -73,7 +98,7 @@ class Rule:
     ) -> None:
         pieces = re.findall(r"\{\w+\}\*?|[][()|]|[^][()|\s]+", pattern)
         self.words = {piece for piece in pieces if piece[0] not in "[](){|"}
-        self.nodes: list[_Node] = [_choice(iter(pieces))]
+        self.choice = _choice(iter(pieces))
         self.step = step
         self.meaning = Meaning((), frozenset(keys.items()), (doubt,) if doubt else ())
 
@@ -118,17 +143,23 @@ class Parser:
         return self._found[name, start]
 
     def _rule(self, rule: Rule, start: int) -> list[Match]:
-        matches = self._sequence(rule.nodes, [(start, rule.meaning)])
+        matches = self._either(rule.choice, (start, rule.meaning))
         if rule.step is None:
             return matches
         return [(end, result) for end, meaning in matches for result in rule.step(meaning)]
+
+    def _either(self, choice: _Choice, match: Match) -> list[Match]:
+        matches: list[Match] = []
+        for option in choice.by_word.get(self._keys[match[0]], []) + choice.open:
+            matches += self._sequence(option, [match]) if option else [match]
+        return matches
 
     def _sequence(self, nodes: list[_Node], matches: list[Match]) -> list[Match]:
         for node in nodes:
             if isinstance(node, str):
                 matches = [(end + 1, meaning) for end, meaning in matches if self._keys[end] == node]
             elif isinstance(node, _Choice):
-                matches = [match for option in node.options for match in self._sequence(option, matches)]
+                matches = [longer for match in matches for longer in self._either(node, match)]
             elif node.repeated:
                 matches = self._repeated(node.name, matches)
             else:

@@ -9,6 +9,7 @@ from onceward.core.filters import DATA_PREFIX, Condition, Contains, quoted
 # A preposition must suit the field that holds the value: mail "to Ann" is not mail from her.
 _SENDERS = {"from", "sender", "author", "speaker", "src", "source", "origin", "caller", "by", "reporter"}
 _RECEIVERS = {"to", "recipient", "receiver", "dst", "dest", "destination", "target", "cc", "assignee"}
+_ADDRESSES = {"path", "url", "uri", "endpoint", "route"}
 # The values of these fields name sorts of events, so "logins" or "errors" can stand for the events.
 _SORTS = {"kind", "type", "level", "severity", "event", "action", "op", "operation", "method", "verb"}
 _TALK = ("message", "mail", "email", "reply")
@@ -95,6 +96,12 @@ def _is_neutral(column: str) -> bool:
     return not _is_sender(column) and not _named(column, _RECEIVERS)
 
 
+def _failure(meaning: Meaning) -> Iterator[Meaning]:
+    """A "404 error" need not have the level "error" too."""
+    if str(meaning["operand"]).isdigit() and int(meaning["operand"]) >= 400:
+        yield from compared(meaning)
+
+
 def _is_outcome(column: str) -> bool:
     return _named(column, {"status", "code", "result", "outcome"})
 
@@ -112,7 +119,7 @@ _CONTAIN = "(contain | contains | contained | containing | include | includes | 
 _MENTION = "(mention | mentions | mentioned | mentioning | say | says | said | saying)"
 _COME = "(come | comes | came | coming | originate | originated | originating)"
 _WITH = "(with | having | has | have | had)"
-_ABOUT = "(about | regarding | concerning | concern | concerned)"
+_ABOUT = "(about | regarding | concerning | concern | concerned | involve | involved | involving)"
 _EQUALS = "(is | was | of | = | == | equal to | equals | set to)"
 _RECORD = "(log | logs | record | history | memory | file | ledger | data | dataset)"
 _TOPIC = "people can speak of a thing without that word, and use the word without the thing"
@@ -124,7 +131,10 @@ PHRASES: Grammar = {
     "core": [
         Rule("{modifier}* {head} | {modifier} {modifier}* one"),
         Rule("{modifier} {modifier}* ones", many=True),
+        Rule("{modifier}* {status_code} error"),
+        Rule("{modifier}* {status_code} errors", many=True),
     ],
+    "status_code": [Rule("{value}", _failure)],
     "head": [
         Rule("[log] event | occurrence", head="event"),
         Rule("[log] events | occurrences", head="event", many=True),
@@ -182,9 +192,9 @@ PHRASES: Grammar = {
     ],
     "place": [
         Rule(f"[{_COME}] from {{origin}} | by {{origin}}"),
-        Rule("to [the] {value}", _in(lambda column: _named(column, _RECEIVERS))),
+        Rule("to [the] {value}", _in(lambda column: _named(column, _RECEIVERS | _ADDRESSES))),
         Rule("(on | in | at | of | under) [the] {value}", _in(_is_neutral)),
-        Rule("for {holder}"),
+        Rule("for {holder} | (belong | belongs | belonged | belonging) to {holder}"),
         Rule(f"({_ABOUT} | {_WITH}) [the] {{value}}", _in(_is_neutral, _described)),
         Rule(f"(on | in | under | {_ABOUT}) [the] {{named}}", compared),
     ],
@@ -206,6 +216,8 @@ PHRASES: Grammar = {
     "text": [
         Rule("[the (text | string | phrase | substring)] {quotation}", containing("any")),
         Rule("the (text | string | substring) {term}", containing("any")),
+        # Whether "errors" holds the word "error" is open, so it is exact only where that changes nothing.
+        Rule("the word ({quotation} | {term})", containing("any")),
         Rule("the word ({quotation} | {term})", containing("word")),
     ],
     "comparison": [

@@ -102,9 +102,14 @@ class _Reader:
 
     def readings(self) -> Iterator[Reading]:
         # What looks like a date may be a stored value too, so the question is read both ways.
-        if self._mentions:
+        if self._mentions and self._dates_may_be_values():
             yield from self._read(self._words, [None])
         yield from self._read(self._undated, _periods(self._mentions))
+
+    def _dates_may_be_values(self) -> bool:
+        places = [place for place, word in enumerate(self._words) if word not in self._undated]
+        nearby = self._words[max(min(places, default=0) - 2, 0) : max(places, default=0) + 3]
+        return all(word.text.isdigit() or word in self._undated for word in self._unknown(nearby))
 
     def _read(self, words: list[Word], periods: Sequence[Period | None]) -> Iterator[Reading]:
         plain = _without(words, _EMPHASES)

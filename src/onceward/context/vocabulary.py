@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from onceward.context.words import singulars, words_in_name
+from onceward.context.words import FUNCTION_WORDS, singulars, words_in_name
 from onceward.core.events import DEFAULT_KIND, FACT_KIND
 from onceward.core.filters import DATA_PREFIX, Condition, Contains, Filter, Scalar
 from onceward.ledger.columns import Column
@@ -30,6 +30,7 @@ _UNSPOKEN = (
     "data.content.",
 )
 UNITS = ("ms", "s", "sec", "seconds", "bytes")
+_MOST_JOINED_WORDS = 4
 _HISTORIES_TO_READ = 25
 
 
@@ -85,7 +86,12 @@ class Vocabulary:
     def values_like(self, phrase: str) -> list[tuple[str, Scalar]]:
         """Each column and value that is spelt like the phrase, letter case and word breaks aside."""
         if phrase not in self._values:
-            spellings = {phrase.replace(" ", joint) for joint in (" ", "-", "_", "")}
+            words = phrase.split(" ")
+            is_name = len(words) <= 2 or (
+                len(words) <= _MOST_JOINED_WORDS and FUNCTION_WORDS.isdisjoint(words)
+            )
+            joints = (" ", "-", "_", "") if is_name else (" ",)
+            spellings = {phrase.replace(" ", joint) for joint in joints}
             self._values[phrase] = [
                 (name, value)
                 for name, column in self.columns.items()
