@@ -1,7 +1,7 @@
 """Puts a web application together."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 
 from fastapi import FastAPI
@@ -17,6 +17,7 @@ from onceward.server.endpoint import Effect
 from onceward.server.endpoints import ENDPOINTS
 from onceward.server.guard import LOGGED, Guard
 from onceward.server.http import authenticate, routes_for
+from onceward.server.mcp_server import OverHttp
 from onceward.server.problems import routing_problem
 from onceward.server.service import Service
 
@@ -30,11 +31,19 @@ def api_app(service: Service) -> FastAPI:
     async def describe(request: Request) -> Response:
         return JSONResponse(document())
 
+    tools = OverHttp(service)
     routes = [*routes_for(ENDPOINTS.values(), service), Route("/openapi.json", describe)]
-    return _assembled(service, routes)
+    routes.append(Route("/v1/memories/{memory}/mcp", tools))
+    return _assembled(service, routes, tools.running)
 
 
-def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan = nullcontext) -> FastAPI:
+def mcp_app(service: Service, memory: str) -> FastAPI:
+    """What `onceward mcp --http` serves."""
+    tools = OverHttp(service, memory)
+    return _assembled(service, [Route("/mcp", tools)], tools.running)
+
+
+def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         service.upkeep.start()

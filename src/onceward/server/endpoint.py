@@ -6,7 +6,7 @@ description.
 
 import enum
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -115,12 +115,14 @@ class Endpoint:
             _tidy(described, defaults.get(name))
         return {key: value for key, value in schema.items() if key != "title"}
 
-    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def checked(self, arguments: Mapping[str, Any], also_required: Iterable[str] = ()) -> dict[str, Any]:
         """Checks the arguments' types; the library checks their values. Null counts as left out."""
         if "by" in arguments and "by" not in self.parameters:
             raise InvalidInput(f"{self.name} takes no `by`: the caller's identity is recorded instead")
         check_keys(arguments, self.parameters, self.name)
         given = {key: value for key, value in arguments.items() if value is not None or key == "value"}
+        if missing := [key for key in (*self.schema.get("required", ()), *also_required) if key not in given]:
+            raise InvalidInput(f"{self.name} needs {' and '.join(dict.fromkeys(missing))}")
         try:
             return dict(self._adapter.validate_python(given))
         except ValidationError as error:

@@ -53,7 +53,7 @@ class Guard:
         except ClientDisconnect:
             pass
         except Exception as error:  # noqa: BLE001 (the caller is told, and the log says where it came from)
-            refusal = _refusal(error, logged)
+            refusal = refusal_for(error, logged)
             if "status" not in logged:
                 await problem_for(refusal)(scope, receive, sending)
         self._record(logged, time.perf_counter() - started)
@@ -102,7 +102,8 @@ class Guard:
         log("request", logging.ERROR if status >= 500 else logging.INFO, **logged, ms=round(seconds * 1e3, 2))
 
 
-def _refusal(error: Exception, logged: dict[str, Any]) -> Error:
+def refusal_for(error: Exception, logged: dict[str, Any]) -> Error:
+    """What the caller is told of an error. The rest goes into the log's line."""
     refusal = error if isinstance(error, Error) else Internal(f"see request {logged['request']} in the log")
     logged["code"] = refusal.code
     if isinstance(refusal, StorageError):

@@ -17,7 +17,7 @@ from onceward.server.endpoint import Call, Endpoint
 from onceward.server.errors import NotJson
 from onceward.server.guard import LOGGED
 from onceward.server.idempotency import Reply
-from onceward.server.service import Service
+from onceward.server.service import Service, reply
 
 METHODS_WITH_A_BODY = ("POST", "PUT")
 _ETAG = re.compile(r'"([0-9]{1,18})"')
@@ -71,9 +71,11 @@ class _Resource:
         )
 
         def answer() -> Reply:
-            return service.reply(endpoint, call, _arguments(request, endpoint, named, body), key)
+            return reply(endpoint, call, _arguments(request, endpoint, named, body), key)
 
-        await _response(await service.off_loop(endpoint.effect, answer))(scope, receive, send)
+        await _response(await service.carry_out(endpoint.effect, call.memory_name, answer))(
+            scope, receive, send
+        )
 
 
 def _has_body(request: Request) -> bool:
@@ -150,10 +152,10 @@ def _precondition(request: Request, endpoint: Endpoint) -> int | str | None:
     return int(version[1])
 
 
-def _response(reply: Reply) -> Response:
-    headers = {} if reply.etag is None else {"ETag": f'"{reply.etag}"'}
-    if reply.replayed:
+def _response(given: Reply) -> Response:
+    headers = {} if given.etag is None else {"ETag": f'"{given.etag}"'}
+    if given.replayed:
         headers["Idempotent-Replayed"] = "true"
-    if reply.body == b"null":
+    if given.body == b"null":
         return Response(status_code=204, headers=headers)
-    return Response(reply.body, headers=headers, media_type="application/json")
+    return Response(given.body, headers=headers, media_type="application/json")

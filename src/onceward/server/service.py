@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from onceward.server.access import Access
@@ -24,12 +25,13 @@ _THREADS = {"lookup": 4, "read": 6, "write": 6}
 
 
 class Service:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, *, only: str | None = None) -> None:
+        """With `only`, the background work leaves every other memory alone."""
         self.store = store
         self.settings = settings
         self.tokens = Tokens(store)
         self.metrics = Metrics(store)
-        self.upkeep = Upkeep(store, settings.sweep_seconds, self.metrics)
+        self.upkeep = Upkeep(store, settings.sweep_seconds, self.metrics, only)
         self._limiter = RateLimiter(settings.requests_a_second)
         self._pools = {name: ThreadPoolExecutor(count, name) for name, count in _THREADS.items()}
         self._waiting = dict.fromkeys(_THREADS, 0)
@@ -62,29 +64,30 @@ class Service:
     ) -> Any:
         """The endpoint's result, as a Python value."""
         call = Call(self.store, access, memory)
-        return await self.off_loop(endpoint.effect, lambda: self._bound(endpoint, call, arguments)())
+        return await self.carry_out(endpoint.effect, memory, lambda: _bound(endpoint, call, arguments)())
 
-    def reply(self, endpoint: Endpoint, call: Call, arguments: Mapping[str, Any], key: str | None) -> Reply:
-        """The endpoint's result as JSON. With a key, a write that was done before is not done again."""
-        run = self._bound(endpoint, call, arguments)
-        if key is not None and endpoint.effect.keyed:
-            return KeyedWrite(call, endpoint, arguments, key).run(run)
-        return Reply(encode(run()), call.etag)
-
-    def _bound(self, endpoint: Endpoint, call: Call, arguments: Mapping[str, Any]) -> Callable[[], Any]:
-        """The call, ready to be made, once the caller's right and its arguments have been checked."""
-        call.access.require(endpoint.right, call.memory_name)
-        checked = endpoint.checked(arguments)
-
-        def run() -> Any:
-            result = endpoint.function(call, **checked)
-            if endpoint.effect is Effect.WRITE and call.memory_name is not None:
-                self.upkeep.written(call.memory_name)
-            return result
-
-        return run
+    async def carry_out(self, effect: Effect, memory: str | None, work: Callable[[], Result]) -> Result:
+        """As `off_loop`, and has a memory that was written to embedded soon."""
+        result = await self.off_loop(effect, work)
+        if effect is Effect.WRITE and memory is not None:
+            self.upkeep.written(memory)
+        return result
 
     def close(self) -> None:
         self.upkeep.stop()
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
+
+
+def reply(endpoint: Endpoint, call: Call, arguments: Mapping[str, Any], key: str | None) -> Reply:
+    """The endpoint's result as JSON. With a key, a write that was done before is not done again."""
+    run = _bound(endpoint, call, arguments)
+    if key is not None and endpoint.effect.keyed:
+        return KeyedWrite(call, endpoint, arguments, key).run(run)
+    return Reply(encode(run()), call.etag)
+
+
+def _bound(endpoint: Endpoint, call: Call, arguments: Mapping[str, Any]) -> Callable[[], Any]:
+    """The call, ready to be made, once the caller's right and its arguments have been checked."""
+    call.access.require(endpoint.right, call.memory_name)
+    return partial(endpoint.function, call, **endpoint.checked(arguments))

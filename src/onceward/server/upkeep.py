@@ -28,7 +28,8 @@ class _Abandoned(Exception):
 class Upkeep:
     """Every job is safe to run on many servers at once, and to break off."""
 
-    def __init__(self, store: Store, sweep_seconds: float, metrics: Metrics) -> None:
+    def __init__(self, store: Store, sweep_seconds: float, metrics: Metrics, only: str | None) -> None:
+        self._only = only
         self._store = store
         self._shared = shared_of(store)
         self._database = self._shared.transactions.database
@@ -88,7 +89,8 @@ class Upkeep:
 
     def _names(self, query: str, *parameters: object) -> list[str]:
         with self._database.transaction(write=False) as sql:
-            return [name for (name,) in sql.rows(f"SELECT m.name FROM ow_memories m {query}", *parameters)]
+            rows = sql.rows(f"SELECT m.name FROM ow_memories m {query}", *parameters)
+        return [name for (name,) in rows if self._only in (None, name)]
 
     def _apply_retention(self) -> None:
         for name in self._names("JOIN ow_settings s ON s.memory = m.memory AND s.name = 'retention'"):

@@ -1,13 +1,14 @@
 """Long lists come in pages. Each says how many there are in all, and where the next one starts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.server.endpoints.arguments import says
+from onceward.views.state import Listing
 
 Item = TypeVar("Item")
 PAGE = 100
@@ -55,14 +56,24 @@ def offset_of(cursor: str | None) -> int:
     return 0 if cursor is None else max(0, place_of(cursor)[0])
 
 
-def page_at(offset: int, items: Sequence[Item], total: int, notes: Sequence[Note] = ()) -> Page[Item]:
-    end = offset + len(items)
-    return Page(tuple(items), total, cursor_at(end) if end < total else None, without_cut(notes))
+def pair_of(cursor: str | None) -> tuple[str, str] | None:
+    if cursor is None:
+        return None
+    first, second = names_of(cursor, 2)
+    return first, second
+
+
+def page_from(found: Listing[Item], limit: int, cursor_of: Callable[[Item], str]) -> Page[Item]:
+    """A page of a listing that was asked for one item more than `limit`, to see whether more follow."""
+    cursor = cursor_of(found[limit - 1]) if len(found) > limit else None
+    return Page(found.items[:limit], found.total, cursor, without_cut(found.notes))
 
 
 def page_of(every: Sequence[Item], limit: int, cursor: str | None, notes: Sequence[Note] = ()) -> Page[Item]:
-    offset = offset_of(cursor)
-    return page_at(offset, every[offset : offset + limit], len(every), notes)
+    """A page of a list that is at hand whole. The cursor is a position in it."""
+    start = offset_of(cursor)
+    following = cursor_at(start + limit) if start + limit < len(every) else None
+    return Page(tuple(every[start : start + limit]), len(every), following, tuple(notes))
 
 
 def without_cut(notes: Sequence[Note]) -> tuple[Note, ...]:

@@ -36,11 +36,12 @@ def recall(
     query: Annotated[str, says("words, a question or an id")],
     k: Annotated[int, says("how many events", ge=1, le=1_000)] = 10,
     thorough: _Thorough = False,
+    lexical: Annotated[bool, says("search by words alone, with no model")] = False,
     now: Time | None = None,
     **where: Unpack[Where],
 ) -> Recalled:
     """Find the events that are most relevant to a query, among those that pass the filter."""
-    return call.memory.recall(query, k=k, thorough=thorough, now=now, **where)
+    return call.memory.recall(query, k=k, thorough=thorough, lexical=lexical, now=now, **where)
 
 
 @endpoint("POST /window", "read")

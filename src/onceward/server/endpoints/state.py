@@ -7,9 +7,20 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.core.times import iso
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import Basis, Ids, Json, Reason, Seconds, Time, Whole, says
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, offset_of, page_at, page_of
+from onceward.server.endpoints.paging import (
+    PAGE,
+    Cursor,
+    Limit,
+    Page,
+    cursor_after,
+    page_from,
+    page_of,
+    pair_of,
+    place_of,
+)
 from onceward.server.errors import PreconditionFailed
 from onceward.views.state import Fact, Proposal, Standing
 
@@ -80,9 +91,8 @@ def list_facts(
     **when: Unpack[When],
 ) -> Page[Fact]:
     """List the facts in force, by subject and field."""
-    offset = offset_of(cursor)
-    facts = call.memory.state.facts(subject, field, limit=limit, offset=offset, **when)
-    return page_at(offset, facts.items, facts.total, facts.notes)
+    found = call.memory.state.facts(subject, field, limit=limit + 1, after=pair_of(cursor), **when)
+    return page_from(found, limit, lambda fact: cursor_after(fact.subject, fact.field))
 
 
 @endpoint(f"PUT {_FACT}", "commit", Effect.WRITE, conditional=True)
@@ -173,9 +183,11 @@ def list_proposals(
     cursor: Cursor | None = None,
 ) -> Page[Proposal]:
     """List proposals, oldest first."""
-    offset = offset_of(cursor)
-    found = call.memory.state.proposals(subject, field, status=status, limit=limit, offset=offset)
-    return page_at(offset, found.items, found.total, found.notes)
+    after = None
+    if pair := pair_of(cursor):
+        after = (pair[0], place_of(pair[1])[0])
+    found = call.memory.state.proposals(subject, field, status=status, limit=limit + 1, after=after)
+    return page_from(found, limit, lambda proposal: cursor_after(iso(proposal.at), str(proposal.seq)))
 
 
 @endpoint("GET /proposals/{proposal}", "read", Effect.LOOKUP)

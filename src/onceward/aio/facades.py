@@ -1,0 +1,154 @@
+"""A store and its memories, for asyncio."""
+
+import functools
+from collections.abc import Awaitable, Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, Unpack, cast
+
+from onceward.aio.parts import Actions, Playbook, Request, Retention, State, Statistics, Traces
+from onceward.aio.threads import Arguments, Facade, Result, Stream, awaited, on_thread, streamed
+from onceward.core.errors import InvalidInput
+from onceward.core.events import Event
+from onceward.core.filters import FilterKeys
+from onceward.core.results import Note
+from onceward.core.values import check_name
+from onceward.ledger import ledger
+from onceward.memory import Memory as _Memory
+from onceward.store import Store as _Store
+from onceward.store import open as _open
+
+_THREADS = 16
+
+
+class Events(Stream[Event]):
+    """The matching events in time order. `total` and `notes` are known once it is awaited or begun."""
+
+    @property
+    def total(self) -> int:
+        return self._begun().total
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self._begun().notes
+
+    def _begun(self) -> ledger.Events:
+        if not self._source._made:
+            raise InvalidInput("nothing is read yet; write `events = await memory.events(...)` first")
+        return cast(ledger.Events, self._source._made[0])
+
+
+class Memory(Facade[_Memory]):
+    """Made by `Store.memory`."""
+
+    name: str
+    append = awaited(_Memory.append)  # type: ignore[arg-type]  # its **keys could hold "self"
+    extend = awaited(_Memory.extend)
+    append_messages = awaited(_Memory.append_messages)
+    get = awaited(_Memory.get)
+    index = awaited(_Memory.index, calls_out=True)
+    window = awaited(_Memory.window)
+    recall = awaited(_Memory.recall)
+    count = awaited(_Memory.count)
+    query = awaited(_Memory.query)
+    ask = awaited(_Memory.ask, calls_out=True)
+    extract = awaited(_Memory.extract, calls_out=True)  # type: ignore[arg-type]
+    forget = awaited(_Memory.forget)
+    verify = awaited(_Memory.verify)
+    export = streamed(_Memory.export)
+
+    @property
+    def exists(self) -> Awaitable[bool]:
+        return self._call(lambda part: part.exists)
+
+    @property
+    def timezone(self) -> Awaitable[str]:
+        return self._call(lambda part: part.timezone)
+
+    @property
+    def stats(self) -> Statistics:
+        return Statistics(self._pool, lambda: self._part().stats)
+
+    @property
+    def state(self) -> State:
+        return State(self._pool, lambda: self._part().state)
+
+    @property
+    def actions(self) -> Actions:
+        return Actions(self._pool, lambda: self._part().actions)
+
+    @property
+    def playbook(self) -> Playbook:
+        return Playbook(self._pool, lambda: self._part().playbook)
+
+    @property
+    def traces(self) -> Traces:
+        return Traces(self._pool, lambda: self._part().traces)
+
+    @property
+    def retention(self) -> Retention:
+        return Retention(self._pool, lambda: self._part().retention)
+
+    def events(self, **where: Unpack[FilterKeys]) -> Events:
+        """Every matching event in time order, for `async for`."""
+        return Events(self._pool, lambda: self._part().events(**where))
+
+    def request(self, id: str) -> Request:
+        """A person's request, under which to act. Its id comes from the host application, never a model."""
+        return self.actions.request(id)
+
+    async def run(self, work: Callable[[_Memory], Result]) -> Result:
+        """Runs a function of the blocking `onceward.Memory` on a thread, such as an agent's turn."""
+        return await on_thread(None, lambda: work(self._part()))
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self._ready().__await__()
+
+    def __repr__(self) -> str:
+        return f"<aio.Memory {self.name!r}>"
+
+
+class Store(Facade[_Store]):
+    """Made by `onceward.aio.open`, and opened by `async with` or `await`."""
+
+    memories = awaited(_Store.memories)
+    erase = awaited(_Store.erase)
+    scrub = awaited(_Store.scrub)
+    backup = awaited(_Store.backup)
+
+    def memory(self, name: str, *, timezone: str | None = None) -> Memory:
+        """One user's, agent's or tenant's memory. `timezone` is stored once it is awaited or first used."""
+        memory = Memory(self._pool, lambda: self._part().memory(name, timezone=timezone))
+        memory.name = check_name(name, "a memory's name")
+        return memory
+
+    async def close(self) -> None:
+        """Waits for the reads and writes that are under way, cancelled ones too, and closes the store."""
+        await on_thread(None, self._close)
+
+    def _close(self) -> None:
+        self._pool.shutdown()
+        if self._made:
+            self._made[0].close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self._ready().__await__()
+
+    async def __aenter__(self) -> Self:
+        return await self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        return f"<aio.{repr(self._made[0])[1:]}" if self._made else "<aio.Store, not yet open>"
+
+
+def _opening(open_blocking: Callable[Arguments, _Store]) -> Callable[Arguments, Store]:
+    @functools.wraps(open_blocking)
+    def open(*given: Arguments.args, **named: Arguments.kwargs) -> Store:
+        return Store(ThreadPoolExecutor(_THREADS, "onceward"), lambda: open_blocking(*given, **named))
+
+    return open
+
+
+open = _opening(_open)

@@ -1,0 +1,127 @@
+"""The parts of a memory, for asyncio. A property that reads the store is awaited too."""
+
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any
+
+from onceward import actions, playbook, tracing
+from onceward.aio.threads import Facade, awaited, streamed
+from onceward.core.values import check_name
+from onceward.ledger import retention
+from onceward.views import state, statistics
+
+
+class Statistics(Facade[statistics.Statistics]):
+    run = awaited(statistics.Statistics.run)
+    count = awaited(statistics.Statistics.count)
+    distinct = awaited(statistics.Statistics.distinct)
+    sum = awaited(statistics.Statistics.sum)
+    min = awaited(statistics.Statistics.min)
+    max = awaited(statistics.Statistics.max)
+    mean = awaited(statistics.Statistics.mean)
+    rate = awaited(statistics.Statistics.rate)
+    none = awaited(statistics.Statistics.none)
+    first = awaited(statistics.Statistics.first)
+    last = awaited(statistics.Statistics.last)
+    nth = awaited(statistics.Statistics.nth)
+    before = awaited(statistics.Statistics.before)
+    after = awaited(statistics.Statistics.after)
+    pairs = awaited(statistics.Statistics.pairs)
+    declare = awaited(statistics.Statistics.declare)
+    declared = awaited(statistics.Statistics.declared)
+    declarations = awaited(statistics.Statistics.declarations)
+    drop = awaited(statistics.Statistics.drop)
+
+
+class State(Facade[state.State]):
+    get = awaited(state.State.get)
+    read = awaited(state.State.read)
+    version = awaited(state.State.version)
+    moved = awaited(state.State.moved)
+    history = awaited(state.State.history)
+    facts = awaited(state.State.facts)
+    subjects = awaited(state.State.subjects)
+    subjects_spelt = awaited(state.State.subjects_spelt)
+    fields = awaited(state.State.fields)
+    values = awaited(state.State.values)
+    proposal = awaited(state.State.proposal)
+    proposals = awaited(state.State.proposals)
+    commit = awaited(state.State.commit)
+    commit_all = awaited(state.State.commit_all)
+    retract = awaited(state.State.retract)
+    propose = awaited(state.State.propose)
+    accept = awaited(state.State.accept)
+    reject = awaited(state.State.reject)
+    set_schema = awaited(state.State.set_schema)
+    needs_authority = awaited(state.State.needs_authority)
+    export = streamed(state.State.export)
+
+    @property
+    def schema(self) -> Awaitable[dict[str, Any] | None]:
+        return self._call(lambda part: part.schema)
+
+
+class Request(Facade[actions.Request]):
+    id: str
+    act = awaited(actions.Request.act, calls_out=True)
+    prepare = awaited(actions.Request.prepare)
+
+
+class Actions(Facade[actions.Actions]):
+    get = awaited(actions.Actions.get)
+    list = awaited(actions.Actions.list)
+    in_view = awaited(actions.Actions.in_view)
+    set_policy = awaited(actions.Actions.set_policy)
+    approve = awaited(actions.Actions.approve)
+    deny = awaited(actions.Actions.deny)
+    resolve = awaited(actions.Actions.resolve)
+    supersede = awaited(actions.Actions.supersede)
+    reconcile = awaited(actions.Actions.reconcile, calls_out=True)
+    look_up = awaited(actions.Actions.look_up, calls_out=True)
+    observe = awaited(actions.Actions.observe, calls_out=True)
+    deliver = awaited(actions.Actions.deliver, calls_out=True)
+    claim = awaited(actions.Actions.claim)
+    renew = awaited(actions.Actions.renew)
+    report = awaited(actions.Actions.report)
+    report_lookup = awaited(actions.Actions.report_lookup)
+
+    @property
+    def policy(self) -> Awaitable[Sequence[Mapping[str, Any]] | None]:
+        return self._call(lambda part: part.policy)
+
+    def request(self, id: str) -> Request:
+        request = Request(self._pool, lambda: self._part().request(id))
+        request.id = check_name(id, "a request's id")
+        return request
+
+
+class Playbook(Facade[playbook.Playbook]):
+    select = awaited(playbook.Playbook.select)
+    propose = awaited(playbook.Playbook.propose)
+    learn = awaited(playbook.Playbook.learn, calls_out=True)
+    add = awaited(playbook.Playbook.add)
+    record = awaited(playbook.Playbook.record)
+    get = awaited(playbook.Playbook.get)
+    lessons = awaited(playbook.Playbook.lessons)
+    pending = awaited(playbook.Playbook.pending)
+    approve = awaited(playbook.Playbook.approve)
+    reject = awaited(playbook.Playbook.reject)
+    history = awaited(playbook.Playbook.history)
+    diff = awaited(playbook.Playbook.diff)
+    rollback = awaited(playbook.Playbook.rollback)
+
+    @property
+    def version(self) -> Awaitable[int]:
+        return self._call(lambda part: part.version)
+
+
+class Traces(Facade[tracing.Traces]):
+    get = awaited(tracing.Traces.get)
+    runs = awaited(tracing.Traces.runs)
+    page = awaited(tracing.Traces.page)
+    turns = streamed(tracing.Traces.turns)
+
+
+class Retention(Facade[retention.Retention]):
+    set = awaited(retention.Retention.set)
+    rules = awaited(retention.Retention.rules)
+    apply = awaited(retention.Retention.apply)

@@ -1,0 +1,67 @@
+import asyncio
+from typing import Annotated, Any
+
+import typer
+
+from onceward.cli.options import Db, MemoryName, NoEmbed, open_store
+from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
+from onceward.core.errors import InvalidInput, needs_extra
+from onceward.core.values import check_name
+from onceward.server.access import Access, parse_rights
+from onceward.server.settings import Settings
+
+
+def command(
+    db: Db = None,
+    memory: MemoryName = "default",
+    allow_commit: Annotated[
+        bool, typer.Option("--allow-commit", help="Offer the `commit` tool, so that the model can set facts.")
+    ] = False,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", show_default="model", help="Who is recorded as proposing or committing."
+        ),
+    ] = None,
+    tokens: Annotated[
+        int, typer.Option(min=200, help="The most that one result may take.")
+    ] = DEFAULTS.mcp_tokens,
+    no_embed: NoEmbed = False,
+    http: Annotated[
+        bool, typer.Option("--http", help="Serve streamable HTTP at /mcp, with tokens, instead of stdio.")
+    ] = False,
+    host: Host = DEFAULTS.host,
+    port: Port = DEFAULTS.port,
+    allow_host: AllowedHosts = None,
+    allow_origin: AllowedOrigins = None,
+    rate_limit: RateLimit = DEFAULTS.requests_a_second,
+    quiet: Quiet = False,
+) -> None:
+    """Serve one memory to an MCP client, over standard input and output or over HTTP."""
+    with needs_extra("server", "The MCP server"):
+        from onceward.server import app, logs, mcp_server
+        from onceward.server.service import Service
+
+    check_name(memory, "a memory's name")
+    if http and by is not None:
+        raise InvalidInput("over HTTP the token's name is recorded, so --by has no use")
+    if not http and (host != DEFAULTS.host or port != DEFAULTS.port or allow_host or allow_origin):
+        raise InvalidInput("--host, --port, --allow-host and --allow-origin need --http")
+    settings = Settings(
+        host=host,
+        port=port,
+        allowed_hosts=tuple(allow_host or ()),
+        allowed_origins=tuple(allow_origin or ()),
+        requests_a_second=rate_limit,
+        mcp_commits=allow_commit,
+        mcp_tokens=tokens,
+    )
+    options: dict[str, Any] = {"embedder": None} if no_embed else {}
+    with open_store(db, create=True, **options) as store:
+        if http:
+            serve(store, settings, lambda service: app.mcp_app(service, memory), "/mcp", quiet=quiet)
+            return
+        rights = parse_rights(["read", "append", "propose", *(["commit"] if allow_commit else [])])
+        access = Access("local", check_name("model" if by is None else by, "--by"), rights, (memory,))
+        logs.log_to_stderr(requests=False)
+        asyncio.run(mcp_server.serve_stdio(Service(store, settings, only=memory), access, memory))
