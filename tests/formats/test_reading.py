@@ -145,6 +145,13 @@ def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch, content):
         values(write(tmp_path, content))
 
 
+@pytest.mark.parametrize("content", ["a,b\n1,2\n" + "," * 500, '{"a": [' + "{}," * 500], ids=["csv", "json"])
+def test_a_record_of_too_many_parts_is_refused(tmp_path, monkeypatch, content):
+    monkeypatch.setattr(limits, "RECORD_PARTS", 100)
+    with pytest.raises(InvalidInput, match="more parts than the limit"):
+        values(write(tmp_path, content))
+
+
 JSON = st.recursive(
     st.none()
     | st.booleans()

@@ -2,6 +2,8 @@
 
 # One line, table row or JSON value, such as a whole conversation.
 RECORD_CHARACTERS = 64 * 2**20
+# Each takes far more memory than the few characters that spell it.
+RECORD_PARTS = 2**20
 COLUMNS = 4_096
 # Room for the deepest `data` that an event may have, inside an export's own nesting.
 JSON_DEPTH = 128

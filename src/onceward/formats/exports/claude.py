@@ -75,16 +75,17 @@ def _kept(conversation: Fields, reading: Reading) -> list[Fields]:
 
 
 def _words(message: Fields, reading: Reading) -> str:
-    # Where there are blocks, `text` may be empty or have the reasoning mixed in.
-    words = []
-    for block in message.objects("content"):
-        if block.text("type") in ("text", "voice_note"):
-            words.append(block.text("text"))
+    blocks, words = message.objects("content"), []
+    for block in blocks:
+        cause = _BLOCKS_NOT_SAID.get(block.text("type"))
+        if cause or "text" not in block.raw:
+            reading.remarks.skip(cause or "media", message.record.line)
         else:
-            reading.remarks.skip(_BLOCKS_NOT_SAID.get(block.text("type"), "media"), message.record.line)
-    text = "\n\n".join(filter(None, words))
-    thought = any(
-        block.text("thinking") and block.text("thinking") in message.text("text")
-        for block in message.objects("content")
-    )
-    return text or ("" if thought else message.text("text"))
+            words.append(block.text("text"))
+    if any(words):
+        return "\n\n".join(filter(None, words))
+    # `text` sums up the blocks, and may have the reasoning mixed in.
+    text = message.text("text")
+    for block in blocks:
+        text = text.replace(block.text("thinking"), "")
+    return text

@@ -20,9 +20,10 @@ def columns_in(value: Mapping[str, Any], prefix: str = "", depth: int = 3) -> It
 def cell(row: Mapping[str, Any], column: str) -> Any:
     if column in row:
         return row[column]
-    for key, item in row.items():
-        if isinstance(item, dict) and column.startswith(f"{key}."):
-            return cell(item, column[len(key) + 1 :])
+    # A key may have dots of its own.
+    for dot in re.finditer(r"\.", column[:200]):
+        if isinstance(inner := row.get(column[: dot.start()]), dict):
+            return cell(inner, column[dot.end() :])
     return None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from onceward.formats import limits
 from onceward.formats.items import Item, Reading, repaired
 from onceward.formats.logs.cells import CellColumn, QuotedNumbers, settle_columns
 from onceward.formats.logs.columns import Columns, cell, columns_in, joined, time_text
@@ -40,7 +41,7 @@ class _Log:
         self._all_rows = rows
         self._table = table
         sample = list(islice(_small(rows()), _SAMPLE_ROWS))
-        columns = table.columns if table else tuple({c: 0 for row in sample for c in columns_in(row.value)})
+        columns = table.columns if table else _json_columns(sample)
         self._mapping = choose_mapping(sample, columns, reading.options) if sample else {}
         self._mapped = {column for used in self._mapping.values() for column in used}
         self._at: Columns = self._mapping.get("at", ())
@@ -112,6 +113,12 @@ class _Log:
         else:
             data = {name: self._quoted.read(name, row[name]) for name in row if name not in self._mapped}
         return event | {"data": data} if data else event
+
+
+def _json_columns(sample: list[Record]) -> Columns:
+    """Those that a mapping may choose from. Any beyond the limit still go in `data`."""
+    found = {column: None for record in sample for column in columns_in(record.value)}
+    return tuple(sorted(found, key=lambda column: column.count("."))[: limits.COLUMNS])
 
 
 def _small(rows: Iterator[Record]) -> Iterator[Record]:

@@ -121,7 +121,7 @@ def _since_1970(number: Decimal) -> datetime | None:
     for scale in (1, 10**3, 10**6, 10**9):
         if 315_532_800 * scale <= number < 4_102_444_800 * scale:
             return from_micros(int(number * 10**6 / scale))
-    return {}
+    return None
 
 
 def _number(text: str) -> Readings:

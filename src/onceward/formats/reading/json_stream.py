@@ -7,7 +7,7 @@ from typing import TextIO
 
 from onceward.core.errors import InvalidInput
 from onceward.formats import limits
-from onceward.formats.reading.text import Record, TextFile, error_at, too_long
+from onceward.formats.reading.text import Record, TextFile, check_parts, error_at, too_long
 
 # A file that is one object holds its records in a list under one of these keys.
 _WRAPPERS = frozenset(
@@ -95,6 +95,7 @@ class _Scanner:
         rest = self._buffer[self._place :]
         if len(rest) > limits.RECORD_CHARACTERS:
             raise too_long(self.file, self.line)
+        check_parts(self.file, self.line, rest, "{[")
         more = self._text.read(
             min(max(_BLOCK_CHARACTERS, len(rest)), limits.RECORD_CHARACTERS + 1 - len(rest))
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from onceward.formats import limits
 from onceward.formats.reading.layouts import Row, find_layout, split_rows
-from onceward.formats.reading.text import Record, TextFile, error_at
+from onceward.formats.reading.text import Record, TextFile, check_parts, error_at
 
 
 class Table:
@@ -47,12 +47,24 @@ class Table:
                 raise error_at(self.file.name, line, message)
 
     def _cells(self) -> Iterator[Row]:
-        return split_rows(self.file.name, self.file.lines(), self.separator, quoted=self._quoted, strict=True)
+        return split_rows(
+            self.file.name,
+            _lines(self.file, self.separator),
+            self.separator,
+            quoted=self._quoted,
+            strict=True,
+        )
+
+
+def _lines(file: TextFile, separator: str) -> Iterator[str]:
+    for number, line in enumerate(file.lines(), 1):
+        check_parts(file.name, number, line, separator)
+        yield line
 
 
 def _quotes_pair_up(file: TextFile) -> bool:
     try:
-        for _ in csv.reader(file.lines(), delimiter="\t", strict=True):
+        for _ in csv.reader(_lines(file, "\t"), delimiter="\t", strict=True):
             pass
     except csv.Error:
         return False

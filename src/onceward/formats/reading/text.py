@@ -135,6 +135,12 @@ def too_long(file: str, line: int) -> InvalidInput:
     )
 
 
+def check_parts(file: str, line: int, text: str, marks: str) -> None:
+    """Refuses a record with too many cells, objects or lists, each of which has one of the marks."""
+    if len(text) > limits.RECORD_PARTS and sum(map(text.count, marks)) > limits.RECORD_PARTS:
+        raise error_at(file, line, f"a record has more parts than the limit of {limits.RECORD_PARTS:,}")
+
+
 def _known(encoding: str) -> str:
     try:
         "a".encode(encoding)
