@@ -18,6 +18,11 @@ from onceward.ledger.transaction import Transaction
 
 _JUST_COMPLETED = timedelta(hours=24)
 _COMPLETED_IN_VIEW = 10
+_SETTLED_AT = {
+    "completed": Stage.COMPLETED,
+    "refused": Stage.WITHOUT_EFFECT,
+    "not-sent": Stage.WITHOUT_EFFECT,
+}
 _ANY_IN_VIEW = f"SELECT 1 FROM ow_operations WHERE memory = ? AND stage > {Stage.WITHOUT_EFFECT} LIMIT 1"
 
 
@@ -59,8 +64,7 @@ def page(
         if action is not None:
             where, values = f"{where} AND action = ?", [*values, check_name(action, "action")]
         if request is not None:
-            where += " AND number IN (SELECT number FROM ow_requests WHERE memory = ? AND request = ?)"
-            values += [tx.memory, table.request_hash(check_name(request, "request"))]
+            where += f" AND {_among(table.numbers_of(tx, check_name(request, 'request')))}"
         total = _count(tx, where, values)
         most = total if limit is None else min(check_whole(limit, "limit", 1), total)
         before = 2**62 if cursor is None else check_whole(cursor, "cursor")
@@ -81,15 +85,20 @@ def _having_status(engine: Engine, tx: Transaction, status: str | None) -> tuple
         raise InvalidInput(f"status must be one of {', '.join(known)}, not {status!r}")
     # A moved basis or an expired approval changes a status without any write, so these are judged afresh.
     changes = (engine.view(tx, record) for record in table.unresolved(tx))
-    live = ", ".join(
-        str(change.record.number)
+    live = [
+        change.record.number
         for change in changes
         if STATUS[change.phase] == status or (status == "unresolved" and change.phase in UNRESOLVED)
-    )
-    if status in ("unresolved", "unknown", "awaiting-approval"):
-        return f"AND number IN ({live or 0})", []
-    settled = f"stage IN ({Stage.WITHOUT_EFFECT}, {Stage.COMPLETED}) AND status = ?"
-    return f"AND (({settled}) OR number IN ({live or 0}))", [status]
+    ]
+    if status not in _SETTLED_AT:
+        return f"AND {_among(live)}", []
+    settled = f"stage = {_SETTLED_AT[status]} AND status = ?"
+    return f"AND ({settled} OR {_among(live)})" if live else f"AND {settled}", [status]
+
+
+def _among(numbers: Sequence[int]) -> str:
+    """Spelt out, since there may be more than a query takes as parameters. No operation has the number 0."""
+    return f"number IN ({', '.join(map(str, numbers)) or 0})"
 
 
 def _count(tx: Transaction, where: str, values: Sequence[object]) -> int:

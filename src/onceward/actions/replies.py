@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from onceward.core.errors import Error
+from onceward.core.errors import Error, InvalidInput
 
 
 class Reply(Error):
@@ -11,6 +11,8 @@ class Reply(Error):
     def __init__(
         self, message: object = "", *, cause: str | None = None, retry_after: timedelta | None = None
     ) -> None:
+        if not isinstance(retry_after, timedelta | None):
+            raise InvalidInput(f"retry_after must be a timedelta, not {retry_after!r}")
         super().__init__(message)
         self.cause = cause or self.code
         self.retry_after = retry_after

@@ -1,6 +1,5 @@
 """Turns what a send returned or raised into what can be recorded."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,19 +27,16 @@ def describe(error: BaseException) -> str:
     return storable(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
-def of_receipt(kind: Kind, receipt: Any, payload: Mapping[str, Any] | None = None) -> Report:
+def of_receipt(kind: Kind, receipt: Any) -> Report:
     """The effect has happened, so a receipt of any shape is kept rather than refused."""
     try:
-        return Report(kind, receipt=load_json(dump_json(_plain(receipt), "the receipt")), payload=payload)
-    except (InvalidInput, TypeError, ValueError, RecursionError) as error:
-        detail = storable(f"the receipt is kept as text, cut to {_DETAIL_CHARACTERS:,} characters: {error}")
-        return Report(kind, detail=detail, receipt=storable(repr(receipt)), payload=payload)
-
-
-def _plain(receipt: Any) -> Any:
-    if hasattr(receipt, "model_dump"):
-        return receipt.model_dump(mode="json")
-    return to_plain(receipt) if dataclasses.is_dataclass(receipt) or hasattr(receipt, "to_dict") else receipt
+        plain = receipt.model_dump(mode="json") if hasattr(receipt, "model_dump") else to_plain(receipt)
+        return Report(kind, receipt=load_json(dump_json(plain, "the receipt")))
+    except Exception as error:  # noqa: BLE001 - the receipt's own methods may raise anything
+        detail = storable(
+            f"the receipt is kept as text, of at most {_DETAIL_CHARACTERS:,} characters: {error}"
+        )
+        return Report(kind, detail=detail, receipt=storable(repr(receipt)))
 
 
 def of_absence(found: Any) -> Report | None:

@@ -109,6 +109,11 @@ def unresolved(tx: Transaction) -> list[Record]:
     return sorted(found, key=lambda record: record.number)
 
 
+def numbers_of(tx: Transaction, request: str) -> list[int]:
+    query = "SELECT number FROM ow_requests WHERE memory = ? AND request = ?"
+    return [number for (number,) in tx.rows(query, tx.memory, request_hash(request))]
+
+
 def of_requests(tx: Transaction, requests: Iterable[str]) -> list[Record]:
     hashes = set(map(request_hash, requests))
     bindings = tx.rows("SELECT request, number FROM ow_requests WHERE memory = ?", tx.memory)
