@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from onceward.core.errors import Conflict, ModelUnavailable
+from onceward.core.errors import Conflict, ModelUnavailable, NotFound
 from onceward.core.events import FACT_KIND, Entry
 from onceward.core.filters import quoted
 from onceward.core.results import Note
@@ -38,7 +38,7 @@ class Embedding:
     def __init__(self, embedder: Embedder) -> None:
         self.failure: ModelUnavailable | None = None
         self.gave_up = False
-        self._embedder = embedder
+        self.embedder = embedder
         self._known: dict[str, Vectors] = {}
         self._failures_in_a_row = 0
 
@@ -59,7 +59,7 @@ class Embedding:
 
     def works(self) -> bool:
         try:
-            unit_vectors(self._embedder, ["ready"], "document")
+            unit_vectors(self.embedder, ["ready"], "document")
         except ModelUnavailable as error:
             self.failure = error
             return False
@@ -67,7 +67,7 @@ class Embedding:
 
     def _embed(self, texts: list[str]) -> None:
         try:
-            self._known.update(zip(texts, unit_vectors(self._embedder, texts, "document"), strict=True))
+            self._known.update(zip(texts, unit_vectors(self.embedder, texts, "document"), strict=True))
             self._failures_in_a_row = 0
         except ModelUnavailable as error:
             self.failure = error
@@ -98,17 +98,10 @@ def drain(
         raise Conflict(problem)
     embedded, failed = 0, []
     for start in range(0, len(seqs), _EVENTS_A_STEP):
-        step = seqs[start : start + _EVENTS_A_STEP]
-        if embedding.gave_up:
-            failed += step.tolist()
-            continue
-        with ledger.read() as tx:
-            entries = tx.entries_at(step) if tx.memory == memory else []
-        done: set[int] = set()
-        if chunk := embedding.chunk_for(entries):
-            embedded += _store_if_still_there(ledger, memory, chunk, embedder)
-            done.update(chunk.seqs.tolist())
-        failed += [entry.seq for entry in entries if entry.seq not in done]
+        step = seqs[start : start + _EVENTS_A_STEP].tolist()
+        stored, left = (0, step) if embedding.gave_up else _embed_step(ledger, memory, step, embedding)
+        embedded += stored
+        failed += left
         if progress:
             progress(start + len(step), len(seqs))
     notes = [Note("embedder-unavailable", str(embedding.failure))] if embedding.gave_up else []
@@ -116,6 +109,19 @@ def drain(
         with ledger.read() as tx:
             notes.append(missing_note(tx, np.array(failed) - 1, embedding.failure))
     return Indexed(embedded, len(failed), embedder.name, tuple(notes))
+
+
+def _embed_step(ledger: Ledger, memory: int, seqs: list[int], embedding: Embedding) -> tuple[int, list[int]]:
+    """How many of these events were given their vectors, and which could not be."""
+    with ledger.read() as tx:
+        entries = tx.entries_at(seqs) if tx.memory == memory else []
+    if (chunk := embedding.chunk_for(entries)) is None:
+        return 0, [entry.seq for entry in entries]
+    with ledger.write() as tx:
+        if tx.memory != memory:  # raising also undoes the write that would make it anew
+            raise NotFound(f"memory {ledger.name!r} was erased while it was being indexed")
+        stored = _store(tx, chunk, embedding.embedder)
+    return stored, sorted({entry.seq for entry in entries} - set(chunk.seqs.tolist()))
 
 
 def _discard_vectors(ledger: Ledger, embedding: Embedding) -> None:
@@ -126,14 +132,6 @@ def _discard_vectors(ledger: Ledger, embedding: Embedding) -> None:
         raise ModelUnavailable(f"{embedding.failure}; the vectors that were there are kept")
     with ledger.write() as tx:
         vector_store.clear(tx)
-
-
-def _store_if_still_there(ledger: Ledger, memory: int, chunk: Chunk, embedder: Embedder) -> int:
-    with ledger.read() as tx:
-        if tx.memory != memory:
-            return 0  # erased meanwhile, and a write would make it anew
-    with ledger.write() as tx:
-        return _store(tx, chunk, embedder) if tx.memory == memory else 0
 
 
 def _store(tx: Transaction, chunk: Chunk, embedder: Embedder) -> int:

@@ -50,8 +50,13 @@ class Cues:
         return [
             identifier
             for identifier, holders in zip(self._question.identifiers, self.with_identifier, strict=True)
-            if not len(holders) and not any(identifier.spelt in event_id for event_id in self._ids)
+            if not len(holders) and not self._names_something(identifier.spelt)
         ]
+
+    def _names_something(self, spelt: str) -> bool:
+        return any(spelt.casefold() in event_id for event_id in self._ids) or any(
+            self._snapshot.column(name).spelt_like(spelt) for name in ("actor", "thread")
+        )
 
     def with_every_part(self, identifier: Identifier) -> Positions:
         """The events that spell it in another way, as "pump 3" does "pump-3"."""

@@ -9,19 +9,18 @@ def _words(text: str) -> frozenset[str]:
 
 STOP_WORDS = _words("""
     a about above after again against all also am an and any are as at be because been before being below
-    between both but by can could did do does doing down during each few for from further had has have having
+    between both but by can could did do does doing during each few for from further had has have having
     he her here hers herself him himself his how i if in into is it its itself just many me might more most
-    much must my myself no nor not of off on once only or other our ours ourselves out over own please same
+    much must my myself no nor not of on once only or other our ours ourselves out over own please same
     shall she should so some such than that the their theirs them themselves then there these they this those
-    through to too under until up us very was we were what when where which while who whom whose why will
+    through to too under until us very was we were what when where which while who whom whose why will
     with would you your yours yourself yourselves
 """)
 
-# They say what sort of answer is wanted, and seldom stand in the answer itself.
-ASKING_WORDS = _words("""
-    kind kinds type types sort sorts mention mentions mentioned say says said tell told describe describes
-    described discuss discussed talk talked conversation conversations discussion discussions regarding
-    according likely give provide list summary summarize summarise remind
+# A question uses them for the act of saying; the answer seldom does.
+SPEECH_WORDS = _words("""
+    mention mentions mentioned say says said tell told discuss discussed talk talked conversation
+    conversations regarding according
 """)
 
 FIRST_PERSON = _words("i me my mine myself we us our ours")

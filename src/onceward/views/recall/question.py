@@ -15,12 +15,13 @@ from onceward.views.recall.blocks import Trait
 from onceward.views.recall.terms import bare, compounds_in, folded, is_identifier, term_of, words_in
 from onceward.views.recall.turns import NAME_PART, Turns
 
-_FILLER = english.STOP_WORDS | english.ASKING_WORDS
+_FILLER = english.STOP_WORDS | english.SPEECH_WORDS
 _FOREVER = 2**62
 _MOST_WORDS_IN_A_NAME = 4
 _MOST_IDS = 64
 _MOST_PERIODS = 24
 _POSSESSIVE = re.compile(r"['\u2019]s\b")
+_ACRONYM = re.compile(r"\b[A-Z]{2,3}\b")
 _PUNCTUATION = "\"'`()[]{}<>,.;:!?#\u201c\u201d\u2018\u2019"
 _FORMS = (
     (english.ASKS_WHEN, Trait.TIME_WORDS),
@@ -60,18 +61,18 @@ class Question:
 def read_question(query: str, snapshot: Snapshot, turns: Turns, now: datetime) -> Question:
     periods, undated = _take_periods(query, snapshot, now)
     names = list(_names_in(undated, snapshot, turns))
-    # A speaker's turns seldom hold the speaker's name. They say "I".
-    spoken = [name for name in names if turns.speakers.intersection(name.actors)]
-    topic = folded(_replace(undated, spoken, " ", " "))
-    words = [word for word in _words(topic) if word not in _FILLER]
-    compounds = compounds_in(topic)
     plain = folded(query).strip()
-    # The words of a date count too, since a text may spell it out.
-    searched = [word for word in _words(folded(_replace(query, spoken, " ", " "))) if word not in _FILLER]
+    # A speaker's turns seldom hold the speaker's name: they say "I". Bare keywords are taken as they are.
+    is_sentence = not _FILLER.isdisjoint(_words(plain))
+    spoken = [name for name in names if is_sentence and not turns.speakers.isdisjoint(name.actors)]
+    topic = _replace(undated, spoken, " ", " ")
+    words, compounds = _telling_words(topic), compounds_in(folded(topic))
     named = [word for name in names for word in _words(folded(undated[name.start : name.end]))]
-    searched = (searched + compounds if words else searched + named) or _words(plain)
-    identifiers = _identifiers(words, compounds)
-    explained = {word for identifier in identifiers for word in _words(identifier.spelt)}
+    # The words of a date are searched for too, since a text may spell it out.
+    dated = _telling_words(_replace(query, spoken, " ", " ")) if periods else words
+    searched = dated + (compounds if words else named) or _words(plain)
+    identifiers = _identifiers(query, words, compounds)
+    explained = {word for identifier in identifiers for word in _words(folded(identifier.spelt))}
     return Question(
         gist=" ".join(_replace(undated, spoken, "I", "my").split()) if words else query,
         terms=_terms(searched),
@@ -90,6 +91,12 @@ def read_question(query: str, snapshot: Snapshot, turns: Turns, now: datetime) -
 
 def _words(text: str) -> list[str]:
     return [bare(word) for word in words_in(text, searching=True)]
+
+
+def _telling_words(text: str) -> list[str]:
+    """The words that are no filler. In capitals none is: "US", "IT"."""
+    acronyms = () if text.isupper() else _ACRONYM.findall(text)
+    return [word for word in _words(folded(text)) if word not in _FILLER or word.upper() in acronyms]
 
 
 def _terms(words: list[str]) -> tuple[int, ...]:
@@ -136,12 +143,20 @@ def _replace(text: str, names: list[_Name], plain: str, possessive: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _identifiers(words: list[str], compounds: list[str]) -> tuple[Identifier, ...]:
+def _identifiers(query: str, words: list[str], compounds: list[str]) -> tuple[Identifier, ...]:
     wholes = [compound for compound in dict.fromkeys(compounds) if is_identifier(compound)][:_MOST_IDS]
     wholes = [whole for whole in wholes if not any(whole != other and whole in other for other in wholes)]
     parts = {part for whole in wholes for part in _words(whole)}
     wholes += [word for word in dict.fromkeys(words) if word not in parts and is_identifier(word)]
-    return tuple(Identifier(whole, term_of(whole), _terms(_words(whole))) for whole in wholes[:_MOST_IDS])
+    return tuple(
+        Identifier(_as_spelt(whole, query), term_of(whole), _terms(_words(whole)))
+        for whole in wholes[:_MOST_IDS]
+    )
+
+
+def _as_spelt(word: str, query: str) -> str:
+    start = query.lower().find(word)
+    return spelt if folded(spelt := query[start : start + len(word)]) == word else word
 
 
 def _possible_ids(query: str) -> tuple[str, ...]:
