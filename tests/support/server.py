@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx
@@ -80,11 +81,13 @@ class ThreadedServer:
 class ServerProcess:
     """`onceward serve` or `onceward mcp --http`. `first_token` is the one that it printed, if any."""
 
-    def __init__(self, db, *options, command="serve", port=0):
+    def __init__(self, db, *options, command="serve", port=0, vectors=False):
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115 (closed on exit)
-        arguments = [command, "--db", str(db), "--port", str(port), "--no-embed", *map(str, options)]
+        arguments = [command, "--db", str(db), "--port", str(port), *map(str, options)]
+        program = ["tests.support.served_with_vectors"] if vectors else ["onceward"]
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "onceward", *arguments],
+            [sys.executable, "-m", *program, *arguments, *([] if vectors else ["--no-embed"])],
+            cwd=Path(__file__).parents[2],
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
