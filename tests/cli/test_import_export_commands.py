@@ -37,3 +37,9 @@ def test_an_import_succeeds_when_the_model_is_out_of_reach(cli, tmp_path):
     report = json.loads(cli("import", "-", "--json", input='{"text": "a"}', env=offline).stdout)
     assert report["added"] == 1
     assert "vectors-missing" in [note["cause"] for note in report["notes"]]
+
+
+def test_a_question_is_not_asked_of_several_users_at_once(cli, tmp_path):
+    memories = [{"id": user, "memory": "Likes tea", "user_id": user} for user in ("ana", "bo")]
+    write(tmp_path, json.dumps(memories), "mem0.json")
+    assert "2 users" in cli("ask", "--from", "mem0.json", "Who likes tea?", status=2).stderr

@@ -85,10 +85,15 @@ def import_with_bar(
 
 
 def import_with_progress(
-    store: Store, memory_name: str | None, paths: Sequence["PathLike"], reading: dict[str, Any]
+    store: Store, memory_name: str, paths: Sequence["PathLike"], reading: dict[str, Any]
 ) -> "Imported":
-    """For a command whose result is something else: the report goes to standard error."""
+    """For a command that goes on to read one memory: the report goes to standard error."""
     imported = import_with_bar(store, memory_name, paths, reading)
+    if imported.memories[1:]:
+        raise InvalidInput(
+            f"these files hold the memories of {len(imported.memories):,} users, which are kept apart; "
+            "`onceward import` them, and name one with --memory"
+        )
     for file in imported.files:
         tell(file)
     tell_notes(imported.notes)
