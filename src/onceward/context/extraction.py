@@ -204,13 +204,13 @@ class _Proposer:
         for fact in sorted(facts, key=lambda fact: fact["message"]):
             try:
                 event, quote = _evidence(parts, fact)
-                proposal = self._proposal(tx, fact, event, quote)
+                proposal = self._proposal(fact, event, quote)
             except _Discard as discard:
                 self.discarded.append(Discarded(discard.args[0], discard.args[1], fact))
             else:
-                self.proposals.append(self._decided(tx, proposal))
+                self.proposals.append(self._decided(tx, proposal, event))
 
-    def _proposal(self, tx: Transaction, fact: Mapping[str, Any], event: Event, quote: str) -> Proposal:
+    def _proposal(self, fact: Mapping[str, Any], event: Event, quote: str) -> Proposal:
         subject, field, value = fact["subject"].strip(), fact["field"].strip(), fact["value"]
         if self._allowed and field not in self._allowed:
             raise _Discard("unwanted-field", f"{quoted(field)} is not among the fields asked for")
@@ -219,15 +219,13 @@ class _Proposer:
             latest = max(standing.proposals, key=lambda proposal: proposal.seq, default=standing.fact)
             if latest and canonical_json(latest.value) == canonical_json(value):
                 raise _Discard("already-known", "that value is in force, or was the last proposed")
-            at = min(event.at, tx.now)
-            return self._state.propose(
-                subject, field, value, by=_PROPOSER, evidence=[event], reason=quote, at=at
-            )
+            # Dated now, not by its message: any commit since then would have it superseded unseen.
+            return self._state.propose(subject, field, value, by=_PROPOSER, evidence=[event], reason=quote)
         except (InvalidInput, NotFound, Conflict, Denied) as error:
             raise _Discard("refused", str(error)) from None
 
-    def _decided(self, tx: Transaction, proposal: Proposal) -> Proposal:
-        if not self._accept or self._is_old_news(tx, proposal) or not self._accept(proposal):
+    def _decided(self, tx: Transaction, proposal: Proposal, said: Event) -> Proposal:
+        if not self._accept or self._is_old_news(tx, proposal, said) or not self._accept(proposal):
             return proposal
         try:
             self.committed.append(self._state.accept(proposal, by=_ACCEPTOR))
@@ -235,13 +233,13 @@ class _Proposer:
             return replace(proposal, decision_reason=f"the state refused the policy's commit: {error}")
         return replace(proposal, status="accepted", decided_by=_ACCEPTOR)
 
-    def _is_old_news(self, tx: Transaction, proposal: Proposal) -> bool:
+    def _is_old_news(self, tx: Transaction, proposal: Proposal, said: Event) -> bool:
         """An old message that was imported late must not overrule what is known to be newer."""
         fact = self._state.get(proposal.subject, proposal.field)
         if fact is None:
             return False
         evidence = [entry.event().at for entry in tx.entries_by_id(fact.evidence).values()]
-        return proposal.at < (max(evidence) if evidence and fact.by == _ACCEPTOR else fact.valid_from)
+        return said.at < max(evidence, default=fact.valid_from)
 
 
 def _evidence(parts: Sequence[Part], fact: Mapping[str, Any]) -> tuple[Event, str]:

@@ -1,6 +1,7 @@
 """The traces that a memory keeps, and how forgetting reaches them."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -154,14 +155,30 @@ class TraceKeeper(Keeper):
 
 def _quoting(tx: Transaction, entries: Sequence[Entry]) -> set[str]:
     """The later turns that hold a value of these events without naming them, as a statistic's group does."""
-    sought = {json.dumps(text, ensure_ascii=False)[1:-1] for entry in entries for text in _texts(entry)}
     query = "SELECT id FROM ow_traces WHERE memory = ? AND redacted = 0 AND seq >= ?"
     later = [turn_id for (turn_id,) in tx.rows(query, tx.memory, min(entry.seq for entry in entries))]
-    if len(sought) > _MOST_SOUGHT:
+    if not later:
+        return set()
+    texts = {text for entry in entries for text in _texts(entry)}
+    if len(texts) > _MOST_SOUGHT:
         return set(later)
+    sought = {_escaped(text) for text in (*texts, *_last_names(tx, entries)) if len(text) >= _SHORTEST_SOUGHT}
     # Inside a tool's result, which is JSON itself, the text is escaped twice.
-    sought |= {json.dumps(text, ensure_ascii=False)[1:-1] for text in sought}
+    sought |= {_escaped(text) for text in sought}
     return {turn_id for turn_id in later if any(map(_words_of(tx, turn_id).__contains__, sought))}
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _last_names(tx: Transaction, entries: Sequence[Entry]) -> Iterator[str]:
+    """The subjects and actors that no other event has."""
+    for column in ("subject", "actor"):
+        going = Counter(name for entry in entries if (name := getattr(entry, column)))
+        query = f"SELECT {column} FROM ow_events WHERE memory = ? AND {column} IN (...)"
+        stored = Counter(name for (name,) in tx.rows_in(query, tx.memory, among=going))
+        yield from (name for name in going if stored[name] == going[name])
 
 
 def _texts(entry: Entry) -> Iterator[str]:
@@ -169,7 +186,7 @@ def _texts(entry: Entry) -> Iterator[str]:
     values = (
         value for _, value in leaves("", [entry.text, load_json(entry.data or "{}"), fact.get("value")])
     )
-    return (str(value) for value in values if type(value) is not bool and len(str(value)) >= _SHORTEST_SOUGHT)
+    return (str(value) for value in values if type(value) is not bool)
 
 
 def _words_of(tx: Transaction, turn_id: str) -> str:
