@@ -9,7 +9,7 @@ from typing import Any
 from onceward.core.errors import InvalidInput
 from onceward.core.filters import is_number
 from onceward.core.values import check_keys, check_name, check_whole, digest
-from onceward.runs.files import read_document
+from onceward.formats.reading.documents import read_document
 from onceward.runs.paths import Path, covers, overlaps, split
 
 EXACT = "exact"

@@ -14,8 +14,9 @@ from onceward.core.filters import is_number
 from onceward.core.results import to_plain
 from onceward.core.times import parse_time, zone_named
 from onceward.core.values import check_keys, check_name, check_text, check_whole, digest, dump_json
+from onceward.formats.reading.documents import read_document
 from onceward.runs import checks
-from onceward.runs.files import PathLike, read_document
+from onceward.runs.files import PathLike
 
 Json = Mapping[str, Any]
 Ranker = Literal["hybrid", "words", "thorough"]
