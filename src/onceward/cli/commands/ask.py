@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ import typer
 from onceward.cli.importing import import_with_progress, with_import_options
 from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, open_model
 from onceward.cli.options import AsJson, Db, MemoryName, NoEmbed, open_memory, open_store, with_filter
-from onceward.cli.output import say, show
+from onceward.cli.output import progress, say, show, tell
 from onceward.core.errors import InvalidInput
 from onceward.core.filters import quoted
 from onceward.core.times import iso
@@ -19,6 +20,8 @@ from onceward.memory import Memory
 
 if TYPE_CHECKING:
     from onceward.context import Answer
+
+_MOST_EVENTS_TO_EMBED = 3_000
 
 
 @with_filter
@@ -59,7 +62,10 @@ def command(
     with (
         _throwaway(files, memory, reading, options) if files else open_memory(db, memory, **options) as opened
     ):
-        answer = opened.ask(question, tokens=tokens, now=now, thorough=thorough, model=chat, **where)
+        ask = partial(opened.ask, question, tokens=tokens, now=now, thorough=thorough, **where)
+        if files and not no_embed and not ask(thorough=False).exact:
+            _embed_if_small(opened)
+        answer = ask(model=chat)
     show(answer, as_json, _say_context if context else _say_answer)
 
 
@@ -70,6 +76,15 @@ def _throwaway(
     with open_store(":memory:", create=True, **options) as store:
         import_with_progress(store, name, files, reading)
         yield store.memory(name)
+
+
+def _embed_if_small(memory: Memory) -> None:
+    """A throwaway memory has no later moment at which to get its vectors."""
+    if memory.count().value > _MOST_EVENTS_TO_EMBED:
+        tell(f"To search over {_MOST_EVENTS_TO_EMBED:,} events by meaning too, `onceward import` them first.")
+        return
+    with progress("Embedding (--no-embed skips this)") as advance:
+        memory.index(progress=advance)
 
 
 def _say_context(answer: "Answer") -> None:
