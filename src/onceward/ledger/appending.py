@@ -1,6 +1,7 @@
 """Appending: ids make a write idempotent, and the keepers follow in the same transaction."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from onceward.core.errors import Conflict, InvalidInput
@@ -12,7 +13,6 @@ from onceward.core.values import canonical_json, check_name, digest, load_json
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.transaction import Transaction
 
-_COLUMNS = ("memory", *Entry._fields)
 _JSON_KEYS = ("tags", "data", "fact")
 
 
@@ -120,13 +120,22 @@ class Appender:
         self._added, self._replaced = [], []
         if not added:
             return
-        key = (tx.memory,)
-        tx.insert("ow_events", _COLUMNS, [key + entry for entry in added])
+        _insert(tx, added)
         for old in replaced:
             query = "UPDATE ow_events SET replaced_by = ? WHERE memory = ? AND seq = ?"
             tx.execute(query, old.replaced_by, tx.memory, old.seq)
         for keeper in self._keepers:
             keeper.apply(tx, added, replaced)
+
+
+def _insert(tx: Transaction, entries: Sequence[Entry]) -> None:
+    # About half of the columns are empty in a usual batch, and None is the slowest value to pass to SQLite.
+    filled = {
+        name: values
+        for name, values in zip(Entry._fields, zip(*entries, strict=True), strict=True)
+        if values[0] is not None or values.count(None) < len(values)
+    }
+    tx.insert("ow_events", ("memory", *filled), list(zip(repeat(tx.memory), *filled.values())))
 
 
 def _check_same(stored: Entry, draft: Draft) -> None:

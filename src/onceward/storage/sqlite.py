@@ -6,13 +6,16 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from onceward.core.errors import InvalidInput, NotFound, StorageError, StorageUnavailable
 from onceward.storage.database import WAIT_SECONDS, Database, Sql
 
 _CONNECTIONS = 64
 _READER_WAIT_MS = 10_000
+_ROWS_AN_INSERT = 40
 _ADVICE = {
     "SQLITE_FULL": "the disk is full; nothing of this write was stored",
     "SQLITE_READONLY": "the file or its folder is read-only",
@@ -103,6 +106,18 @@ class Sqlite(Database):
 
     def in_transaction(self, connection: sqlite3.Connection) -> bool:
         return connection.in_transaction
+
+    def insert(self, sql: Sql, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        # Within one statement SQLite keeps its place in each index. OR FAIL spares it a journal of the
+        # statement, which is not needed: an error undoes the whole transaction or savepoint.
+        start = f"INSERT OR FAIL INTO {table} ({','.join(columns)}) VALUES "
+        marks = f"({','.join('?' * len(columns))})"
+        whole = len(rows) - len(rows) % _ROWS_AN_INSERT
+        if whole:
+            groups = (rows[first : first + _ROWS_AN_INSERT] for first in range(0, whole, _ROWS_AN_INSERT))
+            flattened = (list(chain.from_iterable(group)) for group in groups)
+            sql.execute_many(start + ",".join([marks] * _ROWS_AN_INSERT), flattened)
+        sql.execute_many(start + marks, rows[whole:])
 
     def explain(self, error: Exception) -> StorageError:
         code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
