@@ -9,6 +9,8 @@ from onceward.core.errors import InvalidInput
 Clock = Callable[[], datetime]
 TimeLike = datetime | date | str
 
+# How far apart the clocks of two writers may be.
+CLOCK_SKEW_MICROS = 60_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 # A year's margin at both ends, so that any stored instant can be shown in any zone.

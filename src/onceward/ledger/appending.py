@@ -1,6 +1,7 @@
 """Appending: ids make a write idempotent, and the keepers follow in the same transaction."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
@@ -8,12 +9,15 @@ from onceward.core.errors import Conflict, InvalidInput
 from onceward.core.events import DEFAULT_KIND, FACT_KIND, Draft, Entry, Event
 from onceward.core.facts import same_fact
 from onceward.core.results import Note
-from onceward.core.times import from_micros, to_micros
+from onceward.core.times import CLOCK_SKEW_MICROS, from_micros, to_micros
 from onceward.core.values import canonical_json, check_name, digest, load_json
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.transaction import Transaction
 
 _JSON_KEYS = ("tags", "data", "fact")
+_SELECT_WRITTEN_AT = (
+    "SELECT CASE dated WHEN 0 THEN at ELSE recorded_at END FROM ow_events WHERE memory = ? AND seq = ?"
+)
 
 
 class Tombstone(NamedTuple):
@@ -49,6 +53,7 @@ class Appender:
         self._keepers = keepers
         self._new_id = new_id
         self._now = to_micros(tx.now)
+        self._last_seq = tx.seq
         self._known: dict[str, Entry] = {}
         self._gone: dict[str, Tombstone] = {}
         self._added: list[Entry] = []
@@ -80,7 +85,7 @@ class Appender:
         entry = self._known[event_id] = Entry(
             self._tx.seq,
             event_id,
-            self._now if draft.at is None else draft.at,
+            draft.at if draft.at is not None else self._now if draft.fact else self._undated_at,
             draft.kind or DEFAULT_KIND,
             draft.role,
             draft.actor,
@@ -99,6 +104,20 @@ class Appender:
         )
         self._added.append(entry)
         return entry
+
+    @cached_property
+    def _undated_at(self) -> int:
+        """Now, unless a clock a little behind the last writer's would put this event before theirs."""
+        last: int | None = self._tx.value(_SELECT_WRITTEN_AT, self._tx.memory, self._last_seq)
+        if last is None or last <= self._now:
+            return self._now
+        if last - self._now <= CLOCK_SKEW_MICROS:
+            return last
+        behind = f"the clock is {(last - self._now) // 1_000_000:,} seconds behind that of the last write"
+        self._tx.notes.append(
+            Note("clock-behind", f"{behind}, so this is dated before events stored earlier")
+        )
+        return self._now
 
     def _replace(self, old_id: str) -> int | None:
         old = self._known.get(old_id)

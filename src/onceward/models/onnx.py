@@ -162,11 +162,15 @@ def _fetch(source: str, file: str) -> str:
             raise FileNotFoundError(f"there is no file {folder / file}")
         return str(folder / file)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     # A copy that is here already is used as it is: no request, and no new revision under the same name.
     cached = try_to_load_from_cache(source, file)
-    return cached if isinstance(cached, str) else str(hf_hub_download(source, file))
+    if isinstance(cached, str):
+        return cached
+    # This fails at once with no network, where the download would try again for half a minute.
+    get_hf_file_metadata(hf_hub_url(source, file))
+    return str(hf_hub_download(source, file))
 
 
 def _session(path: str) -> Any:

@@ -6,11 +6,11 @@ from typing import Any
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.events import Entry
 from onceward.core.facts import Basis, fact_key
-from onceward.core.times import from_micros, iso, to_micros
+from onceward.core.times import CLOCK_SKEW_MICROS, from_micros, iso, to_micros
 from onceward.core.values import canonical_json, load_json
 from onceward.ledger.appending import tombstones
 from onceward.views.state.book import Book, Change, authority
-from onceward.views.state.rows import CLOCK_SKEW_MICROS, Head, head_of, micros_of
+from onceward.views.state.rows import Head, head_of, micros_of
 from onceward.views.state.schema import Schema, stored_schema
 
 

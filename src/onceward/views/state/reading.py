@@ -13,14 +13,13 @@ from typing import Any, NamedTuple, TypeVar
 from onceward.core.errors import StorageError
 from onceward.core.events import Entry
 from onceward.core.facts import Basis, fact_key
-from onceward.core.times import from_micros, to_micros
+from onceward.core.times import CLOCK_SKEW_MICROS, from_micros, to_micros
 from onceward.core.values import load_json
 from onceward.ledger.transaction import Transaction
 from onceward.views.state.book import authority
 from onceward.views.state.results import Fact, Item, Moved
 from onceward.views.state.rows import (
     AFTER_ALL_TIME,
-    CLOCK_SKEW_MICROS,
     HEADS,
     VERSIONS,
     Head,

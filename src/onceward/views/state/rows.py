@@ -10,8 +10,6 @@ from onceward.core.times import to_micros
 from onceward.core.values import digest
 from onceward.ledger.transaction import Transaction
 
-# How far ahead of this process's clock a commit may be dated.
-CLOCK_SKEW_MICROS = 60_000_000
 BEFORE_ALL_TIME = -(2**62)
 AFTER_ALL_TIME = 2**62
 # The family under which a fact's event is linked to its evidence.
