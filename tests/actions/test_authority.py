@@ -166,7 +166,7 @@ def test_the_policy_is_checked_again_for_every_attempt_and_every_caller(memory):
     billing = Billing(TimeoutError())
     memory.actions.set_policy(POLICY)
     key = billing.act(memory).key
-    assert billing.act(memory, "m2", by="guest").key != key
+    assert billing.act(memory, "m2", by="guest").key == key
     assert "denied" in causes(billing.act(memory, by="guest"))
     memory.actions.set_policy([])
     assert state(billing.act(memory)) == ("unknown", "denied")
@@ -174,6 +174,25 @@ def test_the_policy_is_checked_again_for_every_attempt_and_every_caller(memory):
 
     memory.actions.set_policy(None)
     assert billing.act(memory).status == "completed"
+
+
+def test_a_request_that_arrives_while_the_policy_denies_still_attaches(memory):
+    billing = Billing(REPLY_LOST)
+    billing.act(memory)
+    memory.actions.set_policy([])
+    assert state(billing.act(memory, "m2")) == ("unknown", "denied")
+
+    memory.actions.set_policy(None)
+    memory.actions.reconcile(billing.refund)
+
+    assert billing.act(memory, "m2").status == "completed"
+    assert len(billing.saved) == 1
+
+
+def test_an_approved_operation_does_not_read_as_failed(sqlite_memory):
+    key = Billing(approval=True).act(sqlite_memory).key
+
+    assert "still to be sent" in str(sqlite_memory.actions.approve(key, by="dana"))
 
 
 @pytest.mark.parametrize(

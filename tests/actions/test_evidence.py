@@ -6,12 +6,14 @@ from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
+import httpx
 import pydantic
 import pytest
 
 import onceward
 from onceward import Conflict, Idempotent, Keyed, NotSent, Refused
-from onceward.actions import on_loop
+from onceward.actions import KeyMismatch, table
+from onceward.actions.running import on_loop
 from tests.support.billing import REPLY_LOST, Billing, causes, state
 
 
@@ -226,3 +228,54 @@ def test_an_async_send_can_run_on_the_callers_loop(sqlite_memory):
             return await asyncio.to_thread(billing.act, sqlite_memory)
 
     assert asyncio.run(main()).receipt is True
+
+
+@pytest.mark.parametrize("successor", [NotSent(), TimeoutError()], ids=["closed", "unknown"])
+def test_a_late_receipt_stops_the_successor_and_answers_its_request(memory, successor):
+    billing = Billing(TimeoutError(), successor)
+    first = billing.act(memory).key
+    memory.actions.resolve(first, "not-sent", by="dana")
+    second = billing.act(memory)
+
+    memory.actions.deliver(first, {"refund": 1})
+    memory.actions.reconcile(billing.refund)
+    if second.status == "unknown":
+        assert state(billing.act(memory)) == ("unknown", "already-done")
+        memory.actions.resolve(second.key, "not-sent", by="dana")
+
+    answer = billing.act(memory)
+    assert (answer.key, answer.status) == (first, "completed")
+    assert billing.keys == [first, second.key]
+
+
+@pytest.mark.parametrize("nothing", [httpx.Response(404), httpx.Response(500), 0, set()], ids=repr)
+def test_a_lookup_that_returns_an_error_page_or_a_count_of_none_completes_nothing(sqlite_memory, nothing):
+    billing = Billing(TimeoutError(), lookup=lambda op: nothing)
+
+    assert sqlite_memory.actions.look_up(billing.act(sqlite_memory).key).status == "unknown"
+
+
+@pytest.mark.parametrize(("code", "status"), [(201, "completed"), (500, "unknown")])
+def test_a_returned_http_response_is_a_receipt_only_if_it_is_a_success(sqlite_memory, code, status):
+    assert Billing(lambda op: httpx.Response(code)).act(sqlite_memory).status == status
+
+
+@pytest.mark.parametrize(("earlier", "status"), [((), "unknown"), ((TimeoutError(),), "completed")])
+def test_a_record_under_a_mismatched_key_is_ours_only_if_we_sent_before(sqlite_memory, earlier, status):
+    billing = Billing(*earlier, KeyMismatch(), attempts=2, lookup=lambda op: {"refund": 1})
+
+    assert sqlite_memory.actions.look_up(billing.act(sqlite_memory).key).status == status
+
+
+def test_a_store_that_fails_after_the_send_does_not_pass_for_a_failed_send(sqlite_memory, monkeypatch):
+    def full(tx, record):
+        raise onceward.StorageError("the disk is full")
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(onceward.StorageError, match=r"may have been done.*full"),
+    ):
+        patch.setattr(table, "update", full)
+        Billing().act(sqlite_memory)
+
+    assert [op.status for op in sqlite_memory.actions.list()] == ["unknown"]

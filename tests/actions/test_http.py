@@ -3,7 +3,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from onceward import Conflict, InvalidInput
+from onceward import Conflict, InvalidInput, NotSent
 from onceward.actions import Observe
 from onceward.actions.http import http_action
 from onceward.testing import FaultyService
@@ -172,4 +172,27 @@ def test_an_argument_stays_in_its_part_of_the_url(sqlite_memory, service):
 )
 def test_a_bad_url_is_refused_when_it_is_declared(url):
     with pytest.raises(InvalidInput):
-        http_action(url, profile="ietf")(lambda op, order: None)
+        http_action(url, profile="ietf", name="refund")(lambda op, order: None)
+
+
+def test_a_token_with_a_line_break_is_not_sent_and_not_stored(sqlite_memory, service):
+    outcome = act(sqlite_memory, refund_at(service.url, headers={"Authorization": "Bearer secret\n"}))
+
+    assert state(outcome) == ("not-sent", "bad-request")
+    assert "secret" not in repr(sqlite_memory.actions.get(outcome.key))
+    assert not service.received
+
+
+def test_a_list_that_a_lookup_url_answers_with_is_no_record(sqlite_memory):
+    with FaultyService("stripe", state={"object": "list", "data": []}) as stripe:
+        stripe.lose_request(hang_up=True)
+        refund = refund_at(stripe.url, "stripe", attempts=1, lookup_url=stripe.url + "/state")
+
+        assert sqlite_memory.actions.look_up(act(sqlite_memory, refund).key).status == "unknown"
+
+
+def test_the_loopback_client_does_not_take_a_rate_limit_for_a_refusal(service):
+    service.fail(429)
+
+    with pytest.raises(NotSent):
+        service.send("key", {})

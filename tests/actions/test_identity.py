@@ -1,5 +1,6 @@
 """Requests, operations and attempts."""
 
+import asyncio
 import uuid
 from datetime import timedelta
 
@@ -169,11 +170,15 @@ def test_a_bad_call_is_refused_before_anything_is_stored(sqlite_memory, argument
         ({"once_per": "day"}, "once_per"),
         ({"lease": 30}, "timedelta"),
         ({"lookup": "find"}, "must be a function"),
+        ({"name": None}, "no name of its own"),
+        ({"identity": ("op",)}, "takes the operation first"),
+        ({"verify": asyncio.sleep}, "not async"),
+        ({"approval": asyncio.sleep}, "not async"),
     ],
 )
 def test_a_bad_declaration_is_refused(options, message):
     with pytest.raises(InvalidInput, match=message):
-        onceward.action(**options)(lambda op, order: None)
+        onceward.action(**{"name": "refund", **options})(lambda op, order: None)
 
 
 def test_an_action_tells_what_a_tool_schema_needs():

@@ -1,10 +1,12 @@
 """Fresh observations. The races lab counts what each policy does; these are the edges."""
 
+from dataclasses import replace
+
 import pytest
 
 import onceward
 from onceward.actions import Observe, RevisionConflict
-from tests.support.billing import state
+from tests.support.billing import Billing, causes, state
 
 
 class Shelf:
@@ -78,3 +80,15 @@ def test_a_decision_that_waited_for_approval_is_checked_afresh(sqlite_memory, st
     (op,) = sqlite_memory.actions.reconcile()
 
     assert (op.status, op.arguments, len(shelf.sent)) == (status, {"bin": bin}, status == "completed")
+
+
+def test_a_decision_that_raises_does_not_keep_reconcile_from_the_other_operations(sqlite_memory):
+    shelf, billing = Shelf("refresh", approval=True), Billing(TimeoutError())
+    sqlite_memory.actions.approve(sqlite_memory.request("m1").act(shelf.take).key, by="dana")
+    billing.act(sqlite_memory)
+    shelf.take = replace(shelf.take, observe=replace(shelf.take.observe, read=lambda _: (None, 1)))
+
+    stuck, settled = sqlite_memory.actions.reconcile([shelf.take, billing.refund])
+
+    assert "not-reconciled" in causes(stuck)
+    assert settled.status == "completed"

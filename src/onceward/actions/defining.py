@@ -36,6 +36,8 @@ class Observe:
     def __post_init__(self) -> None:
         if not (callable(self.read) and callable(self.decide)):
             raise InvalidInput("Observe takes two functions, read and decide")
+        if inspect.iscoroutinefunction(self.decide):
+            raise InvalidInput("decide must be a plain function; only read may be async")
         if self.policy not in get_args(Freshness):
             raise InvalidInput(f"policy must be one of {', '.join(get_args(Freshness))}, not {self.policy!r}")
         if not isinstance(self.fills, tuple | list):
@@ -161,12 +163,18 @@ def action(
         for what, given in (("lookup", lookup), ("verify", verify)):
             if given is not None and not callable(given):
                 raise InvalidInput(f"{what} must be a function, not {given!r}")
+        # A coroutine is true, so an async check would pass everything.
+        if inspect.iscoroutinefunction(verify) or inspect.iscoroutinefunction(approval):
+            raise InvalidInput("verify and approval must be plain functions, not async ones")
         if not isinstance(observe, Observe | None):
             raise InvalidInput(f"observe must be an Observe, not {observe!r}")
         signature = _callers_signature(send, observe.fills if observe else ())
+        first = next(iter(inspect.signature(send).parameters))
+        if isinstance(identity, tuple | list) and first in identity:
+            raise InvalidInput(f"an action's function takes the operation first: def send(op, {first}, ...)")
         declared = Action(
             declaration=Declaration(
-                name=getattr(send, "__name__", "") if name is None else name,
+                name=_name_of(send) if name is None else name,
                 identity=identity,
                 ignore=ignore,
                 contract=contract,
@@ -190,6 +198,14 @@ def action(
         return declared
 
     return declare if send is None else declare(send)
+
+
+def _name_of(send: Callable[..., Any]) -> str:
+    """Two actions of one name are one action, so the second would be answered by the first's operation."""
+    name: str = getattr(send, "__name__", "<lambda>")
+    if name == "<lambda>":
+        raise InvalidInput("this function has no name of its own; give the action one with name=")
+    return name
 
 
 def _callers_signature(send: Callable[..., Any], decided: tuple[str, ...]) -> inspect.Signature:

@@ -15,9 +15,12 @@ from onceward.actions import observing, reports, rules
 from onceward.actions.defining import Action
 from onceward.actions.engine import Engine, Position, Report, rejection
 from onceward.actions.machine import DOUBTED, Kind, Phase
-from onceward.actions.record import NO_DECISION, Decision, Intent
+from onceward.actions.record import NO_DECISION, Decision, Intent, Record
 from onceward.actions.replies import Reply, RevisionConflict
 from onceward.actions.results import Operation, operation_of
+from onceward.core.errors import StorageError
+from onceward.core.results import Note
+from onceward.core.times import from_micros, iso, to_micros
 
 _log = logging.getLogger("onceward")
 _NO_WAIT = timedelta(0)
@@ -43,8 +46,11 @@ Steps = Generator[Call | Pause, Any, T]
 
 
 class Driver:
-    def __init__(self, engine: Engine, action: Action, attempts: int) -> None:
+    """`unattended` means that no caller waits to hear "not sent" and ask again, so it stays to be sent."""
+
+    def __init__(self, engine: Engine, action: Action, attempts: int, *, unattended: bool = False) -> None:
         self._engine = engine
+        self._unattended = unattended
         self._action = action
         self._attempts = attempts if action.declaration.contract else 1
 
@@ -139,6 +145,10 @@ class Driver:
         return position
 
     def _claim(self, position: Position, intent: Intent | None) -> Position:
+        until = rules.rests_until(position.record) if self._unattended else 0
+        if until and to_micros(self._engine.ledger.clock()) < until:
+            note = Note("backing-off", f"reconcile sends it again from {iso(from_micros(until))}")
+            return position._replace(notes=(note,))
         by, basis = (intent.by, intent.basis) if intent else (None, ())
         return self._engine.claim(
             position.record.key, terms=self._action.declaration.terms, by=by, basis=basis
@@ -151,13 +161,21 @@ class Driver:
             report, wait = yield from self._attempt(position)
             again = made < self._attempts and wait <= _LONGEST_PAUSE
             record = position.record
-            position = self._engine.report(record.key, record.standing.attempts, report, again=again)
+            position = self._report(record, report, again=again or self._unattended)
             if not again or not rules.open_to_sending(position.record, record.terms):
                 break
             backoff = min(self._action.backoff * 2 ** min(made - 1, 10), _LONGEST_PAUSE)
             yield Pause(max(backoff / 2, wait), max(backoff, wait))
             position = self._claim(position, intent)
         return position
+
+    def _report(self, record: Record, report: Report, *, again: bool) -> Position:
+        try:
+            return self._engine.report(record.key, record.standing.attempts, report, again=again)
+        except StorageError as error:
+            raise type(error)(
+                f"operation {record.key} may have been done, but its result was not stored: {error}"
+            ) from error
 
     def _attempt(self, position: Position) -> Steps[tuple[Report, timedelta]]:
         """What came of one send, and how long the service asked to be left alone."""
@@ -179,6 +197,10 @@ class Driver:
 
 def verified(action: Action, op: Operation, kind: Kind, receipt: Any) -> Report:
     """A receipt that the action's own check does not accept ends no wait."""
+    # `return client.post(...)` is easy to write, and an HTTP library returns a 404 or a 500 like a 200.
+    status = getattr(receipt, "status_code", None) if hasattr(type(receipt), "raise_for_status") else None
+    if isinstance(status, int) and not 200 <= status < 300:
+        return rejection(f"it is an HTTP response with the status {status}")
     if action.verify and not op.forgotten:
         try:
             if not action.verify(op, receipt):

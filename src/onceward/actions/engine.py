@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from onceward.actions import policy, rules, table
@@ -10,6 +11,7 @@ from onceward.actions.declaration import Terms
 from onceward.actions.machine import UNRESOLVED, Kind, Observation, Phase
 from onceward.actions.record import Basis, Decision, Intent, Record
 from onceward.actions.replies import KeyMismatch
+from onceward.core import facts
 from onceward.core.errors import Conflict, InvalidInput
 from onceward.core.filters import quoted
 from onceward.core.results import Note
@@ -19,6 +21,7 @@ from onceward.ledger import records
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 from onceward.views.state import State
+from onceward.views.state.reading import Reader
 
 
 class Position(NamedTuple):
@@ -43,10 +46,10 @@ class Report(NamedTuple):
 class Change:
     """One operation inside a transaction."""
 
-    def __init__(self, tx: Transaction, state: State, record: Record) -> None:
+    def __init__(self, tx: Transaction, record: Record) -> None:
         self.tx = tx
         self.now = to_micros(tx.now)
-        self.current = not record.forgotten and _holds(state, record.basis)
+        self.current = not record.forgotten and _holds(tx, record.basis)
         self._stored = record
         self.record = rules.lapsed(record, self.now, current=self.current)
 
@@ -84,13 +87,10 @@ class Engine:
         self.state = state
         self.new_key: Callable[[], str] = random_key
 
-    def view(self, tx: Transaction, record: Record) -> Change:
-        return Change(tx, self.state, record)
-
     @contextmanager
     def changing(self, key: str) -> Iterator[Change]:
         with self.ledger.write() as tx:
-            change = self.view(tx, table.get(tx, key))
+            change = Change(tx, table.get(tx, key))
             yield change
             change.save()
 
@@ -105,17 +105,14 @@ class Engine:
             own = self._own(tx, intent)
             if own and not rules.makes_way(own.record, intent):
                 return self._join(own, intent)
-            payload = {**intent.arguments, **(decision.arguments if decision else {})}
-            verdict = _verdict(tx, intent.declaration.name, intent.by, payload)
-            other = self._other(tx, intent)
-            if other and self._may_run(other, intent.by):
+            if other := self._other(tx, intent):
                 if own:
                     _succeed(own, other.record.key)
                 return self._join(other, intent)
             if decision is None:
                 return None
             change = self._open(tx, intent, decision, own, approval or intent.declaration.approval)
-            granted = self._start(change, decision, "deny" if other else verdict, claim)
+            granted = _start(change, decision, claim)
             if own and _same_dead_end(own.record, change.record, intent):
                 return self._join(own, intent)
             self._insert(change, intent, own)
@@ -124,28 +121,23 @@ class Engine:
     def _own(self, tx: Transaction, intent: Intent) -> Change | None:
         """The request's operation, or the last of its successors: all who shared one share those too."""
         record = table.bound(tx, intent.request, intent.identity)
-        while record and record.successor and record.standing.phase in rules.WITHOUT_EFFECT:
-            record = table.get(tx, record.successor)
         if record is None:
             return None
-        change = self.view(tx, record)
+        change = Change(tx, _last_of(tx, record))
         change.save()
         return change
 
     def _other(self, tx: Transaction, intent: Intent) -> Change | None:
         """Another request's operation that is unresolved, or completed and still answers."""
         if record := table.holder(tx, intent.identity):
-            change = self.view(tx, record)
+            change = Change(tx, record)
             change.save()
             if change.phase in UNRESOLVED:
                 return change
         period = rules.answers_for(intent)
         if period and (record := table.last_completed(tx, intent.identity, to_micros(tx.now) - period)):
-            return self.view(tx, record)
+            return Change(tx, record)
         return None
-
-    def _may_run(self, change: Change, by: str) -> bool:
-        return _verdict(change.tx, change.record.action, by, change.record.payload) != "deny"
 
     def _join(self, change: Change, intent: Intent) -> Position:
         record = change.record
@@ -183,18 +175,10 @@ class Engine:
             forgotten=False,
             revision=1,
         )
-        change = self.view(tx, record)
+        change = Change(tx, record)
         if own and (approved := rules.inherited_approval(own.record, record, change.now)):
             change.add(approved._replace(cause="approved"))
         return change
-
-    def _start(self, change: Change, decision: Decision, verdict: policy.Verdict, claim: bool) -> bool:
-        if change.phase is not Phase.READY:
-            return False
-        if decision.declined:
-            change.observe(Kind.STOPPED, decision.declined, detail=decision.detail)
-            return False
-        return _pass_gate(change, change.record.terms, verdict, claim=claim)
 
     def _insert(self, change: Change, intent: Intent, own: Change | None) -> None:
         tx, record = change.tx, change.record
@@ -207,7 +191,7 @@ class Engine:
             _succeed(own, record.key)
 
     def _link_compensation(self, tx: Transaction, key: str, compensation: str) -> None:
-        original = self.view(tx, table.get(tx, key))
+        original = Change(tx, table.get(tx, key))
         if original.phase is not Phase.COMPLETED:
             raise Conflict(
                 f"operation {key} is not confirmed as completed, so there is nothing to compensate"
@@ -230,15 +214,14 @@ class Engine:
                 return change.position()
             if note := self._objection(change, by, basis):
                 return change.position(notes=(note,))
-            verdict = _verdict(change.tx, record.action, record.by or "", record.payload)
-            granted = _pass_gate(change, terms, verdict, claim=True)
+            granted = _pass_gate(change, terms, claim=True)
             return change.position(granted)
 
     def _objection(self, change: Change, by: str | None, basis: Basis) -> Note | None:
         """Why this caller may not send an operation that was opened by another, or on another basis."""
-        if by is not None and by != change.record.by and not self._may_run(change, check_name(by, "by")):
+        if by is not None and by != change.record.by and _verdict(change, check_name(by, "by")) == "deny":
             return Note("denied", f"the policy does not let {quoted(by)} send it")
-        if basis != change.record.basis and not _holds(self.state, basis):
+        if basis != change.record.basis and not _holds(change.tx, basis):
             return Note("stale", "a fact that this call requires has changed, so it sent nothing")
         return None
 
@@ -268,7 +251,19 @@ class Engine:
                 cleared = was is not Phase.READY and change.phase is Phase.READY
                 if (cleared and not again) or report.cause == KeyMismatch.code:
                     change.observe(Kind.STOPPED, report.cause)
+                if was in rules.WITHOUT_EFFECT and change.phase is Phase.COMPLETED:
+                    self._recall_successor(change)
             return change.position(notes=_notes_on(seen))
+
+    def _recall_successor(self, done: Change) -> None:
+        """It was taken to have had no effect, so whatever took its place must not be sent any more."""
+        if done.record.successor is None:
+            return
+        done.save()  # a chain of successors may lead back to it, and must end there
+        last = Change(done.tx, _last_of(done.tx, table.get(done.tx, done.record.successor)))
+        if last.phase is not Phase.COMPLETED:
+            last.observe(Kind.STOPPED, "already-done", detail=f"operation {done.record.key} has done it")
+            _succeed(last, done.record.key)
 
     def withdraw(self, key: str, cause: str, detail: str | None) -> Position:
         """Closes an operation that has not left. One that another worker has sent meanwhile is left alone."""
@@ -292,17 +287,28 @@ def _notes_on(seen: Observation) -> tuple[Note, ...]:
     return (Note(seen.kind.value, seen.detail or ""),) if seen.kind is Kind.RECEIPT_REJECTED else ()
 
 
-def _holds(state: State, basis: Basis) -> bool:
-    return not (basis and state.moved(basis))
+def _holds(tx: Transaction, basis: Basis) -> bool:
+    return not (basis and Reader(tx).moved(starmap(facts.Basis, basis)))
 
 
-def _verdict(tx: Transaction, action: str, by: str, payload: Mapping[str, Any]) -> policy.Verdict:
-    stored = tx.setting(policy.SETTING)
-    return "allow" if stored is None else policy.judge(policy.parse_rules(stored), action, by, payload)
+def _verdict(change: Change, by: str) -> policy.Verdict:
+    stored = change.tx.setting(policy.SETTING)
+    if stored is None:
+        return "allow"
+    return policy.judge(policy.parse_rules(stored), change.record.action, by, change.record.payload)
 
 
-def _pass_gate(change: Change, terms: Terms, verdict: policy.Verdict, *, claim: bool) -> bool:
-    standing = change.record.standing
+def _start(change: Change, decision: Decision, claim: bool) -> bool:
+    if change.phase is not Phase.READY:
+        return False
+    if decision.declined:
+        change.observe(Kind.STOPPED, decision.declined, detail=decision.detail)
+        return False
+    return _pass_gate(change, change.record.terms, claim=claim)
+
+
+def _pass_gate(change: Change, terms: Terms, *, claim: bool) -> bool:
+    standing, verdict = change.record.standing, _verdict(change, change.record.by or "")
     if barrier := rules.barrier(change.record, terms, change.now, verdict):
         if barrier.kind is not Kind.HELD or barrier.cause != standing.cause:
             change.add(barrier)
@@ -312,6 +318,12 @@ def _pass_gate(change: Change, terms: Terms, verdict: policy.Verdict, *, claim: 
             Kind.CLAIMED, "in-flight", attempt=standing.attempts + 1, until=change.now + terms.lease
         )
     return claim
+
+
+def _last_of(tx: Transaction, record: Record) -> Record:
+    while record.successor and record.standing.phase in rules.WITHOUT_EFFECT:
+        record = table.get(tx, record.successor)
+    return record
 
 
 def _succeed(predecessor: Change, key: str) -> None:

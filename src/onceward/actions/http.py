@@ -111,7 +111,10 @@ class _Endpoint:
         # Stricter than a send: a login page or a 202 is no record.
         if response.status_code != 200:
             raise Undecided(_summary(response))
-        return response.json()
+        found = response.json()
+        if isinstance(found, dict) and found.get("object") in ("list", "search_result"):
+            raise Undecided("the reply is a list, not a record; pick the record in a lookup= of your own")
+        return found
 
     def _client(self) -> "httpx.Client | nullcontext[httpx.Client]":
         return nullcontext(self.client) if self.client else httpx.Client(verify=_trust())
@@ -121,6 +124,10 @@ class _Endpoint:
     ) -> httpx.Request:
         headers = httpx.Headers(self.headers() if callable(self.headers) else self.headers)
         headers.update(own)
+        for name, value in headers.items():
+            # The HTTP library would find it only while sending, and quote the secret in its error.
+            if value != value.strip() or not value.replace("\t", " ").isprintable():
+                raise InvalidInput(f"the header {name!r} has a line break, a control or an outer space in it")
         return client.build_request(
             method, url, headers=headers, content=content, timeout=self.timeout_seconds
         )

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import get_args
 
 from onceward.actions import table
-from onceward.actions.engine import Engine
+from onceward.actions.engine import Change
 from onceward.actions.machine import STATUS, UNRESOLVED, Status
 from onceward.actions.record import Record
 from onceward.actions.results import Operation, Operations, operation_of
@@ -14,6 +14,7 @@ from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.core.times import to_micros
 from onceward.core.values import check_name, check_whole
+from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 
 _JUST_COMPLETED = timedelta(hours=24)
@@ -26,23 +27,23 @@ _SETTLED_AT = {
 _ANY_IN_VIEW = f"SELECT 1 FROM ow_operations WHERE memory = ? AND stage > {Stage.WITHOUT_EFFECT} LIMIT 1"
 
 
-def seen_now(engine: Engine, tx: Transaction, record: Record) -> Operation:
-    change = engine.view(tx, record)
+def seen_now(tx: Transaction, record: Record) -> Operation:
+    change = Change(tx, record)
     return operation_of(change.record, change.current)
 
 
-def in_view(engine: Engine, now: datetime | None) -> Operations:
-    with engine.ledger.read() as tx:
+def in_view(ledger: Ledger, now: datetime | None) -> Operations:
+    with ledger.read() as tx:
         if not tx.value(_ANY_IN_VIEW, tx.memory):
             return Operations((), 0)
-        waiting = [op for record in table.unresolved(tx) if (op := seen_now(engine, tx, record)).unresolved]
+        waiting = [op for record in table.unresolved(tx) if (op := seen_now(tx, record)).unresolved]
         recent = f"AND stage = {Stage.COMPLETED} AND completed_at >= ?"
         since = to_micros(now or tx.now) - _JUST_COMPLETED // timedelta(microseconds=1)
         newest = table.select(
             tx, f"{recent} ORDER BY completed_at DESC, number DESC LIMIT {_COMPLETED_IN_VIEW}", since
         )
         completed = _count(tx, recent, [since]) if len(newest) == _COMPLETED_IN_VIEW else len(newest)
-        shown = (*waiting, *(seen_now(engine, tx, record) for record in newest))
+        shown = (*waiting, *(seen_now(tx, record) for record in newest))
     left_out = completed - len(newest)
     message = f"{left_out:,} more operations completed in the last day and are not shown"
     return Operations(
@@ -51,7 +52,7 @@ def in_view(engine: Engine, now: datetime | None) -> Operations:
 
 
 def page(
-    engine: Engine,
+    ledger: Ledger,
     *,
     status: str | None,
     action: str | None,
@@ -59,8 +60,8 @@ def page(
     limit: int | None,
     cursor: int | None,
 ) -> Operations:
-    with engine.ledger.read() as tx:
-        where, values = _having_status(engine, tx, status)
+    with ledger.read() as tx:
+        where, values = _having_status(tx, status)
         if action is not None:
             where, values = f"{where} AND action = ?", [*values, check_name(action, "action")]
         if request is not None:
@@ -71,20 +72,20 @@ def page(
         found = table.select(
             tx, f"{where} AND number < ? ORDER BY number DESC LIMIT ?", *values, before, most + 1
         )
-        operations = tuple(seen_now(engine, tx, record) for record in found[:most])
+        operations = tuple(seen_now(tx, record) for record in found[:most])
     if len(found) <= most:
         return Operations(operations, total)
     note = Note("more", f"these are {most:,} of {total:,} operations; the cursor leads to older ones")
     return Operations(operations, total, found[most - 1].number, (note,))
 
 
-def _having_status(engine: Engine, tx: Transaction, status: str | None) -> tuple[str, list[object]]:
+def _having_status(tx: Transaction, status: str | None) -> tuple[str, list[object]]:
     if status is None:
         return "", []
     if status not in (known := (*get_args(Status), "unresolved")):
         raise InvalidInput(f"status must be one of {', '.join(known)}, not {status!r}")
     # A moved basis or an expired approval changes a status without any write, so these are judged afresh.
-    changes = (engine.view(tx, record) for record in table.unresolved(tx))
+    changes = (Change(tx, record) for record in table.unresolved(tx))
     live = [
         change.record.number
         for change in changes

@@ -16,7 +16,7 @@ from onceward.actions.observing import Observed
 from onceward.actions.request import Request
 from onceward.actions.results import Claim, Operation, Operations, operation_of
 from onceward.actions.running import call, run
-from onceward.core.errors import Conflict, InvalidInput
+from onceward.core.errors import InvalidInput, StorageError
 from onceward.core.filters import quoted
 from onceward.core.results import Note
 from onceward.core.times import from_micros
@@ -49,7 +49,7 @@ class Actions:
 
     def get(self, key: str) -> Operation:
         with self._ledger.read() as tx:
-            return listing.seen_now(self._engine, tx, table.get(tx, key))
+            return listing.seen_now(tx, table.get(tx, key))
 
     def list(
         self,
@@ -62,12 +62,12 @@ class Actions:
     ) -> Operations:
         """Newest first. The status "unresolved" means unknown, awaiting approval, or still to be sent."""
         return listing.page(
-            self._engine, status=status, action=action, request=request, limit=limit, cursor=cursor
+            self._ledger, status=status, action=action, request=request, limit=limit, cursor=cursor
         )
 
     def in_view(self, now: datetime | None = None) -> Operations:
         """What an agent must not lose sight of: all that is unresolved, then the last day's completions."""
-        return listing.in_view(self._engine, now)
+        return listing.in_view(self._ledger, now)
 
     @property
     def policy(self) -> Sequence[Mapping[str, Any]] | None:
@@ -150,14 +150,14 @@ class Actions:
         if action is None or change.phase not in UNRESOLVED:
             return change.position()
         intent = intents.behind(change.record, action.declaration, sources)
+        driver = Driver(self._engine, action, action.attempts, unattended=True)
         try:
-            return (
-                yield from Driver(self._engine, action, action.attempts).reconcile(change.position(), intent)
-            )
-        except (Conflict, InvalidInput) as error:
-            # One operation that cannot be decided again must not keep the rest from being settled.
+            return (yield from driver.reconcile(change.position(), intent))
+        except StorageError:
+            raise
+        except Exception as error:  # noqa: BLE001 - one that cannot be decided must not hold up the rest
             with self._engine.changing(key) as change:
-                return change.position(notes=(Note(error.code, str(error)),))
+                return change.position(notes=(Note("not-reconciled", reports.describe(error)),))
 
     def look_up(self, key: str, action: Action | None = None) -> Operation:
         """Asks the service once and records its answer. It sends nothing."""
@@ -165,7 +165,7 @@ class Actions:
 
     def _looking_up(self, key: str, action: Action | None) -> Steps[Position]:
         with self._ledger.read() as tx:
-            position = self._engine.view(tx, table.get(tx, key)).position()
+            position = Change(tx, table.get(tx, key)).position()
         action = self._action_of(position.record.action, action)
         if action is None or action.lookup is None:
             raise InvalidInput(

@@ -1,6 +1,6 @@
 """Turns what a send returned or raised into what can be recorded."""
 
-from collections.abc import Mapping
+from collections.abc import Sized
 from typing import Any
 
 from onceward.actions.engine import Report
@@ -43,8 +43,8 @@ def of_absence(found: Any) -> Report | None:
     """None if a lookup's answer is a record."""
     if found is None:
         return Report(Kind.ABSENT)
-    # `return key in saved` and `return matches` are easy to write, and neither must pass for a record.
-    if found is False or (isinstance(found, list | tuple | Mapping | str) and not found):
+    # `return key in saved`, a count or a list of matches are easy to write, and must not pass for a record.
+    if (isinstance(found, int) and not found) or (isinstance(found, Sized) and not len(found)):
         return Report(Kind.LOOKUP_FAILED, detail=f"the lookup returned {found!r}, not a record or None")
     return None
 

@@ -75,12 +75,10 @@ class Request:
             raise InvalidInput("prepare takes a declaration; run an Action with act")
         declaration = action if isinstance(action, Declaration) else Declaration.parse(action)
         intent = intents.make(
-            *(
-                self._engine.state,
-                self.id,
-                declaration,
-                intents.frozen(arguments),
-            ),
+            self._engine.state,
+            self.id,
+            declaration,
+            intents.frozen(arguments),
             requires=requires,
             by=by,
             sources=sources,

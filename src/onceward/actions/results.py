@@ -21,6 +21,7 @@ _MEANING = {
     "awaiting-approval": "not done yet; a person must approve it",
     "unknown": "it may have been done; do not call it failed or ask for it anew",
 }
+_PENDING = Note("pending", "it is still to be sent, by the next call or by reconcile")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,7 +49,8 @@ class Outcome:
     def __str__(self) -> str:
         """One line that stored text cannot break or pass for."""
         cause = f", cause {quoted(self.cause)}" if self.cause else ""
-        line = f"{quoted(self.action)} {_cut(self.arguments)}: {self.status} ({_MEANING[self.status]}){cause}"
+        meaning = "not done yet; it is still to be sent" if _PENDING in self.notes else _MEANING[self.status]
+        line = f"{quoted(self.action)} {_cut(self.arguments)}: {self.status} ({meaning}){cause}"
         if self.receipt is not None:
             line += f", receipt {_cut(self.receipt)}"
         if any(note.cause == "forgotten" for note in self.notes):
@@ -192,6 +194,8 @@ def _notes(record: Record, current: bool) -> Iterator[Note]:
         yield Note("forgotten", "its payload, basis and receipts were forgotten")
     elif not current:
         yield Note("stale", "a fact that it rests on has changed, so it does not answer the current goal")
+    if phase is Phase.READY:
+        yield _PENDING
     if phase is Phase.COMPLETED:
         yield from _notes_on_completion(record)
     elif phase is not Phase.SENDING:

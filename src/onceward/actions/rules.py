@@ -7,12 +7,14 @@ from onceward.actions.declaration import FOREVER, Terms
 from onceward.actions.machine import DOUBTED, UNRESOLVED, UNSENT, Kind, Observation, Phase
 from onceward.actions.policy import Verdict
 from onceward.actions.record import Intent, Record
-from onceward.actions.replies import RevisionConflict
+from onceward.actions.replies import KeyMismatch, RevisionConflict
 from onceward.core.errors import Conflict
 from onceward.core.filters import quoted
 from onceward.core.values import canonical_json
 
 WITHOUT_EFFECT = frozenset({Phase.CLOSED, Phase.REFUSED})
+_QUICK_ATTEMPTS = 6
+_MINUTE = 60_000_000
 
 
 def lapsed(record: Record, now: int, *, current: bool) -> Record:
@@ -54,6 +56,16 @@ def barrier(record: Record, terms: Terms, now: int, verdict: Verdict) -> Observa
     return None
 
 
+def rests_until(record: Record) -> int:
+    """Before this, `reconcile` sends nothing: on a timer it would spend every attempt early in an outage."""
+    beyond = record.standing.attempts - _QUICK_ATTEMPTS
+    if beyond < 0 or record.standing.attempts >= record.terms.max_attempts:
+        return 0
+    last = max(seen.at for seen in record.history if seen.kind is Kind.CLAIMED)
+    rest: int = _MINUTE * 3 ** min(beyond, 5)
+    return last + min(rest, record.terms.resend_within // 4 or rest)
+
+
 def stricter(frozen: Terms, declared: Terms) -> Terms:
     """A contract that was withdrawn since counts as withdrawn; one that was added does not count."""
     return Terms(
@@ -82,10 +94,11 @@ def differing(left: Mapping[str, Any], right: Mapping[str, Any], ignore: tuple[s
 def check_same_operation(record: Record, intent: Intent) -> None:
     changed = differing(record.arguments, intent.arguments, intent.declaration.ignore)
     if changed and not record.forgotten:
+        advice = "" if intent.declaration.identity else ", or declare the action's identity to tell two apart"
         raise Conflict(
             f"{quoted(record.action)} with this identity is already operation {record.key} "
             f"({record.standing.phase}), which has another value for {', '.join(map(quoted, changed))}. "
-            "Nothing was sent; repeat that operation's arguments to get its status"
+            f"Nothing was sent; repeat that operation's arguments to get its status{advice}"
         )
 
 
@@ -140,4 +153,6 @@ def mismatch(record: Record, receipt: object, payload: Mapping[str, Any] | None 
         return "it names another key"
     if payload is not None and not record.forgotten and differing(record.payload, payload):
         return "it is for another payload"
+    if payload is None and (record.standing.attempts, record.standing.stopped) == (1, KeyMismatch.code):
+        return "the service held this key for another payload before the operation was first sent"
     return None

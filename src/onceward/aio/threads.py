@@ -10,7 +10,7 @@ from contextvars import copy_context
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from onceward.actions import on_loop
+from onceward.actions.running import on_loop
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")

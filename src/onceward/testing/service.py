@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
-from onceward.actions import KeyMismatch, Refused, RevisionConflict, Undecided
+from onceward.actions import KeyMismatch, NotSent, Refused, RevisionConflict, Undecided
 from onceward.core.errors import InvalidInput
 from onceward.core.times import Clock, system_clock
 from onceward.testing.books import Answer, Books, Effect, Profile, Saved, problem
@@ -167,7 +167,9 @@ class FaultyService:
             return body
         if body["error"]["type"] == "idempotency_error":
             raise KeyMismatch(f"HTTP {status}")
-        if status == 409 or status >= 500:
+        if status in (401, 429):
+            raise NotSent(f"HTTP {status}")
+        if status in (408, 409) or status >= 500:
             raise Undecided(f"HTTP {status}")
         raise (RevisionConflict if status == 412 else Refused)(f"HTTP {status}")
 

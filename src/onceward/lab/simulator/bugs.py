@@ -49,7 +49,7 @@ def _retention_is_ignored() -> Planted:
 
 
 def _basis_is_not_checked() -> Planted:
-    return patch.object(engine, "_holds", lambda state, basis: True)
+    return patch.object(engine, "_holds", lambda tx, basis: True)
 
 
 def _new_request_does_not_attach() -> Planted:
