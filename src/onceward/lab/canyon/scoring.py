@@ -18,7 +18,7 @@ _BATCH = 10_000
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """Percentages for each family, None where it had no question. `tokens_shown` is the mean of a question."""
+    """Percentages for each family, None where it had no question. `tokens_shown` is a question's mean."""
 
     mechanism: str
     right: Mapping[str, float | None]

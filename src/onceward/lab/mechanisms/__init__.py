@@ -26,5 +26,7 @@ NAMES = (*MECHANISMS, PRODUCT)
 def built_in(name: str, design: Design | None = None) -> Factory:
     """The factory of a single mechanism, or of "onceward"."""
     if name not in NAMES:
-        raise InvalidInput(f"no built-in system is named {name!r}; choose from {', '.join(NAMES)}")
+        raise InvalidInput(
+            f"no built-in system is named {name!r}; choose from {', '.join(NAMES)}, or give MODULE:FACTORY"
+        )
     return Onceward if name == PRODUCT else partial(MECHANISMS[name], design=design or Design())

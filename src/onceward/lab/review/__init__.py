@@ -1,0 +1,5 @@
+"""Holds a memory design, written down in a file, to its own promises."""
+
+from onceward.lab.review.judging import Review, review
+
+__all__ = ["Review", "review"]
