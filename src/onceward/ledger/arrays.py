@@ -28,9 +28,14 @@ class Growing:
         if rows > len(self._buffer):
             size = len(self.array)
             capacity = max(rows, size + size // 4)
-            buffer = np.empty((capacity, *self._buffer.shape[1:]), self._buffer.dtype)
+            buffer = np.zeros((capacity, *self._buffer.shape[1:]), self._buffer.dtype)
             buffer[:size] = self.array
             self._buffer, self.array = buffer, buffer[:size]
+
+    def pad(self, rows: int) -> None:
+        """Adds zeros, up to this many rows in all. They cost nothing until they are written."""
+        self.reserve(rows)
+        self.array = self._buffer[:rows]
 
     def extend(self, rows: ArrayLike) -> None:
         added = np.asarray(rows, self._buffer.dtype)

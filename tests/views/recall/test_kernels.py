@@ -12,14 +12,12 @@ from tests.support.embedders import ids
 def test_numpy_gives_the_same_numbers_as_simsimd(monkeypatch, dimensions):
     chance = np.random.default_rng(dimensions)
     vectors = chance.integers(-127, 128, (50, dimensions), np.int8)
-    signs = chance.integers(0, 256, (5000, -(-dimensions // 64) * 8), np.uint8)
     assert kernels.simsimd
-    fast = kernels.dots(vectors, vectors[0]), kernels.differing_bits(signs, signs[0])
+    fast = kernels.dots(vectors, vectors[0])
 
     monkeypatch.setattr(kernels, "simsimd", None)
 
-    assert np.array_equal(kernels.dots(vectors, vectors[0]), fast[0])
-    assert np.array_equal(kernels.differing_bits(signs, signs[0]), fast[1])
+    assert np.array_equal(kernels.dots(vectors, vectors[0]), fast)
 
 
 @pytest.mark.parametrize("size", [5, 1000, 50_000])

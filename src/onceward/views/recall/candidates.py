@@ -11,7 +11,7 @@ from onceward.views.recall.kernels import Scores, among, distinct, highest, shar
 from onceward.views.recall.question import Question
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.turns import Turns
-from onceward.views.recall.vector_index import Probe, VectorIndex
+from onceward.views.recall.vector_index import Probe, Scan, VectorIndex
 from onceward.views.recall.words import WordMatch
 
 _LEAST_SEEDS = 64
@@ -76,10 +76,11 @@ def _nearest(
     meaning: Meaning, text: TextIndex, allowed: Mask, focuses: list[Mask], seeds: int
 ) -> list[Positions]:
     """The events nearest in meaning: of all that are allowed, and of each focus."""
+    scan = Scan(meaning.vectors, meaning.probe)
 
     def shortlist(events: Mask, count: int) -> tuple[Positions, Scores]:
         rows = text.row_mask(events & meaning.vectors.held)
-        return text.best_passages(*meaning.vectors.shortlist(meaning.probe, rows, count))
+        return text.best_passages(*scan.shortlist(rows, count))
 
     events, cosines = shortlist(allowed, _POOL_PER_SEED * seeds)
     pools = [events[highest(cosines, _POOL_PER_SEED * seeds)]]

@@ -13,7 +13,6 @@ except ImportError:
     simsimd = None  # type: ignore[assignment]
 
 Scores = NDArray[np.float32]
-_ROWS_A_STEP = 4_096
 _SAMPLE = 2_048
 
 
@@ -22,18 +21,6 @@ def dots(matrix: NDArray[np.int8], vector: NDArray[np.int8]) -> Scores:
     if simsimd and len(matrix):
         return np.asarray(simsimd.cdist(matrix, vector[None], "dot", out_dtype="float32")).ravel()
     return np.asarray(np.einsum("ij,j->i", matrix, vector, dtype=np.int32), np.float32)
-
-
-def differing_bits(matrix: NDArray[np.uint8], vector: NDArray[np.uint8]) -> Scores:
-    """Each row's Hamming distance from the vector. Rows are whole 64-bit words."""
-    if simsimd and len(matrix):
-        found = simsimd.cdist(vector[None], matrix, "hamming", dtype="bin8", out_dtype="float32")
-        return np.asarray(found).ravel()
-    distances = np.empty(len(matrix), np.float32)
-    for start in range(0, len(matrix), _ROWS_A_STEP):
-        unlike = matrix[start : start + _ROWS_A_STEP].view(np.uint64) ^ vector.view(np.uint64)
-        distances[start : start + _ROWS_A_STEP] = np.einsum("ij->i", np.bitwise_count(unlike), dtype=np.int32)
-    return distances
 
 
 def highest(scores: NDArray[Any], count: int) -> Positions:

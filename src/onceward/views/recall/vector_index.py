@@ -1,5 +1,6 @@
 """A process's index of one memory's vectors, a row for each row of its `TextIndex`."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.snapshot import Snapshot
 from onceward.models.embedding import Vectors
 from onceward.views.recall import vector_store
-from onceward.views.recall.kernels import Scores, differing_bits, dots, highest
+from onceward.views.recall.kernels import Scores, dots
+from onceward.views.recall.signs import Planes, Signs, most_voted
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_store import Chunk, quantized
 
@@ -20,7 +22,6 @@ _SHORTLIST_SHARE = 0.01
 # Fewer signs than this say too little about a vector.
 _LEAST_DIMENSIONS_FOR_SIGNS = 256
 _SAMPLE_ROWS = 256
-_SIGN_SAMPLE_ROWS = 8_192
 _ROWS_A_STEP = 1_024  # what the processor's cache holds
 
 
@@ -54,7 +55,7 @@ class VectorIndex:
     def _start(self, dimensions: int) -> None:
         self._scales = Growing(np.float32)  # 0 in a row that has no vector
         self._vectors = Growing(np.int8, dimensions)
-        self._signs = Growing(np.uint8, -(-dimensions // 64) * 8)
+        self._signs = Signs(dimensions)
         self._held.array[:] = False
         self._mean: Vectors | None = None
 
@@ -96,22 +97,20 @@ class VectorIndex:
             self._grow(text)
 
     def _grow(self, text: TextIndex) -> None:
-        if added := text.events - len(self._held):
-            self._held.extend(np.zeros(added, bool))
-            self._stored.extend(np.zeros(added, bool))
-        if added := text.rows - len(self._scales):
+        if text.events > len(self._held):
+            self._held.pad(text.events)
+            self._stored.pad(text.events)
+        if text.rows > len(self._scales):
             self._mean = None
-            self._scales.extend(np.zeros(added, np.float32))
-            for rows in (self._vectors, self._signs):
-                rows.extend(np.broadcast_to(rows.array.dtype.type(0), (added, rows.array.shape[1])))
+            self._scales.pad(text.rows)
+            self._vectors.pad(text.rows)
 
     def hold(self, chunk: Chunk, text: TextIndex) -> None:
         rows: Any = text.rows_of(chunk.seqs - 1)
+        self._signs.stale_from(int(rows.min()))
         if (np.diff(rows) == 1).all():
             rows = slice(rows[0], rows[-1] + 1)
-        signs = np.packbits(chunk.vectors > 0, axis=1)
         self._vectors.array[rows] = chunk.vectors
-        self._signs.array[rows, : signs.shape[1]] = signs
         self._scales.array[rows] = chunk.scales
         self._held.array[chunk.seqs - 1] = True
         self._mean = None
@@ -133,32 +132,40 @@ class VectorIndex:
             self._mean = total / (1 + np.count_nonzero(scales))
         return float(self._mean @ probe.vector * probe.scale)
 
-    def shortlist(self, probe: Probe, among: Mask, count: int) -> tuple[Positions, Scores]:
+    def every_cosine(self, probe: Probe) -> Scores:
+        return np.asarray(dots(self._vectors.array, probe.vector) * self._scales.array * probe.scale)
+
+    def votes(self, probe: Probe) -> Planes:
+        self._signs.catch_up(self._vectors.array)
+        return self._signs.votes(probe.vector)
+
+
+class Scan:
+    """One probe's pass over a memory. It is made at most once, however many parts of it are searched."""
+
+    def __init__(self, vectors: VectorIndex, probe: Probe) -> None:
+        self._vectors = vectors
+        self._probe = probe
+
+    @cached_property
+    def _cosines(self) -> Scores:
+        return self._vectors.every_cosine(self._probe)
+
+    @cached_property
+    def _votes(self) -> Planes:
+        return self._vectors.votes(self._probe)
+
+    def shortlist(self, among: Mask, count: int) -> tuple[Positions, Scores]:
         """Ascending rows among which are the `count` most like the probe, and their cosines."""
         size, eligible = len(among), int(np.count_nonzero(among))
         wanted = max(_SHORTLIST_ROWS, int(_SHORTLIST_SHARE * eligible), 4 * count)
-        by_signs = size > FULL_SCAN_ROWS and len(probe.vector) >= _LEAST_DIMENSIONS_FOR_SIGNS
+        by_signs = size > FULL_SCAN_ROWS and len(self._probe.vector) >= _LEAST_DIMENSIONS_FOR_SIGNS
         if by_signs and eligible > 2 * wanted:
-            rows = self._alike_in_sign(probe, among, eligible, wanted)
+            rows = most_voted(self._votes, among, wanted)
         elif by_signs or eligible < size // 4:
             rows = among.nonzero()[0]
         else:
-            cosines = dots(self._vectors.array, probe.vector) * self._scales.array * probe.scale
             rows = among.nonzero()[0]
-            return rows, cosines if eligible == size else cosines[rows]
+            return rows, self._cosines if eligible == size else self._cosines[rows]
         steps = (rows[start : start + _ROWS_A_STEP] for start in range(0, len(rows) or 1, _ROWS_A_STEP))
-        return rows, np.concatenate([self.cosines(probe, step) for step in steps])
-
-    def _alike_in_sign(self, probe: Probe, among: Mask, eligible: int, count: int) -> Positions:
-        signs = np.zeros(self._signs.array.shape[1], np.uint8)
-        signs[: -(-len(probe.vector) // 8)] = np.packbits(probe.vector > 0)
-        distances = differing_bits(self._signs.array, signs)
-        # A sample gives the distance within which about `count` rows lie.
-        step = eligible // _SIGN_SAMPLE_ROWS | 1
-        sample = distances[::step][among[::step]]
-        if len(sample) <= count // step:
-            return among.nonzero()[0]
-        bar = np.partition(sample, count // step)[count // step]
-        rows = ((distances <= bar) & among).nonzero()[0]
-        # Where thousands of lines are alike, as in a log, they all tie at the bar.
-        return rows if len(rows) <= 2 * count else rows[highest(-distances[rows], 2 * count)]
+        return rows, np.concatenate([self._vectors.cosines(self._probe, step) for step in steps])

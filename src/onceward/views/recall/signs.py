@@ -1,0 +1,139 @@
+"""One bit for each dimension of each vector, to choose the few vectors that are worth comparing in full.
+
+A bit says whether the vector is above the memory's mean there. The bits of one dimension lie together, 64
+rows to a word, so a query reads only the dimensions that matter most to it, and adds them up as a circuit
+would: every row at once. Numbers that are kept that way, a plane for each binary digit, are `Planes`.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onceward.ledger.arrays import Mask, Positions
+
+Planes = NDArray[np.uint64]
+_SAMPLE_ROWS = 1_024
+# What the processor's cache holds.
+_ROWS_A_STEP = 1_024
+_WORDS_A_STEP = 2_048
+# The dimensions that matter most have two votes, the next ones have one, and the rest are not read.
+_SHARE_WITH_TWO_VOTES, _SHARE_WITH_ONE = 1 / 12, 1 / 4
+
+
+class Signs:
+    """They depend only on the vectors, not on the order in which a process came by them."""
+
+    def __init__(self, dimensions: int) -> None:
+        self._planes: Planes = np.zeros((dimensions, 0), np.uint64)
+        self._mean = np.zeros(dimensions, np.int8)
+        self._spread = np.ones(dimensions, np.float32)
+        self._fresh = 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._planes.nbytes
+
+    def stale_from(self, row: int) -> None:
+        self._fresh = min(self._fresh, row)
+
+    def catch_up(self, vectors: NDArray[np.int8]) -> None:
+        if self._fresh == len(vectors):
+            return
+        # The mean is taken anew each time that the memory has doubled.
+        span = 1 << len(vectors).bit_length() - 1
+        if self._fresh < span:
+            self._sample(vectors[: span : span // _SAMPLE_ROWS | 1])
+        if (words := _words(len(vectors))) > self._planes.shape[1]:
+            self._planes = np.pad(self._planes, ((0, 0), (0, words + words // 16 - self._planes.shape[1])))
+        octets = self._planes.view(np.uint8)
+        for start in range(self._fresh - self._fresh % 8, len(vectors), _ROWS_A_STEP):
+            packed = _packed_down(vectors[start : start + _ROWS_A_STEP] > self._mean)
+            octets[:, start // 8 : start // 8 + len(packed)] = packed.T
+        self._fresh = len(vectors)
+
+    def _sample(self, vectors: NDArray[np.int8]) -> None:
+        held = vectors[vectors.any(axis=1)].astype(np.float32)
+        if not len(held):
+            return
+        mean = np.floor(held.mean(axis=0)).astype(np.int8)
+        if (mean != self._mean).any():
+            self._fresh = 0
+        self._mean, self._spread = mean, held.std(axis=0) + 1
+
+    def votes(self, probe: NDArray[np.int8]) -> Planes:
+        """For each row, the votes of the dimensions in which it leans as the probe does."""
+        order = np.argsort(-np.abs(probe * self._spread), kind="stable")
+        double, single = int(_SHARE_WITH_TWO_VOTES * len(order)), int(_SHARE_WITH_ONE * len(order))
+        chosen = order[: double + single]
+        flips = np.where(probe[chosen] < 0, ~np.uint64(0), np.uint64(0))[:, None]
+        words = _words(self._fresh)
+        steps = -(-words // _WORDS_A_STEP)
+        sums = []
+        for step in range(steps):
+            agreeing = self._planes[chosen, words * step // steps : words * (step + 1) // steps]
+            agreeing ^= flips
+            sums.append(_added(agreeing[double:], agreeing[:double]))
+        return np.concatenate(sums, axis=1)
+
+
+def most_voted(votes: Planes, among: Mask, count: int) -> Positions:
+    """At least `count` of the rows in `among` with the most votes, ascending; with ties, up to twice that."""
+    tied = np.zeros(votes.shape[1], np.uint64)
+    tied.view(np.uint8)[: -(-len(among) // 8)] = np.packbits(among, bitorder="little")
+    above = np.zeros_like(tied)
+    for digit in votes[::-1]:
+        higher = tied & digit
+        if (found := int(np.bitwise_count(higher).sum())) >= count:
+            tied = higher
+        else:
+            above |= higher
+            tied ^= higher
+            count -= found
+    # Where thousands of lines are alike, as in a log, they all tie. The last are taken.
+    room = 2 * count + int(np.bitwise_count(above).sum())
+    from_end = np.bitwise_count(tied)[::-1].cumsum()
+    tied[: max(0, len(tied) - 1 - int(from_end.searchsorted(room)))] = 0
+    octets = (above | tied).view(np.uint8)
+    used = (octets != 0).nonzero()[0]
+    bits = np.unpackbits(octets[used], bitorder="little").view(bool).nonzero()[0]
+    return np.asarray(used[bits >> 3] * 8 + (bits & 7))
+
+
+def _words(rows: int) -> int:
+    return -(-rows // 64)
+
+
+def _packed_down(bits: Mask) -> NDArray[np.uint8]:
+    """As `np.packbits(bits, axis=0, bitorder="little")`, many times as fast."""
+    rows, columns = bits.shape
+    if rows % 8 or columns % 8:
+        bits = np.pad(bits, ((0, -rows % 8), (0, -columns % 8)))
+    lanes = bits.view(np.uint64).reshape(len(bits) // 8, 8, -1)
+    packed = lanes[:, 0].copy()
+    for row in range(1, 8):
+        packed |= lanes[:, row] << np.uint64(row)
+    return packed.view(np.uint8)[:, :columns]
+
+
+def _added(ones: Planes, twos: Planes) -> Planes:
+    """The sum of planes that count 1 and planes that count 2, lowest digit first. It overwrites `ones`."""
+    digits = []
+    column = ones
+    while len(column):
+        carries = np.empty((len(twos) + len(column) // 2, column.shape[1]), np.uint64)
+        carries[: len(twos)] = twos
+        free, twos = carries[len(twos) :], twos[:0]
+        while third := len(column) // 3:
+            # A full adder for each three planes, in place. The sums are left in the last third.
+            a, b, c = column[:third], column[third : 2 * third], column[2 * third : 3 * third]
+            a ^= b
+            b ^= c
+            c ^= a
+            b |= a
+            np.bitwise_xor(b, c, out=free[:third])
+            column, free = column[2 * third :], free[third:]
+        if len(column) == 2:
+            np.bitwise_and(column[0], column[1], out=free[0])
+            column[1] ^= column[0]
+        digits.append(column[-1])
+        column = carries
+    return np.array(digits)
