@@ -6,6 +6,7 @@ import inspect
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -14,6 +15,7 @@ import orjson
 from onceward.core.results import to_plain
 
 Schema = dict[str, Any]
+_OPTIONS = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 _SIMPLE: dict[Any, Schema] = {
     str: {"type": "string"},
     int: {"type": "integer"},
@@ -26,11 +28,23 @@ _SIMPLE: dict[Any, Schema] = {
 
 
 def encode(result: Any) -> bytes:
-    plain = to_plain(result)
+    """The JSON of `to_plain(result)`. orjson walks the value itself, which is several times faster."""
     try:
-        return orjson.dumps(plain, option=orjson.OPT_NON_STR_KEYS)
+        return orjson.dumps(result, _one_level, _OPTIONS)
     except orjson.JSONEncodeError:
-        return json.dumps(plain).encode()  # slower, but it can write a sum that is past 64 bits
+        return json.dumps(to_plain(result)).encode()  # a sum past 64 bits, or a key that is not text
+
+
+def _one_level(value: Any) -> Any:
+    names = _shown_fields(value.__class__)
+    return {name: getattr(value, name) for name in names} if names else to_plain(value)
+
+
+@cache
+def _shown_fields(kind: Any) -> tuple[str, ...]:
+    if not dataclasses.is_dataclass(kind) or hasattr(kind, "to_dict"):
+        return ()
+    return tuple(field.name for field in dataclasses.fields(kind) if not field.name.startswith("_"))
 
 
 class Schemas:
@@ -77,7 +91,7 @@ class Schemas:
             name = origin.__module__.split(".")[-2].title() + name
         self._names[kind] = name
         hints = get_type_hints(origin)
-        fields = [field.name for field in dataclasses.fields(origin) if not field.name.startswith("_")]
+        fields = list(_shown_fields(origin))
         properties = {field: self.of(hints[field], *arguments) for field in fields}
         self.named[name] = {"type": "object", "properties": properties, "required": fields}
         # A dataclass without a docstring is given its signature as one.

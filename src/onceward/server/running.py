@@ -1,5 +1,6 @@
 """The life of a server's process."""
 
+import gc
 import logging
 import signal
 import socket
@@ -56,6 +57,7 @@ def server_for(app: ASGIApp, settings: Settings) -> uvicorn.Server:
 def run(app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
     """Serves until SIGINT or SIGTERM, finishes the requests that are under way, and returns."""
     server = server_for(app, settings)
+    gc.freeze()  # or every full collection walks all that was imported, while requests wait
     log("started", url=url_of(listener))
     with _signals_only_stop(server):
         server.run([listener])
