@@ -60,11 +60,11 @@ def test_no_route_lets_a_missing_revoked_foreign_or_weak_token_through(server, s
 def test_only_health_and_the_description_are_open(sqlite_server):
     anyone = sqlite_server.client_with(None)
     answers = {
-        route.path: anyone.request(min(route.methods), re.sub(r"\{\w+\}", "x", route.path)).status_code
+        route.path: anyone.request(min(route.methods or ["POST"]), re.sub(r"\{\w+\}", "x", route.path))
         for route in sqlite_server.app.routes
         if route.path.startswith("/v1/") or route.path in (*OPEN_ROUTES, "/metrics")
     }
-    assert {path for path, status in answers.items() if status != 401} == OPEN_ROUTES
+    assert {path for path, answer in answers.items() if answer.status_code != 401} == OPEN_ROUTES
 
 
 def test_a_token_lists_only_the_memories_that_it_reaches(server, store):
@@ -112,17 +112,35 @@ def test_the_authority_is_the_token_and_never_the_request(sqlite_server, sqlite_
         {"subject": "pump", "kind": "fact", "fact": COMMITTED | {"committed": False}},
         {"text": "never mind", "replaces": "c"},
         {"text": "never mind", "replaces": "p"},
+        {"text": "it was never turned down", "replaces": "own"},
+        {"text": "it was never turned down", "replaces": "rejection"},
     ],
 )
 def test_every_way_of_changing_state_needs_the_commit_right(sqlite_server, sqlite_store, event):
     memory = sqlite_store.memory("test")
     memory.state.commit("pump", "status", "shut", id="c")
     memory.state.propose("pump", "status", "open", id="p", by="someone")
+    own = memory.state.propose("pump", "status", "idle", id="own", by="tester")
+    memory.state.reject(own, reason="it runs", id="rejection")
     before = list(memory.export())
     client = sqlite_server.client(" ".join(set(RIGHTS) - {"commit"}))
     assert refused(client.post("/events", json=event)) == (403, "denied")
     assert refused(client.post("/batches", json={"events": [{"text": "hi"}, event]})) == (403, "denied")
     assert list(memory.export()) == before
+
+
+def test_removing_a_fact_needs_the_commit_right_beside_admin(server, memory):
+    memory.extend([{"id": "seen", "text": "It is shut", "kind": "note"}, {"id": "chat", "text": "Hello"}])
+    memory.state.commit("pump", "status", "shut", id="c", evidence=["seen"])
+    before, admin = list(memory.export()), server.client(" ".join(set(RIGHTS) - {"commit"}), memory=None)
+    for chosen in ({"ids": ["c"]}, {"ids": ["chat", "seen"]}, {"kind": "note"}, {"subject": "pump"}):
+        assert refused(admin.post(f"{path_of('test')}/forget", json=chosen)) == (403, "denied")
+    assert refused(admin.delete(path_of("test"), params={"force": True})) == (403, "denied")
+    assert list(memory.export()) == before
+
+    assert ok(admin.post(f"{path_of('test')}/forget", json={"ids": ["chat"]}))["events"] == 1
+    assert ok(server.client("admin commit").post("/forget", json={"ids": ["seen"]}))["events"] == 2
+    ok(admin.delete(path_of("test")))
 
 
 def test_an_event_that_proposes_needs_that_right_and_can_be_corrected_by_its_proposer(sqlite_server):

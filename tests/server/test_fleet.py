@@ -21,7 +21,7 @@ WORDS = ["pump", "valve", "seal", "leak", "pressure", "shift", "noise", "bearing
 
 
 class Fleet:
-    """Clients that do as the docs say: they retry under the same key, on any server, until they are answered."""
+    """Clients that do as the docs say: they retry under the same key, on any server, until answered."""
 
     def __init__(self, urls, token):
         self.urls, self.token = urls, token
@@ -149,10 +149,4 @@ def test_nothing_is_lost_or_doubled(postgres_programs):
             assert (len(ranked["hits"]), ranked["notes"]) == (20, [])
             assert ok(other.post("/recall", json=query)) == ranked
         assert ok(other.post("/verify"))["ok"]
-        print(
-            len(fleet.appended),
-            len(fleet.increments),
-            len(fleet.sent),
-            len(operations),
-            Counter(fleet.setbacks),
-        )
+        assert len(fleet.increments) > len(set(fleet.increments)) and fleet.sent

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 from onceward.ledger import replies
 from tests.support.server import ok, refused
@@ -53,6 +54,15 @@ def test_a_late_retry_does_not_bring_back_what_was_forgotten(api, memory):
     assert refused(api.post("/events", json={"text": "secret"}, headers=KEY)) == (410, "reply-forgotten")
     assert ok(api.post("/events", json={"text": "harmless"}, headers=other)) == kept
     assert [event.text for event in memory.events()] == ["harmless"]
+
+
+def test_retention_reaches_the_reply_to_a_repeated_event(api, memory, clock):
+    memory.extend([{"id": "a", "text": "fleeting", "kind": "note"}, {"text": "lasting"}])
+    memory.retention.set("note", timedelta(hours=1))
+    assert ok(api.post("/events", json={"id": "a", "kind": "note"}, headers=KEY))["text"] == "fleeting"
+    clock.advance(hours=2)
+    memory.retention.apply(scrub=False)
+    assert refused(api.post("/events", json={"id": "a", "kind": "note"}, headers=KEY))[0] == 410
 
 
 def test_a_retried_forget_spares_what_came_after_it(api, memory):

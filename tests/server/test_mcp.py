@@ -99,6 +99,9 @@ def test_the_api_server_offers_each_memorys_tools_to_older_clients_too(server, u
     talk(over_http(f"{server.url}{path_of('test')}/mcp", server.token(), "legacy"), a_days_work)
     assert_the_work_is_stored(url, "tester")
     assert refused(server.client(memories=["other"]).post("/mcp", json={})) == (403, "denied")
+    revoked = server.client(name="gone")
+    server.tokens.revoke("gone")
+    assert refused(revoked.post("/mcp", json={})) == (401, "unauthenticated")
 
 
 def test_committing_is_there_when_the_person_allows_it(sqlite_url):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from onceward.core.errors import InvalidInput
+from onceward.core.events import Event
 from onceward.core.values import digest
 from onceward.ledger import replies
 from onceward.ledger.transaction import Transaction
@@ -70,7 +71,7 @@ class KeyedWrite:
 
     def _keep(self, tx: Transaction, result: Any) -> Reply:
         reply = Reply(encode(result), self._call.etag)
-        shows_the_new_event = getattr(result, "seq", None) == tx.seq
+        shows_one_event = isinstance(result, Event) or getattr(result, "seq", None) == tx.seq
         kept = replies.KeptReply(self._request_hash, f"{json.dumps(reply.etag)} {reply.body.decode()}")
-        replies.keep(tx, self._key_hash, kept, tx.seq if shows_the_new_event else replies.ANY_EVENT)
+        replies.keep(tx, self._key_hash, kept, result.seq if shows_one_event else replies.ANY_EVENT)
         return reply

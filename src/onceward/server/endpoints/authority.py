@@ -1,13 +1,16 @@
-"""What an event may do in its caller's name."""
+"""The ways to change a fact other than committing it. Each needs the commit right too."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from onceward.core.events import FACT_KIND
+from onceward.core.events import FACT_KIND, Entry
 from onceward.core.facts import decides
 from onceward.core.filters import quoted
 from onceward.core.results import Note
-from onceward.core.values import check_name, load_json
+from onceward.core.values import load_json
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.transaction import Transaction
+from onceward.memory import parts_of
 from onceward.server.endpoint import Call
 
 
@@ -17,7 +20,11 @@ def authorised(call: Call, event: Mapping[str, Any], notes: list[Note]) -> dict[
     Call it inside the write that appends the event, so that what it replaces cannot change meanwhile.
     """
     event, fact = dict(event), event.get("fact")
-    governs = decides(fact) or event.get("kind") == FACT_KIND or _replaces_anothers_word(call, event)
+    governs = (
+        call.memory.state.needs_authority(event)
+        or event.get("kind") == FACT_KIND
+        or _closes_a_proposal(call, event.get("replaces"))
+    )
     if governs:
         call.access.require("commit", to="change a fact or decide a proposal")
     elif fact is not None:
@@ -35,13 +42,30 @@ def authorised(call: Call, event: Mapping[str, Any], notes: list[Note]) -> dict[
     return event
 
 
-def _replaces_anothers_word(call: Call, event: Mapping[str, Any]) -> bool:
-    """Replacing a commit makes its fact unknown, and replacing a proposal closes it. One's own is free."""
-    if (replaces := event.get("replaces")) is None:
-        return False
-    with call.ledger.read() as tx:
-        old = tx.entries_by_id([check_name(replaces, "replaces")]).get(replaces)
-    if old is None or old.fact is None:
-        return False
-    fact = load_json(old.fact)
-    return decides(fact) or fact.get("by", old.actor) != call.by
+def _closes_a_proposal(call: Call, replaces: str | None) -> bool:
+    """Replacing a proposal closes it, and wipes out a decision on it. One's own undecided one is free."""
+    proposal = None if replaces is None else call.memory.state.proposal(replaces)
+    return proposal is not None and (proposal.by != call.by or proposal.status in ("accepted", "rejected"))
+
+
+class _FactGuard(Keeper):
+    """Refuses a removal that would take a fact with it, inside the transaction that finds out."""
+
+    name = "rights"
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        if any(entry.fact and decides(load_json(entry.fact)) for entry in entries):
+            self._call.access.require("commit", to="forget a commit, or the evidence for one")
+        return 0
+
+    def unfinished(self, tx: Transaction) -> Iterable[str]:
+        if self._call.memory.state.facts(limit=1):
+            self._call.access.require("commit", to="erase a memory that has facts in force")
+        return ()
+
+
+def guarded_keepers(call: Call) -> list[Keeper]:
+    return [_FactGuard(call), *parts_of(call.memory).keepers()]

@@ -9,12 +9,13 @@ from onceward.core.errors import NotFound
 from onceward.core.events import Entry, Event
 from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.ledger import forgetting
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.ledger import Appended
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import EventKeys, Ids, Json, PlainWhere, Where, says
-from onceward.server.endpoints.authority import authorised
+from onceward.server.endpoints.authority import authorised, guarded_keepers
 from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_at, place_of
 
 endpoint = Endpoints("events")
@@ -101,6 +102,7 @@ def list_events(
 def forget(call: Call, ids: Ids | None = None, scrub: bool = True, **where: Unpack[Where]) -> Removal:
     """Remove events, by id or by filter, with all that was drawn from them.
 
-    `scrub` rewrites a SQLite store so that its files hold no byte of them; writers wait meanwhile.
+    If that takes a commit with it, it also needs the `commit` right. `scrub` rewrites a SQLite store so that
+    its files hold no byte of them; writers wait meanwhile.
     """
-    return call.memory.forget(ids=ids, scrub=scrub, **where)
+    return forgetting.forget(call.ledger, guarded_keepers(call), ids, call.ledger.filter(where), scrub=scrub)

@@ -7,10 +7,12 @@ from typing import Annotated
 
 from onceward.core.errors import NotFound
 from onceward.core.filters import quoted
+from onceward.ledger import forgetting
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.verifying import Verification
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import Json, Seconds, says
+from onceward.server.endpoints.authority import guarded_keepers
 from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_after, names_of
 from onceward.views.recall import Indexed
 
@@ -54,8 +56,11 @@ def get_memory(call: Call) -> Overview:
 
 @endpoint("DELETE /v1/memories/{memory}", "admin", Effect.UNKEYED)
 def erase(call: Call, force: bool = False, scrub: bool = True) -> Removal:
-    """Delete a memory whole. One with an unresolved operation is refused without `force`."""
-    return call.store.erase(call.memory.name, force=force, scrub=scrub)
+    """Delete a memory whole. One with an unresolved operation is refused without `force`.
+
+    If it has facts in force, this also needs the `commit` right.
+    """
+    return forgetting.erase(call.ledger, guarded_keepers(call), force=force, scrub=scrub)
 
 
 @endpoint("PUT /timezone", "admin", Effect.WRITE)
