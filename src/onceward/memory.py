@@ -1,6 +1,6 @@
 """A memory: one ledger and the ways to read and act on it. Every method hands over to one part."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from onceward.core.events import Event
@@ -14,7 +14,7 @@ from onceward.ledger.ledger import Appended, EventLike, Events
 from onceward.ledger.retention import Retention
 from onceward.ledger.verifying import Verification
 from onceward.views.recall import Indexed, Recalled
-from onceward.views.state import State
+from onceward.views.state import Proposal, State
 from onceward.views.statistics import Statistic, Statistics
 from onceward.views.window import Window, read_window
 from onceward.wiring import Parts
@@ -153,11 +153,38 @@ class Memory:
         within = self._ledger.filter(where)
         return self._parts.asker.ask(question, within, tokens=tokens, now=now, thorough=thorough, model=model)
 
-    def extract(self, model: "ChatModel", **options: Any) -> "Extraction":
-        """Turns new messages into fact proposals that quote their evidence."""
+    def extract(
+        self,
+        model: "ChatModel",
+        *,
+        fields: Sequence[str] | None = None,
+        accept: Callable[[Proposal], bool] | None = None,
+        limit: int | None = None,
+        skip: Collection[str] = (),
+        batch_tokens: int = 1500,
+        reply_tokens: int = 1024,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "Extraction":
+        """Turns new messages into fact proposals that quote their evidence, from where it last stopped.
+
+        `fields` are the only ones allowed, and `accept` says which proposals to commit. It reads at most
+        `limit` messages, and passes over those whose ids are in `skip`.
+        """
         from onceward.context.extraction import extract
 
-        return extract(self._ledger, self.state, model, self._parts.shared.count_tokens, **options)
+        return extract(
+            self._ledger,
+            self.state,
+            model,
+            self._parts.shared.count_tokens,
+            fields=fields,
+            accept=accept,
+            limit=limit,
+            skip=skip,
+            batch_tokens=batch_tokens,
+            reply_tokens=reply_tokens,
+            progress=progress,
+        )
 
     def request(self, id: str) -> "Request":
         """A person's request, under which to act. Its id comes from the host application, never a model."""

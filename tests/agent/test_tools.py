@@ -93,6 +93,16 @@ def test_no_tool_changes_a_fact(toolbox, memory, name, arguments):
     assert memory.state.get("pump-3", "status").value == "isolated"
 
 
+@pytest.mark.parametrize(
+    "more", [{"replaces": "p-1"}, {"kind": "tombstone", "id": "m-9"}, {"role": "system"}]
+)
+def test_no_tool_withdraws_a_proposal_or_speaks_as_the_host(toolbox, memory, more):
+    memory.state.propose("pump-3", "status", "running", by="engineer", id="p-1")
+    assert toolbox.call("remember", {"text": "Never mind.", **more}).error == "denied"
+    assert memory.state.proposal("p-1").status == "pending"
+    assert not toolbox.call("remember", {"text": "Pressure low.", "replaces": "a-1"}).error
+
+
 def test_a_proposal_is_made_in_the_hosts_name_and_once_a_request(toolbox, memory):
     fact = {"field": "status", "value": "scrapped", "by": "operator"}
     toolbox.call("remember", {"text": "It is junk.", "subject": "pump-3", "fact": fact})

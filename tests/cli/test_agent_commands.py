@@ -25,10 +25,11 @@ def write_lines(path, *lines):
 def test_run_lockstep_replay_and_compare(cli, tmp_path):
     (tmp_path / "s.json").write_text(json.dumps(SCRIPT))
     with ChatServer(["Hello.", "Bye.", "Hey.", "Bye."]) as server:
-        first = cli("run", "s.json", "--out", "a.jsonl", "--no-embed", *on(server))
+        first = cli("run", "s.json", "--out", "a.jsonl", *on(server), env={"ONCEWARD_EMBEDDER": "none"})
         second = cli(
             "run", "s.json", "--out", "b.jsonl", "--lockstep", "a.jsonl", "--json", *on(server), status=1
         )
+    assert '"ranker": "words"' in (tmp_path / "b.jsonl").read_text()
     assert "checks: 1 declared, 1 run, 1 passed" in first.stdout
     assert json.loads(second.stdout)["checks_passed"] == 0
     assert "clean turns: 2 of 2" in cli("compare", "a.jsonl", "b.jsonl").stdout
@@ -88,6 +89,13 @@ def test_chat_streams_tells_what_the_ledger_says_and_survives_a_failure(cli, tmp
     assert done.stdout.endswith("Hello again.\n")
     for told in ('ring {"bell": "big"}: unknown', "note (unshown-citation)", "error (auth)"):
         assert told in done.stderr
+
+
+def test_a_stored_conversation_can_be_audited(cli):
+    with ChatServer(["Hello.", Raw("Wrong key", 401)]) as server:
+        cli("chat", "--no-embed", *on(server), input="Hi\nAnd you?\n", status=2)
+    assert [run["turns"] for run in json.loads(cli("traces", "--json").stdout)["runs"]] == [2]
+    assert "auth: 1 (turns 2)" in cli("audit", "-", input=cli("traces", "main").stdout, status=1).stdout
 
 
 def test_extract_reports_a_failure_and_goes_on_from_it(cli, tmp_path):

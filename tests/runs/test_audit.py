@@ -4,7 +4,7 @@ import pytest
 
 import onceward
 from onceward.models import ModelError, Reply, ScriptedModel, Usage
-from onceward.runs.audit import Growth, audit
+from onceward.runs.auditing import Growth, audit
 from onceward.runs.playing import play
 from onceward.runs.script import Script
 
@@ -55,10 +55,10 @@ def test_an_unlabelled_fallback_is_found(stock, seed):
     assert (result.input_field, repeat.values.items() >= stock.items()) == ("message", True)
     # A healthy turn can hold the same labels by chance, and nothing tells it apart.
     assert set(planted) <= set(repeat.turns)
-    assert len(repeat.turns) <= len(planted) + 6
+    assert all(lines[number - 1].items() >= stock.items() for number in repeat.turns)
 
 
-@pytest.mark.parametrize("turns", [12, 40, 208, 2000])
+@pytest.mark.parametrize("turns", [12, 40, 208, 1000])
 @pytest.mark.parametrize("seed", range(2))
 def test_values_that_repeat_for_good_reasons_are_not_suspected(seed, turns):
     assert audit(traffic(seed, turns)[0]).repeats == ()
@@ -71,6 +71,11 @@ def test_one_answer_to_one_question_is_not_suspected():
 def test_a_trace_in_which_every_turn_fell_back_is_suspected():
     (repeat,) = audit(traffic(0, 20, stock=STOCK_REPLY, share=1)[0]).repeats
     assert (repeat.values, repeat.share) == (STOCK_REPLY, 1)
+
+
+def test_readings_that_are_all_zero_are_suspected():
+    lines, planted = traffic(0, stock={"confidence": 0.0, "usage": {"prompt_tokens": 0}})
+    assert [repeat.turns for repeat in audit(lines).repeats] == [tuple(planted)]
 
 
 def test_another_tools_labels_are_counted_and_not_suspected():

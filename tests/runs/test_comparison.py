@@ -139,6 +139,8 @@ def test_where_there_are_scores_jitter_is_only_between_near_ties(form, ranking, 
 def test_too_few_clean_turns_are_inconclusive():
     drifted = run(t1={"reply": "yep"}, t3={"context": "x"})
     assert [against(drifted, min_clean=least).verdict for least in (3, 4)] == ["equivalent", "inconclusive"]
+    hard = against(run(t2={"intent": "order"}), min_clean=5)
+    assert (hard.verdict, hard.first_hard) == ("inconclusive", 2)
     jittered = run(1, t1={"recalled": ["b", "a"], "context": "x"})
     assert against(jittered, run(1)).verdict == "inconclusive"
 

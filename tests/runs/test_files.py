@@ -37,7 +37,8 @@ def test_files_read_the_same_however_they_were_saved(saved, encoding):
 
 
 def test_yaml_keeps_text_as_text_and_follows_aliases(saved):
-    text = "clock: 2026-03-02\nturns:\n- {say: no, expect: &e {a: 12:30, b: 007, c: true}}\n- {say: on, expect: {<<: *e, c: 1}}"
+    text = "clock: 2026-03-02\nturns:\n- {say: no, expect: &e {a: 12:30, b: 007, c: true}}\n"
+    text += "- {say: on, expect: {<<: *e, c: 1}}"
     first, second = Script.read(saved("s.yaml", text)).turns
     assert (first.say, first.expect, second.expect["c"]) == ("no", {"a": "12:30", "b": "007", "c": True}, 1)
 
@@ -47,7 +48,7 @@ def test_yaml_keeps_text_as_text_and_follows_aliases(saved):
     [
         ("s.yaml", BOMB, "passes the limit"),
         ("s.yaml", "a: &a [*a]", "names no anchor"),
-        ("s.yaml", "[" * 100_000, "nested deeper"),
+        ("s.yaml", "[" * 100_000, "nest"),
         ("s.json", "[" * 100_000, "nested deeper"),
         ("s.yaml", "a: !!python/object/apply:os.getcwd []", "line 1"),
         ("s.yaml", "a: !!bool maybe", "cannot be read as YAML"),

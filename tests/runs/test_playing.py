@@ -20,7 +20,7 @@ def script(*turns, **keys):
 
 
 def compared(a, b, policy=None):
-    return compare(*([turn.to_dict() for turn in run.turns] for run in (a, b)), policy)
+    return compare(a.turns, b.turns, policy)
 
 
 def kinds(comparison):

@@ -15,7 +15,7 @@ from onceward.core.query_schema import filter_schema, query_schema
 from onceward.core.results import to_plain
 from onceward.core.times import iso
 from onceward.core.values import check_keys, digest
-from onceward.memory import Memory
+from onceward.memory import Memory, parts_of
 from onceward.models.chat import Tool
 from onceward.views.state import Fact, Proposal
 
@@ -140,15 +140,24 @@ def _remember(call: Occasion, arguments: Arguments) -> Found:
     event = dict(arguments)
     if "fact" in event:
         event["fact"] = {"committed": False, **event["fact"], "by": call.by}
-    if call.memory.state.needs_authority(event):
+    if call.request:
+        event.setdefault("id", f"{call.request}-n{digest(event)[:8]}")
+    with parts_of(call.memory).ledger.write():
+        _check_within_a_models_power(call.memory, event)
+        stored = call.memory.append(**event)
+    shown = {"id": stored.id, "seq": stored.seq, "at": iso(stored.at), "notes": to_plain(stored.notes)}
+    return Found(shown, written=None if stored.kind == "tombstone" else stored.id)
+
+
+def _check_within_a_models_power(memory: Memory, event: Arguments) -> None:
+    replaced = memory.get(event["replaces"]) if "replaces" in event else None
+    # Replacing a proposal takes it from the authority's sight, which is as good as rejecting it.
+    if memory.state.needs_authority(event) or (replaced and replaced.fact):
         raise Denied(
             "this would change a fact or decide a proposal, which takes an authority; propose it instead"
         )
-    if call.request:
-        event.setdefault("id", f"{call.request}-n{digest(event)[:8]}")
-    stored = call.memory.append(**event)
-    shown = {"id": stored.id, "seq": stored.seq, "at": iso(stored.at), "notes": to_plain(stored.notes)}
-    return Found(shown, written=None if stored.kind == "tombstone" else stored.id)
+    if event.get("kind") == "tombstone" or event.get("role") in ("system", "developer"):
+        raise Denied("only the host application stores tombstones, and system or developer messages")
 
 
 def _filter_of(arguments: Arguments) -> dict[str, Any]:

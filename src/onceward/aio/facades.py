@@ -51,7 +51,7 @@ class Memory(Facade[_Memory]):
     count = awaited(_Memory.count)
     query = awaited(_Memory.query)
     ask = awaited(_Memory.ask, calls_out=True)
-    extract = awaited(_Memory.extract, calls_out=True)  # type: ignore[arg-type]
+    extract = awaited(_Memory.extract, calls_out=True)
     forget = awaited(_Memory.forget)
     verify = awaited(_Memory.verify)
     export = streamed(_Memory.export)

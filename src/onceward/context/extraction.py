@@ -68,13 +68,13 @@ def extract(
     model: ChatModel,
     count_tokens: TokenCounter,
     *,
-    fields: Sequence[str] | None = None,
-    accept: Callable[[Proposal], bool] | None = None,
-    limit: int | None = None,
-    skip: Collection[str] = (),
-    batch_tokens: int = 1500,
-    max_tokens: int = 1024,
-    progress: Callable[[int, int], None] | None = None,
+    fields: Sequence[str] | None,
+    accept: Callable[[Proposal], bool] | None,
+    limit: int | None,
+    skip: Collection[str],
+    batch_tokens: int,
+    reply_tokens: int,
+    progress: Callable[[int, int], None] | None,
 ) -> Extraction:
     """Reads on from where the last call stopped. A batch's proposals are stored with its position."""
     if isinstance(fields, str) or isinstance(skip, str):
@@ -83,11 +83,11 @@ def extract(
     caller = Caller(model, count_tokens)
     reader = _Reader(ledger, count_tokens, None if limit is None else check_whole(limit, "limit"), skip)
     proposer = _Proposer(state, allowed, accept)
-    check_whole(max_tokens, "max_tokens", 1)
+    check_whole(reply_tokens, "reply_tokens", 1)
 
     def request(parts: Sequence[Part]) -> ChatRequest:
         names = allowed or state.fields()[:_FIELDS_SUGGESTED]
-        return request_for(parts, names, only=bool(allowed), max_tokens=max_tokens)
+        return request_for(parts, names, only=bool(allowed), max_tokens=reply_tokens)
 
     tokens = check_whole(batch_tokens, "batch_tokens", _SMALLEST_BATCH_TOKENS)
     failure = None

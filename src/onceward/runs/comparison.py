@@ -11,6 +11,7 @@ from onceward.core.filters import leaves
 from onceward.core.results import Note
 from onceward.core.values import nearest
 from onceward.runs import own_traces
+from onceward.runs.files import Trace, read_lines
 from onceward.runs.own_traces import Line, values_at
 from onceward.runs.paths import MISSING, Path, children, equal, find, split
 from onceward.runs.policy import BUILT_IN, EXACT, EXCLUDED, Policy, is_jitter
@@ -87,8 +88,9 @@ class Comparison:
         )
 
 
-def compare(a: Sequence[Line], b: Sequence[Line], policy: Policy | None = None) -> Comparison:
-    """Compares two runs, each a list of turns. Only Onceward's own traces need no policy."""
+def compare(a: Trace, b: Trace, policy: Policy | None = None) -> Comparison:
+    """Compares two runs, each a file or its turns. Only Onceward's own traces need no policy."""
+    a, b = read_lines(a), read_lines(b)
     if not a or not b:
         raise InvalidInput(f"run {'B' if a else 'A'} has no turns")
     ours = all(map(is_ours, (*a, *b)))
@@ -256,8 +258,7 @@ def _summary(
         notes = (*notes, Note("too-few-clean", message))
 
     def verdict(failures: int) -> Verdict:
-        # A hard difference on identical inputs settles the matter, however few such turns there are.
-        return "inconclusive" if too_few and not hard else "different" if failures else "equivalent"
+        return "inconclusive" if too_few else "different" if failures else "equivalent"
 
     mechanisms = (found.why for turn in turns for found in turn.differences if found.kind == "tolerated")
     return Comparison(

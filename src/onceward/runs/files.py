@@ -1,7 +1,7 @@
 """Reading traces, as people save them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from onceward.core import limits
@@ -10,17 +10,25 @@ from onceward.formats.reading import Record, as_object, read_json_lines
 from onceward.tracing.turn import Turn
 
 PathLike = str | os.PathLike[str]
+Trace = PathLike | Iterable[Turn | Mapping[str, Any]]
 
 
-def read_lines(path: PathLike) -> list[Mapping[str, Any]]:
-    """The turns of anyone's trace: JSON Lines, or one JSON list."""
-    return [record.value for record in _records(path)]
+def read_lines(trace: Trace) -> list[Mapping[str, Any]]:
+    """The turns of anyone's trace, as JSON. A file holds JSON Lines, or one JSON list."""
+    if isinstance(trace, str | os.PathLike):
+        return [record.value for record in _records(trace)]
+    lines = [turn.to_dict() if isinstance(turn, Turn) else turn for turn in trace]
+    if not all(isinstance(line, Mapping) for line in lines):
+        raise InvalidInput("a trace is a file's path, or a list of turns or mappings")
+    return lines
 
 
-def read_turns(path: PathLike) -> list[Turn]:
+def read_turns(trace: Trace) -> list[Turn]:
     """The turns of one of Onceward's own traces."""
+    if not isinstance(trace, str | os.PathLike):
+        return [turn if isinstance(turn, Turn) else Turn.parse(turn) for turn in trace]
     turns = []
-    for record in _records(path):
+    for record in _records(trace):
         try:
             turns.append(Turn.parse(record.value))
         except InvalidInput as error:

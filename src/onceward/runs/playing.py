@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 from onceward.actions import Action
@@ -16,9 +17,10 @@ from onceward.core.values import check_keys, check_name, check_whole
 from onceward.memory import Memory, parts_of
 from onceward.models.calling import Caller, storable
 from onceward.models.chat import ChatModel
-from onceward.models.embedding import default_embedder
+from onceward.models.embedding import Embedder, default_embedder
+from onceward.models.reranking import Reranker
 from onceward.runs import checks
-from onceward.runs.files import PathLike
+from onceward.runs.files import PathLike, Trace, read_turns
 from onceward.runs.policy import BUILT_IN, Policy
 from onceward.runs.replay import ReplayModel
 from onceward.runs.script import SETTING_NAMES, Cue, Script, Settings
@@ -35,9 +37,11 @@ def play(
     *,
     actions: Iterable[Action] = (),
     live_actions: bool = False,
-    lockstep: Sequence[Turn] | None = None,
-    replay: Sequence[Turn] | None = None,
+    lockstep: Trace | None = None,
+    replay: Trace | None = None,
     policy: Policy = BUILT_IN,
+    embedder: Embedder | EllipsisType | None = ...,
+    reranker: Reranker | None = None,
     keep: PathLike | None = None,
     on_turn: Callable[[Turn], None] | None = None,
     **settings: Any,
@@ -47,10 +51,15 @@ def play(
     A setting that is not given is the reference's, or else the script's. `keep` is where to save the store.
     """
     check_keys(settings, SETTING_NAMES, "play")
+    lockstep, replay = (None if trace is None else read_turns(trace) for trace in (lockstep, replay))
     reference = _reference(script, lockstep, replay, live_actions)
     if keep is not None and Path(keep).exists():
         raise InvalidInput(f"{keep} exists already; a run's store is kept only in a new file")
     pinned = script.settings.updated(reference[0].run.settings if reference else {}).updated(settings)
+    if embedder is None or pinned.ranker == "words":
+        pinned, embedder = replace(pinned, ranker="words"), None
+    elif embedder is ...:
+        embedder = default_embedder()
     served = _replay_model(replay) if replay else None
     if (model := served or model) is None:
         raise InvalidInput("a run needs a model, unless it is a replay")
@@ -61,12 +70,17 @@ def play(
         reference=reference[0].run.id if reference else None,
         script=script.hash,
         policy=policy.hash,
-        settings={**to_plain(pinned), "model": model.name, "context_tokens": model.context_tokens},
+        settings={
+            **to_plain(pinned),
+            "model": model.name,
+            "context_tokens": model.context_tokens,
+            "embedder": embedder and embedder.name,
+        },
     )
     # A recorded failure has been waited for already.
     caller = Caller(model, sleep=lambda seconds: None) if served else model
     player = _Player(script, run, pinned, caller, tuple(actions), live_actions, reference)
-    turns = player.play(keep, on_turn or (lambda turn: None))
+    turns = player.play({"embedder": embedder, "reranker": reranker}, keep, on_turn or (lambda turn: None))
     return summarise(script, turns, tuple(_notes(served, turns, live_actions)))
 
 
@@ -80,10 +94,11 @@ class _Player:
     live_actions: bool
     reference: Sequence[Turn]
 
-    def play(self, keep: PathLike | None, on_turn: Callable[[Turn], None]) -> list[Turn]:
-        embedder = None if self.settings.ranker == "words" else default_embedder()
+    def play(
+        self, models: Mapping[str, Any], keep: PathLike | None, on_turn: Callable[[Turn], None]
+    ) -> list[Turn]:
         with tempfile.TemporaryDirectory(prefix="onceward-run-") as folder:
-            stage = Stage(Path(folder), self.script, embedder)
+            stage = Stage(Path(folder), self.script, models)
             with stage.store:
                 stage.set_up()
                 try:

@@ -27,7 +27,8 @@ _REPLY_NAMES = ("reply", "response", "answer", "output", "completion")
 _BOOKKEEPING = re.compile(
     r"(?:^|[._])(?:id|uuid|session|thread|conversation|turn|at|ts|time|timestamp|date)$|[a-z]Id$"
 )
-_EMPTY = frozenset({"null", "[]", "{}", "0", "0.0", "false"})
+_EMPTY = frozenset({"null", "[]", "{}", "false"})
+_ZERO = frozenset({"0", "0.0"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,19 +91,31 @@ class _Search:
         }
 
     def repeats(self) -> tuple[Repeat, ...]:
-        groups = {frozenset(self._turns_with(mark)) for mark in self._candidates()}
-        marks = [(self._shared_by(turns), turns) for turns in groups]
-        found: list[Repeat] = []
-        covered: set[int] = set()
-        for mark, turns in sorted(marks, key=lambda pair: (-len(pair[0]) * len(pair[1]), sorted(pair[1]))):
-            if (
-                2 * len(turns & covered) < len(turns)
-                and self._surprising(mark, turns)
-                and self._unlike(turns)
-            ):
-                covered |= turns
-                found.append(self._repeat(mark, sorted(turns)))
-        return tuple(sorted(found, key=lambda repeat: -len(repeat.turns)))
+        groups = {frozenset(self._turns_with(self._telling(mark))) for mark in self._candidates()}
+        found: list[frozenset[int]] = []
+        for turns in sorted(groups, key=self._precedence):
+            if self._surprising(turns, found) and self._unlike(turns):
+                found.append(turns)
+        # A group may have stood out only against one that was found after it.
+        for turns in found[:-1]:
+            if not self._surprising(turns, [other for other in found if other != turns]):
+                found.remove(turns)
+        return tuple(map(self._repeat, sorted(found, key=len, reverse=True)))
+
+    def _telling(self, mark: Mark) -> Mark:
+        """Less the values that most other turns have too, such as a status of "ok", unless that is all."""
+        if replies := frozenset(item for item in mark if _is_reply(item[0])):
+            return replies
+        turns = self._turns_with(mark)
+        others = len(self._rows) - len(turns)
+        rare = (item for item in mark if 2 * len(self._holders[item] - turns) < max(others, 1))
+        return frozenset(rare) or mark
+
+    def _precedence(self, turns: frozenset[int]) -> tuple[bool, int, list[int]]:
+        """Large groups first, since chance makes small ones within them; but a lone label last."""
+        mark = self._telling(self._shared_by(turns))
+        lone = len(mark) == 1 and not any(_is_text(value) or _is_reply(name) for name, value in mark)
+        return lone, -(len(turns) ** 2) * len(mark), sorted(turns)
 
     def _candidates(self) -> Iterator[Mark]:
         """Each repeated value alone, and what pairs of turns most often have in common."""
@@ -121,27 +134,31 @@ class _Search:
         items = self._rows[min(turns)].items()
         return frozenset(item for item in items if turns <= self._holders.get(item, set()))
 
-    def _surprising(self, mark: Mark, turns: frozenset[int]) -> bool:
-        total, count = len(self._rows), len(turns)
-        if all(value in _EMPTY for _, value in mark):
+    def _surprising(self, group: frozenset[int], others: Sequence[frozenset[int]]) -> bool:
+        """Judged without the turns of the `others`, which would skew every share."""
+        explained = frozenset[int]().union(*others)
+        mark, turns = self._shared_by(group), group - explained
+        total, count = len(self._rows) - len(explained), len(turns)
+        if count < 3:
             return False
-        rest = [row for index, row in enumerate(self._rows) if index not in turns]
-        texts = [name for name, value in mark if _is_text(value) or _is_reply(name)]
-        if count >= max(3, 0.02 * total) and any(_is_free_text(name, rest, count) for name in texts):
+        rest = [row for index, row in enumerate(self._rows) if index not in turns and index not in explained]
+        texts = [name for name, value in mark if value not in _EMPTY and (_is_text(value) or _is_reply(name))]
+        if count >= 0.02 * total and any(_is_free_text(name, rest, count) for name in texts):
             return True
         if count < max(5, 0.08 * total) or len(rest) < 5:
+            return False
+        mark = _independent(mark, rest)
+        if all(value in _EMPTY or (value in _ZERO and len(mark) == 1) for _, value in mark):
             return False
         combined = Counter(tuple(row.get(name) for name, _ in mark) for row in rest)
         # How often, typically, another turn's values for these fields are repeated.
         if 4 * median(size for size in combined.values() for _ in range(size)) > count:
             return False
         if len(mark) == 1:
-            return 2 * len(combined) >= len(rest) and 2 * count < total
-        by_chance = total * math.prod(len(self._holders[item]) / total for item in mark)
-        most_varied = max(len({row.get(name) for row in rest}) for name, _ in mark)
-        # Fields that merely follow one another, such as an intent and its team, add no variety together.
-        independent = len(combined) >= min(1.5 * most_varied, len(rest) / 2)
-        return independent and count >= by_chance + 4 * math.sqrt(by_chance * (1 - by_chance / total))
+            spike = len(combined) >= 10 and count >= 4 * max(combined.values())
+            return (spike or 2 * len(combined) >= len(rest)) and 2 * count < total
+        by_chance = total * math.prod(len(self._holders[item] - explained) / total for item in mark)
+        return count >= by_chance + 4 * math.sqrt(by_chance * (1 - by_chance / total))
 
     def _unlike(self, turns: frozenset[int]) -> bool:
         sample = [self._words[index] for index in _spread(sorted(turns), 40)]
@@ -151,12 +168,28 @@ class _Search:
         )
         return len(set(sample)) >= 3 and fmean(shared) <= _MOST_WORDS_SHARED
 
-    def _repeat(self, mark: Mark, turns: list[int]) -> Repeat:
+    def _repeat(self, group: frozenset[int]) -> Repeat:
+        mark, turns = self._shared_by(group), sorted(group)
         examples = list(dict.fromkeys(self._inputs[index][:120] for index in turns))[:3]
         values = {name: json.loads(value) for name, value in sorted(mark)}
         return Repeat(
             values, tuple(index + 1 for index in turns), len(turns) / len(self._rows), tuple(examples)
         )
+
+
+def _independent(mark: Mark, others: Sequence[Row]) -> Mark:
+    """Less the fields that never vary elsewhere, and those that follow another, as a team does an intent."""
+
+    def variety(*names: str) -> int:
+        return len({tuple(map(row.get, names)) for row in others})
+
+    kept: dict[str, str] = {}
+    for name, value in sorted(mark, key=lambda item: (-variety(item[0]), item)):
+        # Anything seems to follow a field that is different in most turns.
+        follows = any(variety(leader, name) == variety(leader) <= len(others) / 2 for leader in kept)
+        if variety(name) > 1 and not follows:
+            kept[name] = value
+    return frozenset(kept.items())
 
 
 def _is_free_text(name: str, others: Sequence[Row], count: int) -> bool:

@@ -5,7 +5,7 @@ from itertools import groupby, takewhile
 from operator import eq
 
 from onceward.core.filters import quoted
-from onceward.runs.audit import Audit
+from onceward.runs.auditing import Audit
 from onceward.runs.comparison import ComparedTurn, Comparison, Difference
 
 _VALUE_CHARACTERS = 70

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from onceward.actions import Action
 from onceward.formats import import_files
 from onceward.memory import Memory
-from onceward.models.embedding import Embedder
 from onceward.runs.script import Cue, Script
 from onceward.runs.stand_ins import StandIns
 from onceward.store import Store, open
@@ -18,10 +18,12 @@ MEMORY = "default"
 
 
 class Stage:
-    def __init__(self, folder: Path, script: Script, embedder: Embedder | None) -> None:
+    """`models` are the embedder and reranker, as keywords of `open`."""
+
+    def __init__(self, folder: Path, script: Script, models: Mapping[str, Any]) -> None:
         self._folder = folder
         self._script = script
-        self._embedder = embedder
+        self._models = models
         self._now = script.clock
         self._numbers = itertools.count(1)
         self.store = self._open("run.db")
@@ -30,9 +32,9 @@ class Stage:
     def _open(self, name: str) -> Store:
         return open(
             self._folder / name,
-            embedder=self._embedder,
             clock=lambda: self._now,
             ids=lambda: f"event-{next(self._numbers)}",
+            **self._models,
         )
 
     def set_up(self) -> None:

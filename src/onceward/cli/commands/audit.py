@@ -5,8 +5,8 @@ import typer
 
 from onceward.cli.options import AsJson
 from onceward.cli.output import say, say_table, show, tell
-from onceward.runs.audit import Audit, audit
-from onceward.runs.files import read_lines, read_turns
+from onceward.runs.auditing import Audit, audit
+from onceward.runs.files import read_turns
 from onceward.runs.reports import audit_lines, figure
 
 _MEASURES = ("input_tokens", "output_tokens", "cost_usd", "latency_ms")
@@ -24,7 +24,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Report a trace's fallbacks, labelled or not, its unfinished turns, and its cost as it grows."""
-    result = audit(read_lines(trace), input=input)
+    result = audit(trace, input=input)
     show(result, as_json, _render)
     if otlp:
         from onceward.tracing.otel import send_spans

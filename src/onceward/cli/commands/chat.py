@@ -33,6 +33,7 @@ def command(
     instructions: Annotated[str, typer.Option(metavar="TEXT", help="Added to the system prompt.")] = "",
     tokens: Annotated[int, typer.Option(metavar="N", help="The budget of each turn's context.")] = 2000,
     reply_tokens: Annotated[int, typer.Option(metavar="N", help="The most that a reply may take.")] = 1024,
+    temperature: Annotated[float | None, typer.Option(metavar="T", help="By default, the server's.")] = None,
     without: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Switch off a mechanism, such as tools.")
     ] = None,
@@ -57,6 +58,7 @@ def command(
             without=without or (),
             tokens=tokens,
             reply_tokens=reply_tokens,
+            temperature=temperature,
         )
         conversation = _Conversation(agent, opened, thread, as_json)
         if (last := conversation.last()) and last.status == "unfinished":

@@ -20,6 +20,7 @@ def command(
     ] = None,
     skip: Annotated[list[str] | None, _names("--skip", "ID", "Pass over this message.")] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Read at most so many messages.")] = None,
+    reply_tokens: Annotated[int, typer.Option(metavar="N", help="The most that a reply may take.")] = 1024,
     model: ModelName = None,
     model_url: ModelUrl = None,
     context_tokens: ContextTokens = None,
@@ -37,6 +38,7 @@ def command(
             accept=lambda proposal: proposal.field in (accept or ()),
             skip=skip or (),
             limit=limit,
+            reply_tokens=reply_tokens,
             progress=report,
         )
     show(result, as_json, _render)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from onceward.cli.embedders import models_from_environment
 from onceward.cli.loading import ActionModules, load_actions
 from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, open_model
 from onceward.cli.options import AsJson, NoEmbed
@@ -45,6 +46,7 @@ def command(
     tokens: Annotated[int | None, _setting("N", "The budget of each turn's context.")] = None,
     window_tokens: Annotated[int | None, _setting("N", "The budget of the recent turns.")] = None,
     reply_tokens: Annotated[int | None, _setting("N", "The most that a reply may take.")] = None,
+    max_steps: Annotated[int | None, _setting("N", "The most steps with tools in a turn.")] = None,
     ranker: Annotated[str | None, _setting("NAME", "hybrid, words or thorough.")] = None,
     without: Annotated[
         list[str] | None, _setting("NAME", "Switch off window, recall, statistics, state, playbook or tools.")
@@ -65,11 +67,10 @@ def command(
         "seed": seed,
         "temperature": temperature,
         "ranker": "words" if no_embed else ranker,
-    }
-    settings |= {
         "tokens": tokens,
         "window_tokens": window_tokens,
         "reply_tokens": reply_tokens,
+        "max_steps": max_steps,
         "without": without,
     }
     with ExitStack() as cleanup, progress("Playing") as report:
@@ -92,6 +93,7 @@ def command(
             policy=Policy.read(policy) if policy else BUILT_IN,
             keep=keep,
             on_turn=on_turn,
+            **models_from_environment(),
             **{name: value for name, value in settings.items() if value is not None},
         )
     show(played, as_json)

@@ -12,6 +12,7 @@ from onceward.core.errors import InvalidInput
 from onceward.core.filters import is_number
 from onceward.core.results import Note
 from onceward.core.values import nearest
+from onceward.runs.files import Trace, read_lines
 from onceward.runs.repeats import Repeat, find_repeats, flattened, input_field
 from onceward.tracing.turn import Turn, is_ours
 
@@ -65,9 +66,9 @@ class Audit:
         return not (self.fallbacks or self.failed or self.unfinished or self.never_run)
 
 
-def audit(lines: Sequence[Mapping[str, Any]], *, input: str | None = None) -> Audit:
+def audit(trace: Trace, *, input: str | None = None) -> Audit:
     """Audits anyone's turns. `input` names the field with a turn's input, which is otherwise guessed."""
-    if not lines:
+    if not (lines := read_lines(trace)):
         raise InvalidInput("the trace has no turns")
     own = list(_parsed(lines)) if all(map(is_ours, lines)) else []
     if own:
