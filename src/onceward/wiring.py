@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.pieces import PieceKeeper
 from onceward.ledger.records import RecordKeeper
 from onceward.ledger.replies import ReplyKeeper
 from onceward.ledger.transactions import Transactions
@@ -85,5 +86,6 @@ class Parts:
             PlaybookKeeper(),
             TraceKeeper(),
             ReplyKeeper(),
+            PieceKeeper(),
             RecordKeeper(),
         ]

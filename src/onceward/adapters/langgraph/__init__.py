@@ -1,0 +1,14 @@
+"""A checkpointer, a store and tools for LangGraph."""
+
+from importlib import import_module
+
+from onceward.core.errors import needs_extra
+
+with needs_extra("langgraph", "The LangGraph adapter"):
+    import_module("langgraph.types")
+
+from onceward.adapters.langgraph.checkpointer import Checkpointer
+from onceward.adapters.langgraph.store import MemoryStore
+from onceward.adapters.langgraph.tools import as_action, memory_tools
+
+__all__ = ["Checkpointer", "MemoryStore", "as_action", "memory_tools"]

@@ -1,0 +1,144 @@
+"""The toolbox as LangChain tools, and a LangChain tool as an action."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import interrupt
+from pydantic import BaseModel, ValidationError, WithJsonSchema
+
+from onceward.actions import Action, Operation, Outcome, Refused, action
+from onceward.adapters.langgraph.values import said_in
+from onceward.adapters.recording import Recorder
+from onceward.adapters.serving import Service, chooser
+from onceward.agent.tools import DEFAULT_TOOLS
+from onceward.aio.threads import on_thread
+from onceward.core.errors import InvalidInput
+from onceward.memory import Memory, parts_of
+from onceward.models.chat import Tool
+
+_NO_RUNTIME: Any = None
+
+
+def memory_tools(
+    memory: Memory | Callable[[str], Memory],
+    *,
+    actions: Iterable[Action] = (),
+    tools: Sequence[str] = DEFAULT_TOOLS,
+    by: str = "agent",
+    tokens: int = 2000,
+) -> list[BaseTool]:
+    """The memory's tools and the actions, for a `ToolNode`. `memory` may be a function of the thread's id.
+
+    The request is the last human message in the state's `messages`, or `request_id` in `configurable`.
+    An operation that awaits approval interrupts the graph.
+    """
+    memory_for, service = chooser(memory, Memory), Service(actions, tools, by, tokens)
+
+    def made(tool: Tool) -> BaseTool:
+        def call(*, onceward_runtime: ToolRuntime = _NO_RUNTIME, **arguments: Any) -> str:
+            given = ensure_config().get("configurable", {})
+            if callable(memory) and "thread_id" not in given:
+                raise InvalidInput("these tools choose their memory by thread_id, and the run has none")
+            thread = str(given.get("thread_id", "main"))
+            chosen = memory_for(thread)
+            request = given.get("request_id") or _request(chosen, thread, onceward_runtime)
+            if request is None and tool.name in service.actions:
+                raise InvalidInput(
+                    f"the action {tool.name!r} needs a request: a human message with an id in the state's "
+                    '"messages", or a "request_id" in "configurable"'
+                )
+            while True:
+                result = service.call(chosen, tool.name, arguments, request)
+                if result.outcome is None or result.outcome.status != "awaiting-approval":
+                    return result.text
+                _ask_approval(chosen, result.outcome)
+
+        async def acall(*, onceward_runtime: ToolRuntime = _NO_RUNTIME, **arguments: Any) -> str:
+            return await on_thread(None, lambda: call(onceward_runtime=onceward_runtime, **arguments))
+
+        return StructuredTool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=dict(tool.parameters),
+            func=call,
+            coroutine=acall,
+        )
+
+    return [made(tool) for tool in service.tools]
+
+
+def _request(memory: Memory, thread: str, runtime: ToolRuntime | None) -> str | None:
+    state = runtime.state if runtime else []
+    messages = state.get("messages", ()) if isinstance(state, Mapping) else getattr(state, "messages", state)
+    asked = (
+        [each for each in messages if isinstance(each, HumanMessage)] if isinstance(messages, list) else []
+    )
+    if not asked or not asked[-1].id:
+        return None
+    ledger = parts_of(memory).ledger
+    with ledger.read() as tx:
+        return Recorder(ledger, tx, thread).identify(said_in(asked[-1]))
+
+
+def _ask_approval(memory: Memory, waiting: Outcome) -> None:
+    """LangGraph hands out answers by their order, so only one that names this operation decides it."""
+    answer = interrupt({"key": waiting.key, "action": waiting.action, "arguments": dict(waiting.arguments)})
+    match answer:
+        case {"key": waiting.key, "approved": bool(approved), "by": str(by)}:
+            # A node that is run again is handed its earlier answers too, and an approval may have expired.
+            if waiting.cause != "approval-expired" or not approved:
+                decide = memory.actions.approve if approved else memory.actions.deny
+                decide(waiting.key, by=by, reason=answer.get("reason", ""))
+
+
+def as_action(tool: BaseTool, **options: Any) -> Action:
+    """A LangChain tool as an action, with the options of `onceward.action`. What it returns is the receipt.
+
+    A tool that takes a `RunnableConfig` finds the operation, and so its key, in `configurable["operation"]`.
+    """
+    if not isinstance(tool, BaseTool):
+        raise InvalidInput(f"as_action takes a LangChain tool; declare {tool!r} with @onceward.action")
+    schema = convert_to_openai_tool(tool)["function"]["parameters"]
+    properties, model = schema.get("properties", {}), tool.args_schema
+    checks = model if isinstance(model, type) and issubclass(model, BaseModel) else None
+    if injected := sorted(set(checks.model_fields) - set(properties)) if checks else []:
+        raise InvalidInput(
+            f"{tool.name!r} has the injected argument {injected[0]!r}; "
+            "an action may be sent again by another process, so it takes only JSON"
+        )
+    unset = {name for name, spec in properties.items() if "default" not in spec} - {
+        *schema.get("required", ())
+    }
+    # An error that the tool turned into words would pass for a receipt.
+    strict = tool.model_copy(update={"handle_tool_error": False, "handle_validation_error": False})
+    only_async = isinstance(tool, StructuredTool) and tool.func is None
+
+    def send(operation: Operation, /, **arguments: Any) -> Any:
+        given = {name: value for name, value in arguments.items() if value is not None or name not in unset}
+        try:
+            if checks:
+                checks.model_validate(given)
+        except ValidationError as error:
+            raise Refused(str(error), cause="invalid-arguments") from error
+        config: RunnableConfig = {"configurable": {**ensure_config()["configurable"], "operation": operation}}
+        return (strict.ainvoke if only_async else strict.invoke)(given, config)
+
+    parameters = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=spec.get("default", None if name in unset else inspect.Parameter.empty),
+            annotation=Annotated[Any, WithJsonSchema(spec)],
+        )
+        for name, spec in properties.items()
+    ]
+    first = inspect.Parameter("_operation", inspect.Parameter.POSITIONAL_ONLY)
+    send.__signature__ = inspect.Signature([first, *parameters])  # type: ignore[attr-defined]
+    declared: Action = action(**{"name": tool.name, "description": tool.description, **options})(send)
+    return declared

@@ -1,0 +1,92 @@
+"""The toolbox for a loop that is not ours, which keeps no note of what its model was shown."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from onceward.actions import Action
+from onceward.agent.action_tools import tool_of
+from onceward.agent.memory_tools import MEMORY_TOOLS, basis_of, is_dated
+from onceward.agent.tools import Toolbox, ToolResult
+from onceward.core.errors import InvalidInput
+from onceward.core.facts import Basis
+from onceward.core.filters import EVERYTHING
+from onceward.core.values import check_keys, check_name, check_whole, digest
+from onceward.ledger.pieces import SEEN, SHOWN
+from onceward.ledger.records import Records
+from onceward.memory import Memory, parts_of
+from onceward.models.chat import Tool
+
+Given = TypeVar("Given")
+Chosen = TypeVar("Chosen")
+_LONGEST_QUESTION = 10_000
+
+
+def chooser(given: Chosen | Callable[[Given], Chosen], kind: type[Chosen]) -> Callable[[Given], Chosen]:
+    """Adapters take one memory or session, or a function that picks one for each run."""
+
+    def checked(value: object) -> Chosen:
+        if not isinstance(value, kind):
+            found = f"{type(value).__module__}.{type(value).__name__}"
+            raise InvalidInput(f"this needs a {kind.__module__}.{kind.__name__}, not a {found}")
+        return value
+
+    if callable(given):
+        return lambda key: checked(given(key))
+    one = checked(given)
+    return lambda _: one
+
+
+class Service:
+    """Runs calls on any memory. An action rests on the facts that were shown earlier in its request."""
+
+    def __init__(self, actions: Iterable[Action], tools: Sequence[str], by: str, tokens: int) -> None:
+        self._names = [tools] if isinstance(tools, str) else list(tools)
+        check_keys(self._names, MEMORY_TOOLS, "tools")
+        actions = [actions] if isinstance(actions, Action) else list(actions)
+        self.tools: list[Tool] = [*(MEMORY_TOOLS[name][0] for name in self._names), *map(tool_of, actions)]
+        names = [tool.name for tool in self.tools]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InvalidInput(f"two tools are named {twice[0]!r}; give the action another name")
+        self.actions = {action.name: action for action in actions}
+        self._by = check_name(by, "by")
+        self._tokens = check_whole(tokens, "tokens", 100)
+
+    def call(
+        self, memory: Memory, name: str, arguments: Mapping[str, Any] | str | None, request: str | None
+    ) -> ToolResult:
+        # Describing an action takes milliseconds, so a call to a memory tool describes none.
+        actions = [] if name in self._names else self.actions.values()
+        toolbox = Toolbox(memory, actions=actions, tools=self._names, by=self._by, tokens=self._tokens)
+        with parts_of(memory).ledger.read() as tx:
+            facts = Records(tx, SEEN).get(_key(request)) or []
+        result = toolbox.call(name, arguments, request=request, requires=facts)
+        _note_shown(memory, request, result.text, result.sources, result.basis)
+        return result
+
+    def context(self, memory: Memory, message: str, request: str) -> str:
+        """What the memory holds about the person's message, within the budget."""
+        question = message[-_LONGEST_QUESTION:].strip() or "What is new?"
+        answer = parts_of(memory).asker.ask(question, EVERYTHING, tokens=self._tokens, shown=[request])
+        basis = basis_of(memory, answer.facts, dated=is_dated(answer.results))
+        _note_shown(memory, request, None, (), basis)
+        return answer.text
+
+
+def _key(request: str | None) -> str:
+    return digest(request)[:32]
+
+
+def _note_shown(
+    memory: Memory, request: str | None, text: str | None, sources: Sequence[str], basis: Sequence[Basis]
+) -> None:
+    if not sources and not basis:
+        return
+    with parts_of(memory).ledger.write() as tx:
+        facts = [fact.id for seen in basis if (fact := memory.state.get(seen.subject, seen.field))]
+        if text is not None:
+            Records(tx, SHOWN).put(digest(text)[:32], [*sources, *facts], [*sources, *facts])
+        if request and basis:
+            seen = Records(tx, SEEN)
+            entries = [*(seen.get(_key(request)) or []), *(entry.to_dict() for entry in basis)]
+            newest = {(entry["subject"], entry["field"]): entry for entry in entries}
+            seen.put(_key(request), list(newest.values()), [request, *facts])

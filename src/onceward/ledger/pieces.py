@@ -1,0 +1,182 @@
+"""What the adapters save for their frameworks. It is here so that forgetting reaches it without them.
+
+A piece is bytes that only its framework can read. One that is a message holds all but its text, which
+stands in the message's event and nowhere else.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+from onceward.core.events import Entry
+from onceward.ledger.keeper import Keeper
+from onceward.ledger.records import Records, linked, unlink
+from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.transaction import Transaction
+
+JSON = "json"
+TABLES = ("ow_pieces", "ow_checkpoints", "ow_checkpoint_writes")
+# Families of links: a message's event to those that it was drawn from, and to the tool calls that it is in.
+DRAWN = "drawn-message"
+CALLS = "tool-call"
+# Families of records: a LangGraph store's items, a thread's latest request, and what a model was shown.
+ITEMS, LATEST, SEEN, SHOWN = "store-item", "latest-request", "seen-facts", "shown-events"
+
+_NOT_CUT = -1
+_SHORTEST_QUOTE = 12
+_PIECES_A_READ = 200
+
+
+class Piece(NamedTuple):
+    key: str
+    encoding: str
+    body: bytes
+    refs: str = ""
+    source: str | None = None
+    cut: int | None = None
+    masked: int = 0
+
+    @classmethod
+    def of(cls, encoding: str, body: bytes, refs: Iterable[str] = ()) -> Self:
+        listed = " ".join(refs)
+        hashed = hashlib.blake2b(f"{encoding}\0{listed}\0".encode() + body, digest_size=15)
+        return cls(base64.urlsafe_b64encode(hashed.digest()).decode(), encoding, body, listed)
+
+    def without_text(self, event: Entry) -> Self:
+        text = _spelt(event.text, self.encoding)
+        cut = self.body.find(text) if text else _NOT_CUT
+        body = self.body if cut == _NOT_CUT else self.body[:cut] + self.body[cut + len(text) :]
+        return self._replace(body=body, source=event.id, cut=cut)
+
+    def with_text(self, event: Entry) -> Self:
+        text = _spelt(event.text, self.encoding)
+        return self._replace(body=self.body[: self.cut] + text + self.body[self.cut :])
+
+    @property
+    def is_cut(self) -> bool:
+        return self.cut not in (None, _NOT_CUT)
+
+
+COLUMNS = ", ".join(Piece._fields)
+
+
+def _spelt(text: str, encoding: str) -> bytes:
+    return (json.dumps(text, ensure_ascii=False)[1:-1] if encoding == JSON else text).encode()
+
+
+def save(tx: Transaction, owner: str, pieces: Iterable[Piece]) -> None:
+    tx.execute_many(
+        "INSERT INTO ow_pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (memory, owner, key) DO UPDATE "
+        "SET body = excluded.body, source = excluded.source, cut = excluded.cut, masked = excluded.masked",
+        [(tx.memory, owner, *piece) for piece in pieces],
+    )
+
+
+def stored(tx: Transaction, owner: str, keys: Iterable[str]) -> list[Piece]:
+    query = f"SELECT {COLUMNS} FROM ow_pieces WHERE memory = ? AND owner = ? AND key IN (...)"
+    return list(map(Piece._make, tx.look_up(query, tx.memory, owner, among=keys)))
+
+
+def whole(tx: Transaction, pieces: Sequence[Piece]) -> list[Piece]:
+    """These pieces with their text put back. One whose event is missing, as `verify` reports, is left out."""
+    events = tx.entries_by_id(piece.source for piece in pieces if piece.is_cut and piece.source)
+    return [
+        piece.with_text(events[piece.source]) if piece.is_cut and piece.source else piece
+        for piece in pieces
+        if not piece.is_cut or piece.source in events
+    ]
+
+
+def cut_texts(tx: Transaction, owner: str, ids: Iterable[str]) -> None:
+    """Cuts these events' text out of the other forms in which their messages were saved."""
+    query = f"SELECT owner, {COLUMNS} FROM ow_pieces WHERE memory = ? AND cut IS NULL AND source IN (...)"
+    found = [Piece(*rest) for own, *rest in tx.look_up(query, tx.memory, among=ids) if own == owner]
+    events = tx.entries_by_id(piece.source for piece in found if piece.source)
+    cut = (piece.without_text(events[piece.source]) for piece in found if piece.source in events)
+    save(tx, owner, (piece for piece in cut if piece.is_cut))
+
+
+def drop(tx: Transaction, owner: str) -> None:
+    for table in TABLES:
+        tx.execute(f"DELETE FROM {table} WHERE memory = ? AND owner = ?", tx.memory, owner)
+
+
+def _pages(tx: Transaction, condition: str = "") -> Iterator[list[tuple[str, Piece]]]:
+    query = (
+        f"SELECT owner, {COLUMNS} FROM ow_pieces WHERE memory = ? AND (owner, key) > (?, ?) {condition} "
+        f"ORDER BY owner, key LIMIT {_PIECES_A_READ}"
+    )
+    place = ("", "")
+    while rows := tx.rows(query, tx.memory, *place):
+        yield [(owner, Piece(*rest)) for owner, *rest in rows]
+        place = rows[-1][:2]
+
+
+class PieceKeeper(Keeper):
+    name = "checkpoints and sessions"
+
+    def events_drawn_from(self, tx: Transaction, ids: Collection[str]) -> Iterable[str]:
+        return linked(tx, DRAWN, ids)
+
+    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
+        ids = [entry.id for entry in entries]
+        for family in (DRAWN, CALLS):
+            unlink(tx, family, ids)
+        query = "SELECT owner FROM ow_pieces WHERE memory = ? AND source IN (...)"
+        owners = {owner for (owner,) in tx.look_up(query, tx.memory, among=ids)}
+        removed = self.forget_sources(tx, ids)
+        for owner in owners:
+            # With its last message go its summaries, and all else that a framework made of them.
+            query = "SELECT 1 FROM ow_pieces WHERE memory = ? AND owner = ? AND cut IS NOT NULL LIMIT 1"
+            if not tx.row(query, tx.memory, owner):
+                drop(tx, owner)
+        return removed + _mask_quotes(tx, {entry.text for entry in entries if entry.text}, owners)
+
+    def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
+        query = "DELETE FROM ow_pieces WHERE memory = ? AND source IN (...)"
+        return tx.execute_in(query, tx.memory, among=ids)
+
+    def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
+        ids = [entry.id for entry in entries]
+        # A model refuses a history that has a tool's result without its call.
+        calls = "SELECT source FROM ow_sources WHERE memory = ? AND family = ? AND key IN (...)"
+        tokens = [token for (token,) in tx.look_up(calls, tx.memory, CALLS, among=ids)]
+        self.forget_sources(tx, linked(tx, CALLS, tokens) - set(ids))
+        self.remove(tx, entries)
+        for family in (ITEMS, LATEST, SEEN, SHOWN):
+            Records(tx, family).delete(linked(tx, family, ids))
+
+    def verify(self, snapshot: Snapshot) -> Iterator[str]:
+        for page in _pages(snapshot, "AND masked = 0"):
+            for owner, piece in page:
+                restored = whole(snapshot, [piece])
+                if not restored:
+                    yield f"a message of {owner!r} has lost its event, {piece.source!r}"
+                elif not piece.key.endswith(
+                    Piece.of(piece.encoding, restored[0].body, piece.refs.split()).key
+                ):
+                    yield f"piece {piece.key} of {owner!r} differs from what was saved"
+
+
+def _mask_quotes(tx: Transaction, texts: set[str], owners: set[str]) -> int:
+    """Writes asterisks over these texts in the pieces that are no events. They stay readable."""
+    quotes = {_spelt(text, encoding) for text in texts for encoding in (JSON, "")}
+    long = sorted((quote for quote in quotes if len(quote) >= _SHORTEST_QUOTE), key=len, reverse=True)
+    # A word or two could be anyone's. They count as a whole MessagePack string, in their own thread.
+    short = [bytes([0xA0 + len(quote)]) + quote for quote in quotes if len(quote) < _SHORTEST_QUOTE]
+    masked = 0
+    for page in _pages(tx, "AND cut IS NULL AND length(body) > 0") if quotes else ():
+        joined = b"".join(piece.body for _, piece in page)
+        on_page = [quote for quote in long if quote in joined]
+        for owner, piece in page:
+            body = piece.body
+            for quote in on_page:
+                body = body.replace(quote, b"*" * len(quote))
+            for string in short if owner in owners and piece.encoding == "msgpack" else ():
+                body = body.replace(string, string[:1] + b"*" * (len(string) - 1))
+            if body != piece.body:
+                save(tx, owner, [piece._replace(body=body, masked=1)])
+                masked += 1
+    return masked
