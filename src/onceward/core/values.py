@@ -14,6 +14,7 @@ from onceward.core.errors import InvalidInput
 
 # orjson would turn these into JSON unasked, and they would not come back as they went in.
 _ONLY_JSON = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
 def check_text(value: object, what: str, limit: int = limits.TEXT_BYTES) -> str:
@@ -104,10 +105,12 @@ def _check_json(value: Any, what: str, depth: int) -> None:
 
 def canonical_json(value: Any) -> str:
     """One spelling for equal JSON values. Unlike orjson's, it is the same in every release."""
-    return json.dumps(_whole_floats_as_ints(value), sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(_whole_floats_as_ints(value))
 
 
 def _whole_floats_as_ints(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, Mapping):

@@ -107,14 +107,17 @@ class Reader:
 
     def find(self, subject: str, field: str) -> tuple[str, Fact | None]:
         """The status of a fact, and the fact if it is in force. Its basis is not looked at."""
+        status, rows = self._last(subject, field)
+        return status, self._in_force(rows)[0] if status == "in-force" else None
+
+    def _last(self, subject: str, field: str) -> tuple[str, Sequence[Head | Version]]:
         key = fact_key(subject, field)
         rows: Sequence[Head | Version] = (
             [head_of(self.tx, key)]
             if self.is_present
             else VERSIONS.where(self.tx, f"key = ? AND {_LAST_THEN}", key, *self._times)
         )
-        status = self.status(rows[0]) if rows else "unset"
-        return status, self._in_force(rows)[0] if status == "in-force" else None
+        return self.status(rows[0]) if rows else "unset", rows
 
     def select(self, subject: str | None, field: str | None, value: Any, page: Page) -> Selected:
         """The facts in force, by subject and field."""
@@ -179,13 +182,21 @@ class Reader:
         queue, moved = list(basis), []
         seen = set(queue)
         for entry in queue:
-            _, fact = self.find(entry.subject, entry.field)
-            if (version := fact.version if fact else 0) != entry.version:
+            status, rows = self._last(entry.subject, entry.field)
+            if (version := rows[0].version if status == "in-force" else 0) != entry.version:
                 moved.append(Moved(entry.subject, entry.field, entry.version, version))
-            elif fact:
-                queue += [deeper for deeper in _rests_on(fact) if deeper not in seen]
-                seen.update(_rests_on(fact))
+            elif version and self._may_have_basis(rows[0]):
+                rests_on = _rests_on(self._in_force(rows)[0])
+                queue += [deeper for deeper in rests_on if deeper not in seen]
+                seen.update(rests_on)
         return tuple(moved)
+
+    def _may_have_basis(self, row: Head | Version) -> bool:
+        """Most facts have none, and every attempt of an action asks, so this is cheaper than building one."""
+        stored = self.tx.value(
+            "SELECT fact FROM ow_events WHERE memory = ? AND seq = ?", self.tx.memory, row.seq
+        )
+        return stored is None or bool(load_json(stored).get("basis"))
 
 
 def _rests_on(fact: Fact) -> list[Basis]:
