@@ -179,6 +179,13 @@ def test_a_person_corrects_a_thought_and_the_turn_goes_on_from_there(memory):
     assert [event.text for event in memory.events(role="assistant")] == ["Refunded."]
 
 
+def test_a_correction_that_drops_an_actions_step_still_shows_that_it_was_done(memory):
+    model = ScriptedModel([call("refund", ORDER), "Refunded.", "Too late."])
+    agent = Agent(memory, model, actions=[refund_action([])])
+    agent.correct(agent.turn("Refund A-7.").id, step=1, thought="Do not refund.")
+    assert '"status": "completed"' in model.requests[2].messages[-1]["content"]
+
+
 def test_lessons_may_be_another_memorys_while_its_history_stays_sealed(store):
     team, own = store.memory("team"), store.memory("own")
     team.append("The valve code is 9931.")

@@ -82,12 +82,12 @@ def test_chat_streams_tells_what_the_ledger_says_and_survives_a_failure(cli, tmp
         "Hello again.",
     ]
     with ChatServer(answers) as server:
-        lines = "Ring it.\n/steps\nHello?\n/resume\n"
+        lines = "Ring it.\n/stpes\n/steps\nHello?\n/resume\n"
         done = cli("chat", "--no-embed", "--actions", "bells.py", *on(server), input=lines, status=2)
     assert all(request["stream"] for request in server.requests)
     assert done.stdout.startswith("It failed \\x1b[2J [b-9].\n1. ")
     assert done.stdout.endswith("Hello again.\n")
-    for told in ('ring {"bell": "big"}: unknown', "note (unshown-citation)", "error (auth)"):
+    for told in ('ring {"bell": "big"}: unknown', "note (unshown-citation)", "mean /steps", "error (auth)"):
         assert told in done.stderr
 
 

@@ -83,6 +83,12 @@ def test_another_sequence_of_calls_never_passes(calls):
     assert against(run(t2={"calls": calls})).verdict == "different"
 
 
+def test_the_report_tells_an_item_that_one_run_lacks_in_one_line():
+    calls = [{"purpose": "reply", "latency_ms": 5}, {"purpose": "retry", "latency_ms": 1}]
+    lines = comparison_lines(against(run(t2={"calls": calls}), exact=["calls.*.*"], excluded=["id"]))
+    assert '  hard: calls.1.purpose = "retry", latency_ms = 1 only in B' in lines
+
+
 def test_true_is_not_one_and_one_is_one_point_zero():
     a = run(t1={"intent": 1})
     assert [against(run(t1={"intent": value}), a).verdict for value in (1.0, True)] == [

@@ -239,6 +239,8 @@ def test_live_actions_get_random_keys_and_their_outcomes_are_served_afterwards()
             "equivalent",
             2,
         )
+    with pytest.raises(onceward.InvalidInput, match="give it with --actions"):
+        play(both, replay=recorded.turns)
     with pytest.raises(onceward.InvalidInput, match="never reach a live service"):
         play(both, refunding(), actions=actions, lockstep=recorded.turns, live_actions=True)
 

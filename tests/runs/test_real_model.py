@@ -4,11 +4,9 @@ import os
 
 import pytest
 
-from onceward.models import ChatRequest, ModelError, OpenAIChat
+from onceward.models import ChatRequest, ModelError, OpenAIChat, ScriptedModel
 from onceward.models.calling import Caller
-from onceward.runs.comparison import compare
-from onceward.runs.playing import play
-from onceward.runs.script import Script
+from onceward.runs import Script, compare, play
 
 URL = os.environ.get("ONCEWARD_TEST_MODEL_URL")
 pytestmark = [
@@ -45,19 +43,22 @@ def test_a_real_overflow_has_its_cause(on_text):
     assert raised.value.cause == "overflow"
 
 
-def test_another_seed_drifts_and_lockstep_and_replay_do_not():
+def test_another_seed_drifts_while_lockstep_stays_clean_and_catches_a_defect():
     turns = ["Tell me about pumps.", "And about valves?", "And about pipes?"]
     settings = {"ranker": "words", "without": ["tools", "recall"], "temperature": 1.0, "reply_tokens": 200}
     script = Script.parse({"clock": "2026-03-02", "turns": turns, **settings})
     brief = model(context_tokens=4096, extra={"stop": [".", ","]})
     reference = play(script, brief).turns
 
-    def against_reference(**options):
-        return compare(
-            *([turn.to_dict() for turn in run] for run in (reference, play(script, brief, **options).turns))
-        )
+    def defective(request):
+        if request.messages[-1]["content"] == turns[2]:
+            return ScriptedModel.call("recall", {"query": "pipes"})
+        return "Pipes." if request.messages[-1]["role"] == "tool" else brief.complete(request)
 
-    free, stepped = against_reference(seed=2), against_reference(seed=2, lockstep=reference)
+    free = compare(reference, play(script, brief, seed=2).turns)
     assert (free.first_drift in (2, 3), free.unattributed) == (True, 0)
-    assert (stepped.verdict, stepped.clean_turns, bool(stepped.tolerated)) == ("equivalent", 3, True)
-    assert against_reference(replay=reference).by_turn == ()
+    changed = ScriptedModel(defective, context_tokens=brief.context_tokens)
+    stepped = compare(reference, play(script, changed, seed=2, lockstep=reference).turns)
+    assert (stepped.clean_turns, stepped.first_hard, stepped.unattributed) == (3, 3, 0)
+    assert stepped.by_turn[0].turn < 3
+    assert compare(reference, play(script, replay=reference).turns).by_turn == ()

@@ -64,7 +64,13 @@ def _steps(turn: Turn) -> Iterator[Message]:
         yield Reply(thought, tuple(calls)).message()
         yield from ({"role": "tool", "tool_call_id": use.id, "content": use.result or ""} for use in uses)
         if not uses:
-            yield {"role": "user", "content": _GO_ON}
+            yield {"role": "user", "content": _go_on(turn)}
+
+
+def _go_on(turn: Turn) -> str:
+    """A correction drops steps, but not what they did, and the model must not believe otherwise."""
+    done = [{"action": op.action, "arguments": op.arguments, "status": op.status} for op in turn.operations]
+    return f"{_GO_ON} The actions of this turn so far, which stand: {json.dumps(done)}" if done else _GO_ON
 
 
 def fitted(request: ChatRequest, caller: Caller, keep: Sequence[str]) -> tuple[ChatRequest, int]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from onceward.actions import Action
 from onceward.agent import Agent
+from onceward.agent.action_tools import tool_of
 from onceward.core.errors import InvalidInput, StorageError
 from onceward.core.results import Note, to_plain
 from onceward.core.values import check_keys, check_name, check_whole
@@ -53,6 +54,10 @@ def play(
     check_keys(settings, SETTING_NAMES, "play")
     lockstep, replay = (None if trace is None else read_turns(trace) for trace in (lockstep, replay))
     reference = _reference(script, lockstep, replay, live_actions)
+    actions = tuple(actions)
+    ran = {dispatch.action for turn in reference for dispatch in turn.operations}
+    if absent := sorted(ran - {tool_of(action).name for action in actions}):
+        raise InvalidInput(f"the reference ran the action {absent[0]!r}; give it with --actions")
     if keep is not None and Path(keep).exists():
         raise InvalidInput(f"{keep} exists already; a run's store is kept only in a new file")
     pinned = script.settings.updated(reference[0].run.settings if reference else {}).updated(settings)
@@ -79,7 +84,7 @@ def play(
     )
     # A recorded failure has been waited for already.
     caller = Caller(model, sleep=lambda seconds: None) if served else model
-    player = _Player(script, run, pinned, caller, tuple(actions), live_actions, reference)
+    player = _Player(script, run, pinned, caller, actions, live_actions, reference)
     turns = player.play({"embedder": embedder, "reranker": reranker}, keep, on_turn or (lambda turn: None))
     return summarise(script, turns, tuple(_notes(served, turns, live_actions)))
 

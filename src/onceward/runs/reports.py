@@ -58,22 +58,31 @@ def _turn_lines(turn: ComparedTurn, numbers: list[int]) -> Iterator[str]:
     standing = "clean" if turn.clean else "downstream of drift" if turn.differences[0].path else "missing"
     yield f"turn{'s' if numbers[1:] else ''} {ranges(numbers)} ({standing})"
     for kind in ("hard", "unattributed"):
-        for difference in (found for found in turn.differences if found.kind == kind):
-            yield from _difference_lines(difference)
+        for _, alike in groupby((found for found in turn.differences if found.kind == kind), _lacking):
+            yield from _difference_lines(*alike)
     for kind in ("tolerated", "drift"):
         for why in dict.fromkeys(found.why for found in turn.differences if found.kind == kind):
             paths = [found.path for found in turn.differences if (found.kind, found.why) == (kind, why)]
             yield f"  {kind} ({why}): {', '.join(paths)}"
 
 
-def _difference_lines(difference: Difference) -> Iterator[str]:
+def _lacking(difference: Difference) -> object:
+    """The fields of one item that a run lacks are told together."""
+    parent = difference.path.rpartition(".")[0]
+    return (parent, difference.missing, difference.why) if parent and difference.missing else difference.path
+
+
+def _difference_lines(difference: Difference, *siblings: Difference) -> Iterator[str]:
     heading = f"  {difference.kind}: {difference.path or difference.why}"
     why = f" ({difference.why})" if difference.kind == "unattributed" else ""
     if not difference.path:
         yield heading
     elif difference.missing:
-        side, value = ("B", difference.b) if difference.missing == "a" else ("A", difference.a)
-        yield f"{heading} = {quoted(value)[:_VALUE_CHARACTERS]} only in {side}{why}"
+        side = "b" if difference.missing == "a" else "a"
+        value, *more = (quoted(getattr(each, side))[:_VALUE_CHARACTERS] for each in (difference, *siblings))
+        names = (each.path.rpartition(".")[2] for each in siblings)
+        beside = "".join(f", {name} = {value}" for name, value in zip(names, more, strict=True))
+        yield f"{heading} = {value}{beside} only in {side.upper()}{why}"
     else:
         yield heading + why
         yield from _values(difference)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from onceward.actions import Action, NotSent, Observe, Outcome, Refused, Undecided
-from onceward.core.errors import InvalidInput
 from onceward.core.values import digest
 from onceward.memory import Memory
 from onceward.runs.paths import equal
@@ -38,10 +37,6 @@ class StandIns:
     def enact(self, request: str, actions: Mapping[str, Action]) -> None:
         """Has the memory go through all that was recorded."""
         for dispatch in tuple(self._waiting):
-            if dispatch.action not in actions:
-                raise InvalidInput(
-                    f"the reference ran the action {dispatch.action!r}; give it with --actions"
-                )
             action = actions[dispatch.action]
             decided = action.observe.fills if action.observe else ()
             given = {**dispatch.arguments, **dispatch.ignored}

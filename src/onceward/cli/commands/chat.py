@@ -14,8 +14,9 @@ from onceward.cli.options import AsJson, Db, MemoryName, NoEmbed, open_memory
 from onceward.cli.output import safe, say, tell, tell_notes
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.filters import quoted
+from onceward.core.values import nearest
 from onceward.memory import Memory
-from onceward.tracing.turn import ToolUse, Turn
+from onceward.tracing.turn import Context, ToolUse, Turn
 
 _HELP = """\
 /steps            the last turn's thoughts, tool calls and results
@@ -23,6 +24,7 @@ _HELP = """\
 /resume           take it on, if it failed or was interrupted
 /correct N TEXT   put TEXT in place of its step N, and go on from there
 /quit             leave"""
+_ON_LAST_TURN = ("/steps", "/context", "/resume", "/correct")
 
 
 def command(
@@ -100,8 +102,10 @@ class _Conversation:
         try:
             if name == "/help":
                 tell(_HELP)
-            elif name in ("/steps", "/context", "/resume", "/correct"):
+            elif name in _ON_LAST_TURN:
                 self._on_last_turn(name, rest)
+            elif name.startswith("/") and (meant := nearest(name, (*_ON_LAST_TURN, "/help"), cutoff=0.8)):
+                raise InvalidInput(f"{name} was not sent; did you mean {meant}?")
             else:
                 self._take(partial(self._agent.turn, line, thread=self._thread))
         except (InvalidInput, Conflict, NotFound) as error:
@@ -114,7 +118,7 @@ class _Conversation:
         if name == "/steps":
             say("\n".join(_steps(turn)))
         elif name == "/context":
-            say(turn.context.text if turn.context else "it has no context")
+            say("\n".join(_shown(turn.context)) if turn.context else "it has no context")
         elif name == "/resume":
             if turn.status == "finished":
                 raise InvalidInput("the last turn is finished")
@@ -154,6 +158,11 @@ class _Conversation:
         # An action's status is told from the ledger, whatever the model goes on to say of it.
         ending = use.error or json.loads(use.result or "{}").get("status")
         tell(f"  {quoted(use.name)[1:-1]} {quoted(use.arguments)[:200]}" + (f": {ending}" if ending else ""))
+
+
+def _shown(context: Context) -> Iterator[str]:
+    yield context.text or "(nothing from memory)"
+    yield from (f"{message['role']}: {quoted(message.get('content'))}" for message in context.window)
 
 
 def _steps(turn: Turn) -> Iterator[str]:
