@@ -17,6 +17,7 @@ from onceward.server.endpoint import Effect
 from onceward.server.endpoints import ENDPOINTS
 from onceward.server.guard import LOGGED, Guard
 from onceward.server.http import authenticate, routes_for
+from onceward.server.inspector.routes import inspector_routes
 from onceward.server.mcp_server import OverHttp
 from onceward.server.problems import routing_problem
 from onceward.server.service import Service
@@ -24,8 +25,8 @@ from onceward.server.service import Service
 Lifespan = Callable[[], AbstractAsyncContextManager[object]]
 
 
-def api_app(service: Service) -> FastAPI:
-    """What `onceward serve` serves."""
+def api_app(service: Service, guest: str | None = None) -> FastAPI:
+    """What `onceward serve` serves. With a `guest` token, the inspector needs no sign-in."""
     document = cache(openapi.document)
 
     async def describe(request: Request) -> Response:
@@ -34,7 +35,7 @@ def api_app(service: Service) -> FastAPI:
     tools = OverHttp(service)
     routes = [*routes_for(ENDPOINTS.values(), service), Route("/openapi.json", describe)]
     routes.append(Route("/v1/memories/{memory}/mcp", tools))
-    return _assembled(service, routes, tools.running)
+    return _assembled(service, [*routes, *inspector_routes(service, guest)], tools.running)
 
 
 def mcp_app(service: Service, memory: str) -> FastAPI:

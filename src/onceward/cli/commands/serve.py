@@ -1,10 +1,16 @@
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from onceward.cli.options import Db, NoEmbed, open_store
+from onceward.cli.output import tell
 from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
-from onceward.core.errors import needs_extra
+from onceward.core.errors import InvalidInput, needs_extra
+from onceward.core.times import system_clock
 from onceward.ledger.cache import DEFAULT_CACHE_BYTES
 from onceward.server.settings import Settings
 
@@ -13,6 +19,9 @@ _MEGABYTE = 2**20
 
 def command(
     db: Db = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Serve example data in a throwaway store, with no sign-in.")
+    ] = False,
     host: Host = DEFAULTS.host,
     port: Port = DEFAULTS.port,
     allow_host: AllowedHosts = None,
@@ -30,7 +39,7 @@ def command(
     no_embed: NoEmbed = False,
     quiet: Quiet = False,
 ) -> None:
-    """Serve the HTTP API under /v1/, described at /openapi.json. The first start prints a token."""
+    """Serve the inspector, and the API under /v1/ (see /openapi.json). The first start prints a token."""
     with needs_extra("server", "The server"):
         from onceward.server.app import api_app
 
@@ -44,5 +53,25 @@ def command(
         sweep_seconds=sweep_seconds,
     )
     options: dict[str, Any] = {"embedder": None} if no_embed else {}
-    with open_store(db, create=True, cache_bytes=cache_mb * _MEGABYTE, **options) as store:
+    options["cache_bytes"] = cache_mb * _MEGABYTE
+    if demo:
+        if db not in (None, os.environ.get("ONCEWARD_DB")):
+            raise InvalidInput("--demo makes a store of its own, so it takes no --db")
+        _serve_demo(settings, options)
+        return
+    with open_store(db, create=True, **options) as store:
         serve(store, settings, api_app, "", quiet=quiet)
+
+
+def _serve_demo(settings: Settings, options: dict[str, Any]) -> None:
+    from onceward.server.app import api_app
+    from onceward.server.inspector.demo import MEMORIES, make_demo
+    from onceward.server.tokens import Tokens
+
+    with tempfile.TemporaryDirectory(prefix="onceward-demo-") as folder:
+        make_demo(path := Path(folder, "demo.db"), system_clock())
+        with open_store(str(path), **options) as store:
+            guest, _ = Tokens(store).create("demo", ["all"], memories=MEMORIES)
+            tell("Example data, deleted when the server stops. The inspector needs no sign-in.")
+            tell(f"A token for the API: {guest}")
+            serve(store, settings, partial(api_app, guest=guest), "/inspector/", quiet=True)
