@@ -5,6 +5,7 @@ import pytest
 
 import onceward
 from onceward.core.filters import EVERYTHING
+from onceward.ledger.transaction import Transaction
 from onceward.memory import parts_of
 from onceward.models import ScriptedModel
 from onceward.models.chat import ModelError
@@ -101,3 +102,23 @@ def test_bad_input_is_named(sqlite_memory, question, options, message):
 def test_a_query_cannot_give_a_part_that_its_result_lacks(sqlite_memory):
     with pytest.raises(onceward.InvalidInput, match="cannot give 'most'; it can give any"):
         sqlite_memory.query({"op": "count", "give": "most"})
+
+
+def test_a_question_about_no_fact_does_not_read_whole_histories(memory, monkeypatch):
+    fact = {"field": "status", "committed": True}
+    memory.extend(
+        {"kind": "status", "subject": "pump", "tags": ["T01"], "fact": {**fact, "value": f"mode{number}"}}
+        for number in range(200)
+    )
+    assert memory.ask("Was pump ever mode3?").value is True
+    read, entries_at = [], Transaction.entries_at
+
+    def counting(tx, seqs):
+        entries = entries_at(tx, seqs)
+        read.extend(entries)
+        return entries
+
+    monkeypatch.setattr(Transaction, "entries_at", counting)
+
+    assert memory.ask("How many events are tagged T01?").value == 200
+    assert 0 < len(read) < 100

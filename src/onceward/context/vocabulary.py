@@ -12,6 +12,7 @@ from onceward.core.filters import DATA_PREFIX, Condition, Contains, Filter, Scal
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.state import State
+from onceward.views.state.reading import last_values
 
 # Other words for a column. One is used only where no field has that name itself.
 _SYNONYMS = {
@@ -32,6 +33,9 @@ _UNSPOKEN = (
 UNITS = ("ms", "s", "sec", "seconds", "bytes")
 _MOST_JOINED_WORDS = 4
 _HISTORIES_TO_READ = 25
+# Of a subject that the question does not name. Any unknown word leads there, so it must stay cheap.
+_VERSIONS_TO_READ = 20
+_ALL_VERSIONS = 2**62
 
 
 @lru_cache(maxsize=4_096)
@@ -45,6 +49,7 @@ class Vocabulary:
         self.snapshot = snapshot
         self.state = state
         self._values: dict[str, list[tuple[str, Scalar]]] = {}
+        self._past_values: dict[str, list[Any]] = {}
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -134,7 +139,7 @@ class Vocabulary:
     def any_has_fact(self, subjects: list[str], field: str) -> bool:
         holders = {fact.subject for fact in self.state.facts(field=field, limit=_HISTORIES_TO_READ)}
         return not holders.isdisjoint(subjects) or any(
-            self.state.history(subject, field) for subject in subjects[:_HISTORIES_TO_READ]
+            last_values(self.snapshot, subject, field, 1) for subject in subjects[:_HISTORIES_TO_READ]
         )
 
     def fact_fields_named(self, phrase: str) -> list[str]:
@@ -158,9 +163,15 @@ class Vocabulary:
 
     def _values_once(self, field: str, phrase: str, subject: str | None) -> Iterator[Any]:
         yield from (self.state.schema or {}).get("properties", {}).get(field, {}).get("enum", ())
-        holders = [fact.subject for fact in self.state.facts(field=field, limit=_HISTORIES_TO_READ)]
-        for holder in [subject, *holders] if subject else holders:
-            yield from (fact.value for fact in self.state.history(holder, field))
+        if subject:
+            yield from last_values(self.snapshot, subject, field, _ALL_VERSIONS)
+        if field not in self._past_values:
+            self._past_values[field] = [
+                value
+                for fact in self.state.facts(field=field, limit=_HISTORIES_TO_READ)
+                for value in last_values(self.snapshot, fact.subject, field, _VERSIONS_TO_READ)
+            ]
+        yield from self._past_values[field]
 
 
 def _names(phrase: str, field: str, value: Any) -> bool:

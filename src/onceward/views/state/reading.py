@@ -215,6 +215,13 @@ def with_entries(tx: Transaction, rows: Sequence[Placed]) -> Iterable[tuple[Entr
     return zip(entries, rows, strict=True)
 
 
+def last_values(tx: Transaction, subject: str, field: str, versions: int) -> list[Any]:
+    """The values of a fact's last versions that are not void, oldest first."""
+    last = "key = ? AND moved = 0 AND void_seq IS NULL ORDER BY valid_from DESC, seq DESC LIMIT ?"
+    rows = VERSIONS.where(tx, last, fact_key(subject, field), versions)
+    return [load_json(entry.fact or "").get("value") for entry, _ in with_entries(tx, rows[::-1])]
+
+
 def named_facts(subject: str | None, field: str | None) -> tuple[str, list[str]]:
     """A condition on `ow_facts` and its parameters."""
     if subject is None:
