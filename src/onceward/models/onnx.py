@@ -162,15 +162,25 @@ def _fetch(source: str, file: str) -> str:
             raise FileNotFoundError(f"there is no file {folder / file}")
         return str(folder / file)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-
     # A copy that is here already is used as it is: no request, and no new revision under the same name.
-    cached = try_to_load_from_cache(source, file)
-    if isinstance(cached, str):
-        return cached
+    if cached := _in_hub_cache(source, file):
+        return str(cached)
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+
     # This fails at once with no network, where the download would try again for half a minute.
     get_hf_file_metadata(hf_hub_url(source, file))
     return str(hf_hub_download(source, file))
+
+
+def _in_hub_cache(source: str, file: str) -> Path | None:
+    """Looks in the hub's cache by its layout, since importing its client is a quarter of a short process."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE, f"models--{source.replace('/', '--')}")
+    if not (main := repository / "refs" / "main").is_file():
+        return None
+    path = repository / "snapshots" / main.read_text().strip() / file
+    return path if path.is_file() else None
 
 
 def _session(path: str) -> Any:
