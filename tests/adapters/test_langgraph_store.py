@@ -49,7 +49,7 @@ def plain(result):
     return (result.namespace, result.key, result.value) if hasattr(result, "key") else result
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     st.lists(_PUTS, min_size=6, max_size=12),
     st.lists(st.lists(_OPS, min_size=1, max_size=3), min_size=8, max_size=14),

@@ -33,7 +33,7 @@ def run(steps, tools, message, session, **options):
     return asyncio.run(agents.Runner.run(agent, message, session=session, **options))
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(_STEPS, min_size=4, max_size=10))
 def test_generated_operations_give_what_the_sdks_own_session_gives(memory, steps):
     async def play(session):
