@@ -47,7 +47,7 @@ def test_another_seed_drifts_while_lockstep_stays_clean_and_catches_a_defect():
     turns = ["Tell me about pumps.", "And about valves?", "And about pipes?"]
     settings = {"ranker": "words", "without": ["tools", "recall"], "temperature": 1.0, "reply_tokens": 200}
     script = Script.parse({"clock": "2026-03-02", "turns": turns, **settings})
-    brief = model(context_tokens=4096, extra={"stop": [".", ","]})
+    brief = model(context_tokens=4096, extra={"stop": [".", ",", " and", " that", " to", " of", " in"]})
     reference = play(script, brief).turns
 
     def defective(request):

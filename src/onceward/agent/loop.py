@@ -91,7 +91,7 @@ class Loop:
 
     def _gather(self, turn: Turn, sources: Iterable[str] = ()) -> None:
         self._turn, unshown = self._setup.gatherer.gather(turn, self._shares)
-        if self._shares.memory < self._setup.shares.memory:
+        if self._shares.memory < self._setup.shares.memory and not self._has_fallback("overflow"):
             self._note(
                 "small-context", f"the model's context leaves {self._shares.memory:,} tokens for memory"
             )
