@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime
+from uuid import UUID
 
 import pytest
 
@@ -70,6 +71,7 @@ def test_extend_is_all_or_nothing_across_batches(memory):
         ({"data": {"a": [float("nan")]}}, "data.a is nan"),
         ({"data": {"a": 2**70}}, "past 64 bits"),
         ({"data": {"a": date(2026, 1, 1)}}, "data.a is a date"),
+        ({"data": {"a": UUID(int=1)}}, "data.a is a UUID"),
         ({"data": {1: 2}}, "a key of data must be text"),
         ({"data": [1]}, "data must be a JSON object"),
         ({"text": "x", "tags": "red"}, "tags must be a list"),
@@ -151,3 +153,14 @@ def test_one_memory_can_be_filled_from_another(store):
         yield from store.memory("a").events()
 
     assert store.memory("b").extend(lazily()).added == 5000
+
+
+def test_a_key_that_only_one_event_of_a_large_batch_has_is_stored(memory):
+    events = [{"id": f"e{n}", "text": f"text {n}"} for n in range(95)]
+    events[41]["subject"], events[94]["tags"] = "pump-3", ["red"]
+
+    memory.extend(events)
+
+    stored = [event.native() for event in memory.events()]
+    added = ("at", "kind", "seq", "recorded_at")
+    assert [{key: value for key, value in line.items() if key not in added} for line in stored] == events

@@ -27,7 +27,8 @@ class Growing:
         """Makes room for this many rows in all."""
         if rows > len(self._buffer):
             size = len(self.array)
-            capacity = max(rows, size + size // 4)
+            # Spare room is free until it is written, and saves copying a large array for its next row.
+            capacity = max(rows + rows // 8, size + size // 4)
             buffer = np.zeros((capacity, *self._buffer.shape[1:]), self._buffer.dtype)
             buffer[:size] = self.array
             self._buffer, self.array = buffer, buffer[:size]

@@ -32,7 +32,7 @@ class Catalog:
         self._live = Growing(np.bool_)
         self._visible = Growing(np.bool_)
         self._in_time_order = True
-        self._latest = -(2**63)
+        self._latest = -(2**62)
         self._extent: tuple[int, int, int] | None = (0, 0, 0)
         self._columns: dict[str, Column] = {}
         # For each column, the runs not absorbed yet: their first seq, and their bytes if not stored.
@@ -86,10 +86,12 @@ class Catalog:
 
     def _absorb(self, outline: Outline, pieces: dict[str, bytes]) -> None:
         stored, visible = outline.sort != blocks.GONE, outline.sort == blocks.ORDINARY
-        if len(times := outline.at[stored]):
-            self._in_time_order &= bool(times[0] >= self._latest and (times[1:] >= times[:-1]).all())
-            self._latest = int(times[-1])
-        self._at.extend(outline.at)
+        # An event that is gone takes the time of the one before, so that times in order stay sorted.
+        latest = np.maximum.accumulate(np.where(stored, outline.at, self._latest))
+        at = np.where(stored, outline.at, latest)
+        self._in_time_order &= bool(at[0] >= self._latest and (at == latest).all())
+        self._latest = int(latest[-1])
+        self._at.extend(at)
         self._stored.extend(stored)
         self._live.extend(stored)
         self._visible.extend(visible)
@@ -132,13 +134,21 @@ class Catalog:
         mask: Mask = start.array.copy()
         for condition in where.conditions:
             mask &= self._passing(snapshot, condition)
-        if where.since:
-            mask &= self.at >= to_micros(where.since)
-        if where.until:
-            mask &= self.at < to_micros(where.until)
+        if where.since or where.until:
+            self._keep_within(mask, where)
         if where.after_seq:
             mask[: where.after_seq] = False
         return mask
+
+    def _keep_within(self, mask: Mask, where: Filter) -> None:
+        if where.since and self._in_time_order:
+            mask[: self.at.searchsorted(to_micros(where.since))] = False
+        elif where.since:
+            mask &= self.at >= to_micros(where.since)
+        if where.until and self._in_time_order:
+            mask[self.at.searchsorted(to_micros(where.until)) :] = False
+        elif where.until:
+            mask &= self.at < to_micros(where.until)
 
     def _passing(self, snapshot: "Snapshot", condition: Condition) -> Mask:
         if condition.op != "exists":
