@@ -13,6 +13,7 @@ from benchmarks.speed import plot, processes, reading, shortcuts, writing
 from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.measuring import Report
 
+_DOCS = Path(__file__).parents[2] / "docs"
 _PARTS = {
     "recall": reading.recall,
     "exact": reading.exact,
@@ -36,12 +37,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder that holds locomo/ and beam/")
     parser.add_argument(
-        "--cache", type=Path, required=True, help="a folder to keep the built stores in (5 GB)"
+        "--cache", type=Path, required=True, help="a folder to keep the built stores in (3 GB)"
     )
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS), help="the parts to run")
-    parser.add_argument(
-        "--plot", type=Path, default=Path(__file__).parents[2] / "docs" / "recall-latency.svg"
-    )
+    parser.add_argument("--write", action="store_true", help="put the figures and the plot into docs/")
     given = parser.parse_args()
     versions = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
     given.cache.mkdir(parents=True, exist_ok=True)
@@ -49,10 +48,15 @@ def main() -> None:
     for name in given.only:
         began = time.perf_counter()
         if latencies := _PARTS[name](corpus, given.cache, report):
-            plot.draw(latencies, given.plot)
+            plot.draw(latencies, (_DOCS if given.write else given.cache) / "recall-latency.svg")
         print(f"{name}: {time.perf_counter() - began:.0f} s", file=sys.stderr)
-    print(f"{report}\n\n{platform.system()} on {platform.machine()}, {os.cpu_count()} cores.")
-    print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {versions}.")
+    machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
+    software = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {versions}"
+    report.add(("Measured on", "With"), [(machine, software)])
+    print(report)
+    if given.write:
+        page = _DOCS / "benchmarks.md"
+        page.write_text(report.merged_into(page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 main()

@@ -46,14 +46,14 @@ class Corpus:
             np.save(stored, self.model.embed(self.sentences, purpose="document"))
         self._vectors = np.load(stored, mmap_mode="r").view(np.ndarray)
 
-    def events(self, count: int, seed: int = 0) -> Iterator[dict]:
+    def events(self, count: int) -> Iterator[dict]:
         """Threads between the two speakers of one chat, over two years. A turn has two or three sentences."""
-        chance = random.Random(seed)
+        chance = random.Random(0)
         step = timedelta(seconds=(END - START).total_seconds() // count)
         for number in range(count):
             thread, turn = divmod(number, _TURNS_A_THREAD)
             if not turn:
-                speakers = list(self._chats[(thread + seed) % len(self._chats)].items())
+                speakers = list(self._chats[thread % len(self._chats)].items())
             actor, said = speakers[turn % len(speakers)]
             event = {
                 "id": f"e{number}",

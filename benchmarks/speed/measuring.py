@@ -1,12 +1,14 @@
 """Timing that is fair to every contender, and the tables that report it."""
 
 import operator
+import re
 import statistics
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+_TARGET_HEADINGS = ("Work", "Target", "Measured", "Met")
 _TESTS = {"at least": operator.ge, "over": operator.gt, "at most": operator.le, "under": operator.lt}
 
 
@@ -48,8 +50,11 @@ def short(size: int) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
-    return "\n".join([lines[0], "|" + "---|" * len(headings), *lines[1:]])
+    return "\n".join([_row(headings), "|" + "---|" * len(headings), *map(_row, rows)])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 @dataclass
@@ -65,4 +70,16 @@ class Report:
         self.tables.append(table(headings, rows))
 
     def __str__(self) -> str:
-        return "\n\n".join([table(("Work", "Target", "Measured", "Met"), self.targets), *self.tables])
+        return "\n\n".join([table(_TARGET_HEADINGS, self.targets), *self.tables])
+
+    def merged_into(self, page: str) -> str:
+        """The page, with these figures in place of the tables and the targets' rows that begin alike."""
+        replacements = [(own, r"(?:\n\|.*)+") for own in self.tables] + [
+            (_row(row), "") for row in self.targets
+        ]
+        for new, rest in replacements:
+            start = new[: new.index("|", 1) + 1]
+            if not (old := re.search(rf"^{re.escape(start)}.*{rest}", page, re.MULTILINE)):
+                raise SystemExit(f"the page has no line that starts with {start}")
+            page = page[: old.start()] + new + page[old.end() :]
+        return page

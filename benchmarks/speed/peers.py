@@ -86,9 +86,14 @@ class Lance(Peer):
         self.table.create_index("user", config=Bitmap())
 
     def search(self, query):
+        return self._hybrid(query).where(f"user = '{USER}'").to_arrow()["text"].to_pylist()
+
+    def search_unfiltered(self, query: str) -> list[str]:
+        return self._hybrid(query).to_arrow()["text"].to_pylist()
+
+    def _hybrid(self, query: str):
         hybrid = self.table.search(query_type="hybrid").vector(self.corpus.query_vector(query)).text(query)
-        scoped = hybrid.distance_type("cosine").where(f"user = '{USER}'", prefilter=True)
-        return scoped.select(["id", "text"]).limit(HITS).to_arrow()["text"].to_pylist()
+        return hybrid.distance_type("cosine").select(["id", "text"]).limit(HITS)
 
 
 class Chroma(Peer):
@@ -150,7 +155,9 @@ class LangGraph(Peer):
         from langgraph.store.base import PutOp
 
         self._given = {event["text"]: vector for event, vector in zip(events, vectors, strict=True)}
-        self._store.batch([PutOp((USER,), event["id"], event) for event in events])
+        # A batch becomes one statement, and a very long one is slow.
+        for start in range(0, len(events), 250):
+            self._store.batch([PutOp((USER,), event["id"], event) for event in events[start : start + 250]])
 
     def search(self, query):
         return [item.value["text"] for item in self._store.search((USER,), query=query, limit=HITS)]

@@ -10,9 +10,10 @@ from benchmarks.speed.stores import SIZES
 _STYLES = {
     OURS: ("#0072b2", "o-"),
     END_TO_END: ("#0072b2", "o:"),
-    "LanceDB, hybrid": ("#d55e00", "s-"),
+    "LanceDB": ("#d55e00", "s-"),
+    "LanceDB" + UNFILTERED: ("#d55e00", "s:"),
     "Chroma": ("#009e73", "^-"),
-    UNFILTERED: ("#009e73", "^:"),
+    "Chroma" + UNFILTERED: ("#009e73", "^:"),
     "LangGraph SqliteStore": ("#cc79a7", "D-"),
     "Mem0": ("#555555", "v-"),
 }

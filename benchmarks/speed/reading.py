@@ -13,12 +13,12 @@ from benchmarks.speed.measuring import Report, figure, medians, ms, short
 from benchmarks.speed.peers import HITS, Chroma, Lance, LangGraph, Mem0
 from benchmarks.speed.stores import FACT, MEMORY, SIZES, STATISTIC
 
-OURS, END_TO_END, UNFILTERED = "Onceward", "Onceward, embedding the query too", "Chroma, no user filter"
+OURS, END_TO_END, UNFILTERED = "Onceward", "Onceward, embedding the query too", ", no user filter"
 QUESTIONS = 200
 _PEERS = {
-    "LanceDB, hybrid": (Lance, SIZES[:3]),
+    "LanceDB": (Lance, SIZES[:3]),
     "Chroma": (Chroma, SIZES[:3]),
-    "LangGraph SqliteStore": (LangGraph, SIZES[:3]),
+    "LangGraph SqliteStore": (LangGraph, SIZES[:2]),
     "Mem0": (Mem0, SIZES[:2]),
 }
 Latencies = dict[tuple[str, int], float]
@@ -44,20 +44,20 @@ def recall(corpus: Corpus, cache: Path, report: Report) -> Latencies:
             for size in sizes:
                 peer = stack.enter_context(closing(peer_type.filled(corpus, cache, size)))
                 searches[name, size] = peer.search
-                if isinstance(peer, Chroma):
-                    searches[UNFILTERED, size] = peer.search_unfiltered
+                if isinstance(peer, Chroma | Lance):
+                    searches[name + UNFILTERED, size] = peer.search_unfiltered
         for key, search in searches.items():
             if len(search(questions[0])) != HITS:
                 raise SystemExit(f"{key} did not return {HITS} hits")
-        medians(searches, questions, turn=QUESTIONS, turn_seconds=3)  # fills every cache
+        medians(searches, questions, turn=QUESTIONS, turn_seconds=2)  # fills every cache
         took = medians(searches, questions)
     crowd = took.pop(("crowd", SIZES[0]))
     for peer_name, size, times in (
-        ("LanceDB, hybrid", 10_000, 3),
-        ("LanceDB, hybrid", 100_000, 2),
+        ("LanceDB", 10_000, 3),
+        ("LanceDB", 100_000, 2),
         ("Mem0", 10_000, 50),
     ):
-        work = f"Recall at {short(size)} events, speed against {peer_name.partition(',')[0]}"
+        work = f"Recall at {short(size)} events, speed against {peer_name}"
         report.target(work, took[peer_name, size] / took[OURS, size], "at least", times, "×")
     report.target(
         "Recall at 1M, time against 100k", took[OURS, SIZES[3]] / took[OURS, SIZES[2]], "under", 8, "×"

@@ -15,7 +15,7 @@ from onceward.views.recall import kernels, vector_index
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_index import Probe, Scan, VectorIndex
 
-_QUESTIONS = 400
+_QUESTIONS = 300
 
 
 def shortcuts(corpus: Corpus, cache: Path, report: Report) -> None:
