@@ -63,8 +63,9 @@ def dump_json(value: Any, what: str) -> str:
     if len(encoded) > limits.JSON_BYTES:
         raise InvalidInput(f"{what} is {len(encoded):,} bytes of JSON; the limit is {limits.JSON_BYTES:,}")
     text = encoded.decode()
-    # orjson writes NaN as null and allows deep nesting, so walk the value when either may have happened.
-    if "null" in text or "\\u0000" in text or len(text) > 2 * limits.JSON_DEPTH:
+    # orjson writes NaN as null and a UUID as text, and allows deep nesting. The walk that says so is slow.
+    may_be_deep = len(text) > 2 * limits.JSON_DEPTH and text.count("[") + text.count("{") > limits.JSON_DEPTH
+    if may_be_deep or "\\u0000" in text or orjson.loads(encoded) != value:
         _check_json(value, what, 0)
     return text
 
