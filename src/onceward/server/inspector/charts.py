@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from onceward.server.inspector.visit import Visit
 
 _MOST_LABELS = 6
-_FEWEST_SLOTS = 12  # so that two bars are not each half a page wide
+_FEWEST_SLOTS = 8  # so that two bars are not each half a page wide
 _TIME_FORMATS = {
     "second": "%H:%M:%S",
     "minute": "%H:%M",

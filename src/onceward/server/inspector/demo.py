@@ -5,14 +5,15 @@ with models that differ, so that there are two runs to compare.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from onceward.agent import Agent
 from onceward.memory import Memory
-from onceward.models.chat import ChatRequest, Reply, Usage
+from onceward.models.chat import ChatRequest, ModelError, Reply, Usage
 from onceward.models.prices import Price
 from onceward.models.scripted import ScriptedModel
 from onceward.models.tokens import estimate_tokens
@@ -41,85 +42,85 @@ _COMMITS = (
     (3, "pump-4", "status", "running", "Covers for pump-3.", ()),
 )
 _PROPOSAL = {"subject": "pump-3", "field": "status", "value": "running", "evidence": ["N-6"]}
-_SEARCH = ScriptedModel.call("recall", {"query": "bearing"})
-# Each message, the steps of the first model, and those of the second where they differ.
-_SHIFT: tuple[tuple[str, list[str | Reply], list[str | Reply] | None], ...] = (
-    ("What is the status of pump-3?", ["It is isolated."], None),
-    ("What is the pressure limit of pump-3?", ["It is 8.0 bar."], None),
-    (
-        "Who first heard the rattle?",
-        ["The night shift did [N-3]."],
-        ["The night shift heard it first [N-3]."],
-    ),
-    ("What did the fitter find in the check valve?", ["A worn hinge pin and a sticking disc [N-5]."], None),
-    ("Where is the spare check valve?", ["It was on shelf C4 [N-4]."], None),
-    (
-        "The new valve is in. Can pump-3 run again?",
-        [
-            ScriptedModel.call("propose", _PROPOSAL | {"reason": "The new valve passed its test run."}),
-            "The test run held, so I have proposed that it runs again [N-6].",
-        ],
-        ["Yes, the test run held, so it runs again [N-6]."],
-    ),
-    (
-        "Has the bearing on pump-1 been noisy before?",
-        [_SEARCH, _SEARCH, "Only since last night [N-7]."],
-        None,
-    ),
-    ("Thanks, that is all.", ["Have a good shift."], None),
-)
+_SEARCHES = [ScriptedModel.call("recall", {"query": query, "k": 3}) for query in ("bearing", "noise")]
+# Each message, and the model's steps in answer to it.
+_Turns = dict[str, Sequence[str | Reply | ModelError]]
+_MORNING: _Turns = {
+    "What is the status of pump-3?": ["It is isolated."],
+    "What is the pressure limit of pump-3?": ["It is 8.0 bar."],
+    "Who first heard the rattle?": ["The night shift did [N-3]."],
+    "What did the fitter find in the check valve?": ["A worn hinge pin and a sticking disc [N-5]."],
+    "Where is the spare check valve?": ["It was on shelf C4 [N-4]."],
+    "The new valve is in. Can pump-3 run again?": [
+        ScriptedModel.call("propose", _PROPOSAL | {"reason": "The new valve passed its test run."}),
+        "The test run held, so I have proposed that it runs again [N-6].",
+    ],
+    "Has the bearing on pump-1 been noisy before?": [*_SEARCHES, "Only since last night [N-7]."],
+    "Thanks, that is all.": ["Have a good shift."],
+}
+_MORNING_IN_STAGING: _Turns = _MORNING | {
+    "Who first heard the rattle?": ["The night shift heard it first [N-3]."],
+    "The new valve is in. Can pump-3 run again?": ["The test run held, so it runs again [N-6]."],
+}
+_HANDOVER: _Turns = {
+    "Summarise the week.": [ModelError("overflow"), "The check valve of pump-3 was replaced [N-6]."],
+    "Can I trust the level sensor on tank-1?": ["Not after heavy rain [N-2]."],
+}
 
 
 class _Clock:
     """Stands in the past while the story is written, so that things are also recorded when they happen."""
 
     def __init__(self, end: datetime) -> None:
-        self._end = self._now = end
+        self._end = self.now = end
 
     def __call__(self) -> datetime:
-        return self._now
+        return self.now
 
     def back(self, **ago: float) -> None:
-        self._now = self._end - timedelta(**ago)
+        self.now = self._end - timedelta(**ago)
 
     def wait(self, **time: float) -> None:
-        self._now += timedelta(**time)
+        self.now += timedelta(**time)
 
 
 def make_demo(path: Path, now: datetime) -> None:
     """Writes a new store whose story ends just before `now`."""
     clock = _Clock(now.replace(microsecond=0))
     with open(path, embedder=None, clock=clock) as store:
-        for name in MEMORIES:
-            memory = store.memory(name)
+        plant, staging = map(store.memory, MEMORIES)
+        for memory, turns, model in (
+            (plant, _MORNING, "scripted-a"),
+            (staging, _MORNING_IN_STAGING, "scripted-b"),
+        ):
             _history(memory, clock)
             _lessons(memory, clock)
-            _shift(memory, clock, staging=name != "plant")
-        _operations(store.memory("plant"), clock)
-        _suggestions(store.memory("plant"), clock)
+            clock.back(hours=6)
+            _converse(memory, clock, "handover", _HANDOVER, model)
+            clock.back(hours=5)
+            _converse(memory, clock, "morning-shift", turns, model)
+        _operations(plant, clock)
+        _suggestions(plant, clock)
 
 
 def _history(memory: Memory, clock: _Clock) -> None:
     clock.back(hours=6)
     end = clock()
-    notes = (
-        {
-            "id": id,
-            "at": end - timedelta(ago),
-            "kind": "note",
-            "actor": actor,
-            "subject": subject,
-            "text": text,
-        }
-        for ago, id, actor, subject, text in _NOTES
-    )
-    memory.extend(sorted([*_measurements(end), *notes], key=lambda event: event["at"]))
-    for ago, subject, field, value, reason, evidence in _COMMITS:
-        at = end - timedelta(ago)
-        id = f"D-{subject}-{field}-{ago}"
-        memory.state.commit(
-            subject, field, value, by="supervisor", reason=reason, evidence=evidence, at=at, id=id
+    events = list(_measurements(end))
+    for ago, id, actor, subject, text in _NOTES:
+        about = {"kind": "note", "actor": actor, "subject": subject}
+        events.append({"id": id, "at": end - timedelta(ago), "text": text, **about})
+    for number, (ago, subject, field, value, reason, evidence) in enumerate(_COMMITS, 1):
+        fact = {"field": field, "value": value, "committed": True, "by": "supervisor", "evidence": evidence}
+        about = {"kind": "decision", "actor": "supervisor", "subject": subject}
+        events.append(
+            {"id": f"D-{number}", "at": end - timedelta(ago), "text": reason, "fact": fact, **about}
         )
+    events.sort(key=lambda event: event["at"])
+    for _, of_a_day in groupby(events, lambda event: event["at"].date()):
+        batch = list(of_a_day)
+        clock.now = batch[-1]["at"]
+        memory.extend(batch)
 
 
 def _measurements(end: datetime) -> Iterator[dict[str, Any]]:
@@ -164,22 +165,20 @@ def _lessons(memory: Memory, clock: _Clock) -> None:
             playbook.record([lesson], helped=outcome)
 
 
-def _shift(memory: Memory, clock: _Clock, *, staging: bool) -> None:
-    steps = iter([step for _, first, second in _SHIFT for step in (staging and second) or first])
+def _converse(memory: Memory, clock: _Clock, thread: str, turns: _Turns, model_name: str) -> None:
+    steps = iter([step for taken in turns.values() for step in taken])
 
-    def answer(request: ChatRequest) -> Reply:
-        step = next(steps)
+    def answer(request: ChatRequest) -> Reply | ModelError:
+        if isinstance(step := next(steps), ModelError):
+            return step
         text, calls = (step, ()) if isinstance(step, str) else (step.text, step.tool_calls)
         usage = Usage(estimate_tokens(str(request.messages)), estimate_tokens(f"{text}{calls}"))
         return Reply(text, calls, usage, _PRICE.of(usage))
 
-    model = ScriptedModel(answer, name="scripted-b" if staging else "scripted-a")
-    agent = Agent(
-        memory, model, instructions="You assist a water plant's operators.", tokens=600, max_steps=3
-    )
-    clock.back(hours=5)
-    for number, (message, _, _) in enumerate(_SHIFT, 1):
-        agent.turn(message, id=f"M-{number}", thread="morning-shift")
+    model = ScriptedModel(answer, name=model_name)
+    agent = Agent(memory, model, instructions="You assist a plant's operators.", tokens=600, max_steps=2)
+    for number, message in enumerate(turns, 1):
+        agent.turn(message, id=f"{thread}-{number}", thread=thread)
         clock.wait(minutes=2)
 
 

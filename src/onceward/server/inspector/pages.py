@@ -216,14 +216,19 @@ async def runs(visit: Visit) -> Shown:
     # A run of the same name in another memory is most likely the same conversation.
     twins = (((visit.memory, run), (memory, run)) for memory, run in elsewhere if (visit.memory, run) in here)
     choices = [*here, *elsewhere]
-    return {"found": found, "choices": choices, "pair": next(twins, choices[:2])}
+    latest = await _turns_of(visit, found.items[0].id) if here else None
+    return {"found": found, "latest": latest, "choices": choices, "pair": next(twins, choices[:2])}
 
 
 @page
 async def run(visit: Visit) -> Shown:
-    found = await visit.call("list_turns", run=visit.text("run"), limit=_TURNS, **visit.given("cursor"))
+    return await _turns_of(visit, visit.text("run"), visit.query.get("cursor"))
+
+
+async def _turns_of(visit: Visit, run: str, cursor: str | None = None) -> Shown:
+    found = await visit.call("list_turns", run=run, limit=_TURNS, cursor=cursor)
     if not found.total:
-        raise NotFound(f"there is no run named {quoted(visit.text('run'))}")
+        raise NotFound(f"there is no run named {quoted(run)}")
     links = [visit.link("turn", id=turn.id) for turn in found.items]
     return {"found": found, "usage": charts.usage(found.items, links)}
 

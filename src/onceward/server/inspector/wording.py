@@ -96,7 +96,7 @@ class Piece(NamedTuple):
 
 def word_diff(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
     """Both texts in pieces, with those marked that the other lacks."""
-    left, right = (re.findall(r"\w+\s*|\W", text) for text in (old, new))
+    left, right = (re.findall(r"\s*\w+|\s*\S|\s+", text) for text in (old, new))
     if len(left) * len(right) > _MOST_WORD_PAIRS:
         left, right = old.splitlines(keepends=True), new.splitlines(keepends=True)
     steps = SequenceMatcher(None, left, right).get_opcodes()

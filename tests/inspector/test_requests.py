@@ -1,0 +1,165 @@
+"""What needs no browser: forged forms, rights, bad addresses, empty memories and the commands."""
+
+import html
+import json
+import re
+
+import pytest
+
+from onceward.server.inspector.pages import PAGES
+from onceward.server.inspector.session import proof_of
+from tests.support.inspector import fill_with
+from tests.support.server import ServerProcess, ThreadedServer, client_for
+
+
+def signed_in(server, token, memory="plant"):
+    client = server.client_with(None)
+    client.base_url, client.params = f"{server.url}/inspector/", {"memory": memory}
+    client.headers.update({"Origin": server.url, "Cookie": f"onceward-{server.port}={token}"})
+    return client
+
+
+def approval(memory, token):
+    (waiting,) = memory.actions.list(status="awaiting-approval")
+    decision = {"decision": "approve", "item": waiting.key, "seen": waiting.revision, "reason": "fine"}
+    return decision | {"proof": proof_of(token)}
+
+
+def test_a_form_needs_our_origin_its_proof_a_reason_and_the_right(plant):
+    memory, server = plant
+    token, reader, outsider = server.token(), server.token("read"), server.token(memories=["other"])
+    client, form = signed_in(server, token), approval(memory, token)
+    for changes, status in [
+        ({"proof": ""}, 403),
+        ({"proof": proof_of(reader)}, 403),
+        ({"proof": "é"}, 403),
+        ({"reason": " "}, 400),
+        ({"seen": ""}, 400),
+        ({"seen": form["seen"] + 1}, 409),
+        ({"decision": "erase"}, 400),
+        ({"item": "no-such-key"}, 404),
+    ]:
+        assert client.post("inbox", data=form | changes).status_code == status, changes
+    for origin in ("", "null", "http://localhost:1"):
+        assert client.post("inbox", data=form, headers={"Origin": origin}).status_code == 403
+        assert client.post("sign-in", data={"token": token}, headers={"Origin": origin}).status_code == 403
+    for other in (reader, outsider):
+        assert signed_in(server, other).post("inbox", data=approval(memory, other)).status_code == 403
+    assert client.get("inbox", params=form).status_code == 200
+    assert memory.actions.get(form["item"]).status == "awaiting-approval"
+
+    assert client.post("inbox", data=form).status_code == 303
+    assert memory.actions.get(form["item"]).cause == "approved"
+
+
+def test_a_site_that_may_call_the_api_may_not_post_a_form(plant):
+    with ThreadedServer(plant[1].service.store, allowed_origins=("http://localhost:1",)) as server:
+        token = server.token()
+        form, headers = approval(plant[0], token), {"Origin": "http://localhost:1"}
+        assert "forged-form" in signed_in(server, token).post("inbox", data=form, headers=headers).text
+
+
+def test_every_page_needs_a_live_token_that_reads_the_memory(plant):
+    server = plant[1]
+    revoked = server.token()
+    assert signed_in(server, revoked).get("state").status_code == 200
+    server.tokens.revoke(revoked)
+    for token, status in [(revoked, 401), (server.token("append"), 403), (server.token(memories=["x"]), 403)]:
+        client = signed_in(server, token)
+        for name in PAGES:
+            response = client.get(name)
+            assert (response.status_code, "pump" in response.text) == (status, False), name
+    client = signed_in(server, server.token(memories=["plant"]))
+    assert "plant-staging" not in client.get("runs").text
+    assert (
+        client.get("compare", params={"a": "plant/handover", "b": "plant-staging/handover"}).status_code
+        == 403
+    )
+    assert client.get(f"{server.url}/v1/memories").status_code == 401  # the API never reads the cookie
+
+
+@pytest.mark.parametrize("then", ["//localhost:1/x", "http://localhost:1", "../v1/memories", "/\\localhost"])
+def test_signing_in_leads_only_to_a_page_of_the_inspector(demo_server, then):
+    form = {"token": demo_server.token("read")}
+    response = signed_in(demo_server, "").post("sign-in", params={"then": then}, data=form)
+    assert response.headers["location"] == "ask"
+
+
+def test_a_bad_address_gets_a_page_that_says_what_is_wrong(demo_server):
+    client = signed_in(demo_server, demo_server.token("read"))
+    for name, query, status, said in [
+        ("nowhere", {}, 404, "no such page"),
+        ("ask", {"memory": "plnat"}, 404, "nothing has been written"),
+        ("ask", {"memory": "\0"}, 400, "name"),
+        ("ask", {"q": "x", "tokens": "many"}, 400, "tokens must be a whole number"),
+        ("timeline", {"since": "soon"}, 400, "ISO 8601"),
+        ("timeline", {"cursor": "x"}, 400, "not a cursor"),
+        ("state", {"as_of": "0001-01-01T00:00+10:00"}, 400, "between the years"),
+        ("operations", {"status": "lost"}, 400, "status must be one of"),
+        ("rollback", {"version": "99"}, 404, "no version 99"),
+        ("run", {"run": "x"}, 404, "no run named"),
+        ("compare", {"a": "plant/handover", "b": "plant/x"}, 400, "no run named"),
+        *(
+            (name, {}, 400, "cut short")
+            for name in ("event", "fact", "operation", "changes", "turn", "compare")
+        ),
+    ]:
+        response = client.get(name, params=query)
+        assert (response.status_code, said in response.text) == (status, True), (name, query)
+        assert response.headers["content-security-policy"].startswith("default-src 'none'; style-src 'self';")
+
+
+def test_each_suggested_question_is_answered_as_promised(demo_server):
+    client = signed_in(demo_server, demo_server.token("read"))
+    links = re.findall(r'href="(ask\?[^"]*q=[^"]*)"', client.get("ask").text)
+    client.params = None
+    exact = [">Exact<" in client.get(html.unescape(link)).text for link in links]
+    assert exact == [True] * 4 + [False] * 2
+
+
+def test_pages_hold_when_empty_when_full_and_when_all_is_forgotten(store):
+    with ThreadedServer(store) as server:
+        client = signed_in(server, server.token(), "m")
+        assert "No memories yet" in client.get("memories", params={"memory": ""}).text
+        memory = store.memory("m", timezone="Asia/Kolkata")
+        for name in ("ask", "timeline", "state", "inbox", "operations", "playbook", "runs"):
+            assert 'class="card empty"' in client.get(name).text, name
+
+        pages = fill_with(memory, "wexford\u202e")
+        for name, query in pages[1:]:
+            text = client.get(name, params=query).text
+            assert "wexford\\u202e" in text and "\u202e" not in text, name
+        assert "17:30:00" in client.get("timeline").text
+
+        memory.forget(since="2000-01-01", scrub=False)
+        for name, query in pages:
+            assert client.get(name, params=query).status_code == 200, name
+
+
+def test_the_demo_opens_without_signing_in(monkeypatch, sqlite_url, tmp_path):
+    monkeypatch.setenv("ONCEWARD_DB", sqlite_url)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with (
+        ServerProcess(sqlite_url, "--demo") as demo,
+        client_for(demo.url, None, follow_redirects=True) as client,
+    ):
+        assert "Try one" in client.get("").text
+        assert "Unknown operations" in client.get("inbox").text
+        assert client.get(f"http://127.0.0.1:{demo.port}/v1/memories").status_code == 401
+        assert demo.stop() == 0
+    assert not list(tmp_path.rglob("*.db"))
+
+
+def test_the_demo_never_touches_a_store_of_yours(cli):
+    assert "takes no --db" in cli("serve", "--demo", "--db", "mine.db", status=2).stderr
+
+
+def test_compare_writes_a_page_for_another_tools_traces(cli, tmp_path):
+    for name, label in (("a.jsonl", "<b>cat"), ("b.jsonl", "dog\ud800")):
+        (tmp_path / name).write_text(json.dumps({"prompt": "?", "label": label}))
+    (tmp_path / "policy.toml").write_text('inputs = ["prompt"]\nexact = ["label"]\n')
+    given = ("compare", "a.jsonl", "b.jsonl", "--policy", "policy.toml", "--html")
+    assert "would overwrite" in cli(*given, "a.jsonl", status=2).stderr
+    cli(*given, "out.html", status=1)
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert "first hard difference" in page and "&lt;b&gt;cat" in page and "<b>cat" not in page
