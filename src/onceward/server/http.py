@@ -126,7 +126,7 @@ def _from_query(endpoint: Endpoint, query: list[tuple[str, str]]) -> dict[str, A
         elif name in given:
             raise InvalidInput(f"{name[:100]} is given twice in the query")
         else:
-            given[name] = text if kind == "string" else _parsed(text, name)
+            given[name] = text if kind == "string" else _parsed(text, f"{name} in the query")
     return given
 
 

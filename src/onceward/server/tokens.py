@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.times import from_micros, to_micros
@@ -127,6 +128,7 @@ class Tokens:
         )
 
 
+@lru_cache(maxsize=1_024)
 def _access(row: Row) -> Access:
     token_id, name, scope, *_ = row
     return Access(token_id, name, **{key: tuple(names) for key, names in load_json(scope).items()})
