@@ -3,7 +3,7 @@
 The loss is the cross-entropy of a softmax over each question's candidates, with a ridge penalty.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,8 @@ from onceward.views.recall.search import FINALISTS
 from onceward.views.recall.tokens import token_signals
 
 RIDGE = 1.0
+# Tokens say much of what these say, so `thorough` gives them less weight.
+LIKE_TOKENS = ("words", "window_words", "meaning", "window_meaning")
 Weights = dict[str, float]
 
 
@@ -40,9 +42,7 @@ def examples(chat: Chat, *, lexical: bool) -> list[Example]:
             if result.candidates is None:
                 continue
             ids = [entry.id for entry in result.snapshot.entries_at(result.candidates.events + 1)]
-        signals = dict(result.candidates.signals)
-        given = sum(weight * signals.pop(name) for name, weight in EXACT.items())
-        found.append(_example(chat, question, ids, signals, given))
+        found.append(_example(chat, question, ids, dict(result.candidates.signals)))
     return found
 
 
@@ -53,15 +53,14 @@ def thorough_examples(chat: Chat, hybrid: Weights) -> list[Example]:
             if result.candidates is None or "meaning" not in result.candidates.signals:
                 continue
             ranking = rank(result.snapshot, result.candidates, hybrid, FINALISTS, with_context=True)
-        signals = token_signals(parts.shared.embedder, result.question.gist, ranking.finalists)
-        ids = [finalist.entry.id for finalist in ranking.finalists]
-        found.append(
-            _example(chat, question, ids, {"score": ranking.parts.sum(axis=0), **signals}, np.zeros(len(ids)))
-        )
+        signals = dict(zip(ranking.names, ranking.signals, strict=True))
+        signals |= token_signals(parts.shared.embedder, result.question.gist, ranking.finalists)
+        found.append(_example(chat, question, [finalist.entry.id for finalist in ranking.finalists], signals))
     return found
 
 
-def _example(chat: Chat, question: dict, ids: list[str], signals: dict, given: np.ndarray) -> Example:
+def _example(chat: Chat, question: dict, ids: list[str], signals: dict) -> Example:
+    given = sum(weight * signals.pop(name) for name, weight in EXACT.items())
     evidence = set(question["evidence"])
     shares = np.array([event_id in evidence for event_id in ids]) / len(evidence)
     return Example(chat.name, list(signals), np.array(list(signals.values()), float).T, given, shares)
@@ -99,6 +98,16 @@ def fit(taught: list[Example]) -> Weights:
     return dict(zip(names, guess.tolist(), strict=True))
 
 
+def fit_thorough(taught: list[Example], hybrid: Weights) -> Weights:
+    """Three numbers are free: the weight of `tokens`, and a factor on each of two groups of the others."""
+    groups = ["tokens", "like tokens", "rest"]
+    start = hybrid | {"tokens": 1}
+    group_of = {name: 0 if name == "tokens" else 1 if name in LIKE_TOKENS else 2 for name in start}
+    grouping = np.array([start[name] * np.eye(3)[group_of[name]] for name in taught[0].names])
+    factors = fit([replace(e, names=groups, signals=e.signals @ grouping) for e in taught])
+    return {name: weight * factors[groups[group_of[name]]] for name, weight in start.items()}
+
+
 def fit_all(chats: list[Chat], held_out: list[str | None]) -> dict[str | None, dict[str, Weights]]:
     """For each name in `held_out`, the three sets of weights fitted without that chat."""
     hybrid, lexical = ([e for chat in chats for e in examples(chat, lexical=mode)] for mode in (False, True))
@@ -113,9 +122,7 @@ def fit_all(chats: list[Chat], held_out: list[str | None]) -> dict[str | None, d
         e for c in chats for e in thorough_examples(c, (fitted.get(c.name) or fitted[None])["HYBRID"])
     ]
     for name, sets in fitted.items():
-        added = fit([e for e in thorough if e.chat != name])
-        scale = added.pop("score")
-        sets["THOROUGH"] = {signal: weight / scale for signal, weight in added.items()}
+        sets["THOROUGH"] = fit_thorough([e for e in thorough if e.chat != name], sets["HYBRID"])
     return fitted
 
 

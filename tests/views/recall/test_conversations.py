@@ -1,6 +1,9 @@
 """What recall makes of speakers, dates and the turns around a turn."""
 
-from tests.support.embedders import ids
+import pytest
+
+import onceward
+from tests.support.embedders import WordEmbedder, ids
 
 
 def say(memory, thread, *turns, at=None):
@@ -79,3 +82,54 @@ def test_the_user_is_preferred_unless_the_question_is_about_the_assistant(sqlite
 
     assert ids(sqlite_memory.recall("What do I like for dinner?"))[0] == "user"
     assert ids(sqlite_memory.recall("What did you suggest for dinner?"))[0] == "assistant"
+
+
+def test_speakers_named_in_a_list_count_alike(sqlite_memory):
+    for actor in ("Ada", "Ben", "Cy"):
+        say(sqlite_memory, actor, (actor, actor, "I have been to Rome."))
+
+    def favour(query):
+        return {hit.event.id: hit.why.get("actor", 0) for hit in sqlite_memory.recall(query).hits}
+
+    both, one = favour("Have both Ada and Ben been to Rome?"), favour("Did Ada tell Ben about Rome?")
+
+    assert both["Ada"] == both["Ben"] > both["Cy"]
+    assert one["Ada"] > one["Ben"] > one["Cy"]
+
+
+def test_the_turns_of_a_named_day_are_offered_only_when_something_matches():
+    with onceward.open(":memory:", embedder=WordEmbedder(dimensions=2048)) as store:
+        memory = store.memory("m")
+        say(memory, "a", ("hope", "Ada", "Hoping to finish a book."), at="2025-01-05T12:00")
+        say(memory, "b", ("done", "Ada", "It is with the printer."), at="2025-05-05T12:00")
+        say(memory, "c", ("other", "Ada", "It is raining."), at="2025-07-05T12:00")
+
+        assert set(ids(memory.recall("Which book did Ada finish on 5 May 2025?"))) == {"done", "hope"}
+        assert not memory.recall("Which opera did Ada hear on 5 May 2025?").hits
+
+
+def test_a_question_that_asks_for_a_list_prefers_turns_with_names(sqlite_memory):
+    say(sqlite_memory, "a", ("named", "Ada", "I have read Emma."))
+    say(sqlite_memory, "b", ("vague", "Ada", "I have read lots."))
+
+    assert ids(sqlite_memory.recall("What novels has Ada read?")) == ["named", "vague"]
+
+
+@pytest.mark.parametrize(
+    ("query", "embedded"),
+    [
+        ("What does Ada cook for her son?", "What do I cook for my son?"),
+        ("Where have both Ada and Ben lived?", "Where have we lived?"),
+        ("Where is her bicycle?", "Where is her bicycle?"),
+    ],
+)
+def test_a_question_is_embedded_as_its_speaker_would_ask_it(query, embedded):
+    class Listening(WordEmbedder):
+        def embed(self, texts, *, purpose):
+            return super().embed(texts, purpose="document")
+
+    with onceward.open(":memory:", embedder=(embedder := Listening())) as store:
+        say(store.memory("m"), "a", ("1", "Ada", "Hello."), ("2", "Ben", "Good day."))
+        store.memory("m").recall(query)
+
+    assert embedded in embedder.texts

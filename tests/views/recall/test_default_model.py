@@ -61,7 +61,34 @@ def test_thorough_adds_its_signals(notes):
     recalled = notes.recall("Which password failed for the remote login?", thorough=True)
 
     assert (ids(recalled)[0], recalled.notes) == ("login", ())
-    assert recalled.hits[0].why["exchange_tokens"] > 0
+    assert recalled.hits[0].why["tokens"] > 0
+    assert sum(recalled.hits[0].why.values()) == pytest.approx(recalled.hits[0].score)
+
+
+@pytest.mark.parametrize("query", ["dentist", "dentist \u200b", "dentist " * 300])
+def test_thorough_copes_with_one_finalist_and_with_odd_queries(notes, query):
+    recalled = notes.recall(query, thorough=True, contains="Dentist")
+
+    assert (ids(recalled), recalled.notes) == (["dentist"], ())
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [("Wann kommt die Lieferung?", "de"), ("¿Dónde está el pasaporte?", "es"), ("fuite de la pompe", "fr")],
+)
+def test_other_languages_in_latin_script_are_served_too(embedder, query, wanted):
+    texts = {
+        "de": "Die Lieferung kommt am Montag",
+        "de-other": "Die Katze schläft auf dem Sofa",
+        "es": "El pasaporte está en el cajón",
+        "es-other": "El perro está en el jardín",
+        "fr": "La pompe a une fuite depuis hier",
+        "fr-other": "La porte de la cave est ouverte",
+    }
+    with onceward.open(":memory:", embedder=embedder) as store:
+        store.memory("m").extend({"id": name, "text": text} for name, text in texts.items())
+
+        assert ids(store.memory("m").recall(query))[0] == wanted
 
 
 def test_a_vector_does_not_depend_on_what_is_embedded_with_it(embedder):

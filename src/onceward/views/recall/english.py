@@ -20,8 +20,10 @@ STOP_WORDS = _words("""
 # A question uses them for the act of saying; the answer seldom does.
 SPEECH_WORDS = _words("""
     mention mentions mentioned say says said tell told discuss discussed talk talked conversation
-    conversations regarding according
+    conversations regarding according discussion
 """)
+
+FILLER = STOP_WORDS | SPEECH_WORDS
 
 FIRST_PERSON = _words("i me my mine myself we us our ours")
 SECOND_PERSON = _words("you your yours yourself")
@@ -33,7 +35,8 @@ TIME_WORDS = _words("""
 
 # What a question, in lower case, asks for.
 ASKS_WHEN = re.compile(
-    r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b|\bhow many (?:day|week|month|year)s"
+    r"^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b"
+    r"|\bhow many (?:day|week|month|year)s"
 )
 ASKS_AMOUNT = re.compile(r"^when\b|\bhow (?:many|much|long|old)\b")
 ASKS_NAME = re.compile(r"\b(?:where|who|whom|which|names?)\b")
@@ -45,6 +48,20 @@ ASKS_WHAT_ASSISTANT_SAID = re.compile(
     r"\b(?:did|have|had) you\b|\byou(?:'ve| had| have)? (?:said|told|gave|wrote|\w{3,}ed)\b"
     r"|\bthe assistant\b|\byour (?:\w+ )?(?:advice|answer|reply|suggestion|recommendation)"
 )
+
+# Once names have become "I", these make the question one that its speakers could have asked.
+AS_FIRST_PERSON = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\b(?:both )?I and I(?: both)?\b", "we"),
+        (r"\b(?:both )?I and my\b", "our"),
+        (r"\b([Dd]o)es(?= (?:I|we)\b)", r"\1"),
+        (r"\b([Hh]a)s(?= (?:I|we)\b)", r"\1ve"),
+        (r"\b[Ii]s(?= I\b)", "am"),
+        (r"\b(?:his|her)\b", "my"),
+    )
+)
+JOINS_NAMES = re.compile(r"\s*(?:,|&|,?\s*(?:and|or))\s*")
 
 # The forms that a stemmer cannot trace to their word. Those that are often another word are left out.
 _IRREGULAR = """
@@ -58,6 +75,6 @@ _IRREGULAR = """
     send sent, shoot shot, show shown, sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent,
     stand stood, steal stole stolen, swim swam, take took taken, teach taught, tell told, think thought,
     throw threw thrown, tooth teeth, understand understood, wake woke, wear wore worn, win won, woman women,
-    write wrote written
+    write wrote written, overheat overheated overheating
 """
 BASE_FORMS = {form: forms[0] for forms in map(str.split, _IRREGULAR.split(",")) for form in forms[1:]}

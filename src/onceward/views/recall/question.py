@@ -15,7 +15,6 @@ from onceward.views.recall.blocks import Trait
 from onceward.views.recall.terms import bare, compounds_in, folded, is_identifier, term_of, words_in
 from onceward.views.recall.turns import NAME_PART, Turns
 
-_FILLER = english.STOP_WORDS | english.SPEECH_WORDS
 _FOREVER = 2**62
 _MOST_WORDS_IN_A_NAME = 4
 _MOST_IDS = 64
@@ -49,7 +48,7 @@ class Question:
     identifiers: tuple[Identifier, ...]
     only_identifiers: bool
     ids: tuple[str, ...]  # what may be the id of an event
-    actors: tuple[list[int], ...]  # for each name, in order, the codes of the actors that go by it
+    actors: tuple[list[int], ...]  # for each name or list of names, in order, the codes of its actors
     name_terms: tuple[int, ...]
     periods: tuple[tuple[int, int], ...]
     has_topic: bool  # whether it says more than who and when
@@ -63,7 +62,7 @@ def read_question(query: str, snapshot: Snapshot, turns: Turns, now: datetime) -
     names = list(_names_in(undated, snapshot, turns))
     plain = folded(query).strip()
     # A speaker's turns seldom hold the speaker's name: they say "I". Bare keywords are taken as they are.
-    is_sentence = not _FILLER.isdisjoint(_words(plain))
+    is_sentence = not english.FILLER.isdisjoint(_words(plain))
     spoken = [name for name in names if is_sentence and not turns.speakers.isdisjoint(name.actors)]
     topic = _replace(undated, spoken, " ", " ")
     words, compounds = _telling_words(topic), compounds_in(folded(topic))
@@ -74,12 +73,12 @@ def read_question(query: str, snapshot: Snapshot, turns: Turns, now: datetime) -
     identifiers = _identifiers(query, words, compounds)
     explained = {word for identifier in identifiers for word in _words(folded(identifier.spelt))}
     return Question(
-        gist=" ".join(_replace(undated, spoken, "I", "my").split()) if words else query,
+        gist=_as_asked_by_speakers(undated, spoken) if words else query,
         terms=_terms(searched),
         identifiers=identifiers,
         only_identifiers=bool(identifiers) and explained.issuperset(words),
         ids=_possible_ids(query),
-        actors=tuple({tuple(name.actors): name.actors for name in names}.values()),
+        actors=_actors(undated, names),
         name_terms=_terms(named),
         periods=periods,
         has_topic=bool(set(words) - set(named)) or not (names or periods),
@@ -96,7 +95,7 @@ def _words(text: str) -> list[str]:
 def _telling_words(text: str) -> list[str]:
     """The words that are no filler. In capitals none is: "US", "IT"."""
     acronyms = () if text.isupper() else _ACRONYM.findall(text)
-    return [word for word in _words(folded(text)) if word not in _FILLER or word.upper() in acronyms]
+    return [word for word in _words(folded(text)) if word not in english.FILLER or word.upper() in acronyms]
 
 
 def _terms(words: list[str]) -> tuple[int, ...]:
@@ -127,7 +126,9 @@ def _names_in(query: str, snapshot: Snapshot, turns: Turns) -> Iterator[_Name]:
         for end in range(min(len(words), first + _MOST_WORDS_IN_A_NAME), first, -1):
             actors = turns.actors_named.get(tuple(words[first:end]))
             # "Will" is a name only with its capital, and not as the first word.
-            ordinary = end == first + 1 and word in _FILLER and (not first or parts[first][0].islower())
+            ordinary = (
+                end == first + 1 and word in english.FILLER and (not first or parts[first][0].islower())
+            )
             if actors and not ordinary:
                 yield _Name(parts[first].start(), parts[end - 1].end(), actors)
                 taken = end
@@ -141,6 +142,24 @@ def _replace(text: str, names: list[_Name], plain: str, possessive: str) -> str:
         pieces += [text[position : name.start], possessive if ending else plain]
         position = ending.end() if ending else name.end
     return "".join([*pieces, text[position:]])
+
+
+def _as_asked_by_speakers(query: str, speakers: list[_Name]) -> str:
+    gist = " ".join(_replace(query, speakers, "I", "my").split())
+    for pattern, replacement in english.AS_FIRST_PERSON if speakers else ():
+        gist = pattern.sub(replacement, gist)
+    return gist
+
+
+def _actors(query: str, names: list[_Name]) -> tuple[list[int], ...]:
+    """Names in a list, such as "Ada and Ben", count alike."""
+    groups: list[list[int]] = []
+    for number, name in enumerate(names):
+        if number and english.JOINS_NAMES.fullmatch(query, names[number - 1].end, name.start):
+            groups[-1] = groups[-1] + name.actors
+        else:
+            groups.append(name.actors)
+    return tuple({tuple(group): group for group in groups}.values())
 
 
 def _identifiers(query: str, words: list[str], compounds: list[str]) -> tuple[Identifier, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from onceward.views.recall.passages import spans_of
 from onceward.views.recall.results import Hit, Passage
 from onceward.views.recall.signals import Candidates
 
-# Not fitted: an event with the id asked for comes first, and one with the identifier before any without.
+# Not fitted: an event with the id asked for comes first, and an identifier outweighs a likeness.
 EXACT = {"id": 100.0, "identifier": 10.0}
 _RERANKER_RANGE = 9.0
 _MOST_PASSAGES = 3
@@ -35,26 +36,41 @@ class Finalist(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    """`parts[s, i]` is what the signal `names[s]` adds to the score of `finalists[i]`."""
+    """`signals[s, i]` is the value of the signal `names[s]` for `finalists[i]`."""
 
     finalists: Sequence[Finalist]
+    is_turn: Mask
     names: Sequence[str]
-    parts: Scores
+    signals: Scores
+    weights: Mapping[str, float]
 
     def adding(self, signals: Mapping[str, Scores], weights: Mapping[str, float]) -> "Ranking":
-        added = [weights[name] * values for name, values in signals.items()]
-        return replace(self, names=[*self.names, *signals], parts=np.vstack([self.parts, *added]))
+        """With more signals, and these weights for all of them."""
+        joined = np.vstack([self.signals, *signals.values()])
+        return replace(self, names=[*self.names, *signals], signals=joined, weights=weights)
 
     def hits(self, count: int) -> tuple[Hit, ...]:
-        best = np.argsort(-self.parts.sum(axis=0), kind="stable")[:count]
-        hits = []
-        for place, parts in zip(
-            best.tolist(), self.parts.T[best].astype(float).round(4).tolist(), strict=True
-        ):
-            why = {name: part for name, part in zip(self.names, parts, strict=True) if part}
-            finalist = self.finalists[place]
-            hits.append(Hit(finalist.entry.event(), round(sum(parts), 4), why, _passages(finalist)))
-        return tuple(sorted(hits, key=lambda hit: -hit.score))
+        parts = self._parts().T.astype(float).round(4)
+        scores = parts.sum(axis=1).round(4)
+        best = np.argsort(-scores, kind="stable")[:count]
+        return tuple(
+            Hit(
+                self.finalists[place].entry.event(),
+                score,
+                {name: part for name, part in zip(self.names, own, strict=True) if part},
+                _passages(self.finalists[place]),
+            )
+            for place, score, own in zip(
+                best.tolist(), scores[best].tolist(), parts[best].tolist(), strict=True
+            )
+        )
+
+    def _parts(self) -> Scores:
+        parts = self.signals * _factors(self.names, self.weights)[:, None]
+        if self.is_turn.all():
+            return parts
+        # An event that is no turn stood in for its neighbours, so all of that is its own words or meaning.
+        return np.where(self.is_turn, parts, _without_stand_ins(tuple(self.names)) @ parts)
 
 
 def rank(
@@ -67,10 +83,10 @@ def rank(
 ) -> Ranking:
     """The best `count` candidates; the later of two that are equal comes first."""
     names = list(candidates.signals)
-    factors = np.array([EXACT.get(name) or weights[name] for name in names], np.float32)
-    parts = np.array(list(candidates.signals.values()), np.float32) * factors[:, None]
-    at = snapshot.catalog.at[candidates.events]
-    best = np.lexsort((at, parts.sum(axis=0)))[::-1][:count]
+    signals = np.array(list(candidates.signals.values()), np.float32)
+    # Summed row by row: a matrix product may give equal columns unequal sums.
+    scores = (signals * _factors(names, weights)[:, None]).sum(axis=0)
+    best = np.lexsort((snapshot.catalog.at[candidates.events], scores))[::-1][:count]
     seqs = (candidates.events[best] + 1).tolist()
     earlier = (candidates.before[best] + 1).tolist() if with_context else [[]] * len(seqs)
     entries = {entry.seq: entry for entry in snapshot.entries_at(set(seqs).union(*earlier))}
@@ -78,17 +94,22 @@ def rank(
         Finalist(entries[seq], candidates.passage_scores[first:], [entries[turn] for turn in turns if turn])
         for seq, first, turns in zip(seqs, candidates.firsts[best].tolist(), earlier, strict=True)
     ]
-    return Ranking(finalists, names, _without_stand_ins(names, parts[:, best], ~candidates.is_turn[best]))
+    return Ranking(finalists, candidates.is_turn[best], names, signals[:, best], weights)
 
 
-def _without_stand_ins(names: list[str], parts: Scores, alone: Mask) -> Scores:
-    """An event that is no turn stood in for its neighbours, so all of that is its own words or meaning."""
-    if alone.any():
-        for row, name in enumerate(names):
-            if name.endswith(("_words", "_meaning")):
-                parts[names.index(name.rpartition("_")[2])] += parts[row] * alone
-                parts[row] *= ~alone
-    return parts
+def _factors(names: Sequence[str], weights: Mapping[str, float]) -> Scores:
+    return np.array([EXACT.get(name) or weights[name] for name in names], np.float32)
+
+
+def _family_of(name: str) -> str:
+    """`words` for `window_words`, and so on."""
+    return name.rpartition("_")[2] if name.endswith(("_words", "_meaning")) else name
+
+
+@cache
+def _without_stand_ins(names: tuple[str, ...]) -> Scores:
+    """The matrix that adds each signal to the head of its family."""
+    return np.array([[_family_of(name) == head for name in names] for head in names], np.float32)
 
 
 def _passages(finalist: Finalist) -> tuple[Passage, ...]:
@@ -106,7 +127,5 @@ def reranked(ranking: Ranking, reranker: Reranker, query: str) -> Ranking:
     """The reranker's order, below the exact matches."""
     scores = checked_scores(reranker, query, [finalist.best_text() for finalist in ranking.finalists])
     spread = (scores - scores.min()) / (np.ptp(scores) or 1)
-    exact = Ranking(
-        ranking.finalists, list(EXACT), ranking.parts[[ranking.names.index(name) for name in EXACT]]
-    )
-    return exact.adding({"reranker": spread.astype(np.float32)}, {"reranker": _RERANKER_RANGE})
+    weights = dict.fromkeys(ranking.names, 0.0) | {"reranker": _RERANKER_RANGE}
+    return ranking.adding({"reranker": spread.astype(np.float32)}, weights)

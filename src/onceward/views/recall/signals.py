@@ -89,7 +89,9 @@ def measure(search: Search, events: Positions) -> Candidates:
         lift = share_of_best(cosines - usual, best[field.own].max() - usual)
         # Until a passage has its vector, its words speak for its meaning.
         lift = np.where(search.meaning.vectors.has_vector(field.rows), lift, passage_scores)
-        signals |= _meaning_signals(search, field, field.by_event(np.maximum, lift))
+        meaning = field.by_event(np.maximum, lift)
+        signals["meaning"] = meaning[field.own]
+        signals["window_meaning"] = np.maximum(signals["meaning"], meaning[field.around].max(axis=0))
         passage_scores = (passage_scores + lift) / 2
     cues = search.cues
     signals |= {name: cue(events) for name, cue in (("actor", cues.actor), ("date", cues.date))}
@@ -107,10 +109,14 @@ def measure(search: Search, events: Positions) -> Candidates:
 
 def _relevant(search: Search, field: _Field, related: Mask, signals: dict[str, Scores]) -> Mask:
     """Priors only order events. To be returned, one must match, or be next to a turn that does."""
-    matches = related[field.own] | (signals["id"] + signals["identifier"] > 0)
+    matches = related[field.own] | related[field.around].any(axis=0)
+    matches |= signals["id"] + signals["identifier"] > 0
     if not search.question.has_topic:
         matches |= (signals["actor"] > 0.5) | (signals["date"] == 1)
-    return np.asarray(matches | related[field.around].any(axis=0))
+    elif matches.any():
+        # "What did she achieve in May?" shares little with its answer, but says where to look.
+        matches |= field.is_turn & (signals["date"] == 1)
+    return np.asarray(matches)
 
 
 def _word_signals(search: Search, field: _Field, words: Scores) -> dict[str, Scores]:
@@ -131,17 +137,6 @@ def _word_signals(search: Search, field: _Field, words: Scores) -> dict[str, Sco
     }
 
 
-def _meaning_signals(search: Search, field: _Field, meaning: Scores) -> dict[str, Scores]:
-    return {
-        "meaning": meaning[field.own],
-        "window_meaning": np.maximum(meaning[field.own], meaning[field.around].max(axis=0)),
-        "question_meaning": field.of_question(meaning),
-        "earlier_meaning": field.of_neighbour(meaning, TWO_BEFORE),
-        "reply_meaning": field.of_neighbour(meaning, AFTER),
-        "thread_meaning": _in_thread(search, field, meaning),
-    }
-
-
 def _in_thread(search: Search, field: _Field, values: Scores) -> Scores:
     # The answers to "which places has she seen?" lie in many threads, so the best thread must not take all.
     return values[field.own] if search.question.asks_several else field.best_in_thread(values)
@@ -156,6 +151,7 @@ def _priors(search: Search, field: _Field, events: Positions) -> dict[str, Score
     passages = np.minimum(search.text.passage_counts(events), _MOST_PASSAGES_PENALISED)
     return {
         "answer_form": form,
+        "listed_names": np.minimum(traits[Trait.NAMES] / 2, 1) * search.question.asks_several,
         "other_side": _by_other_side(search, events) * field.is_turn,
         "first_person": (mine - yours) / (mine + yours + 1) * field.is_turn,
         "asks": np.minimum(traits[Trait.QUESTIONS], 1) * field.is_turn,

@@ -109,4 +109,8 @@ def _stem(word: str) -> str:
     for first_character, spoken in _LANGUAGES:
         if word >= first_character:
             language = spoken
-    return str(_stemmers.stem[language](BASE_FORMS.get(word, word))) if language else word
+    if language is None:
+        return word
+    stem = _stemmers.stem[language]
+    # One pass leaves the cases of some Greek nouns with different stems.
+    return str(stem(stem(word)) if language == "greek" else stem(BASE_FORMS.get(word, word)))
