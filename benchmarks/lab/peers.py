@@ -2,9 +2,9 @@
 
     onceward lab canyon --system benchmarks/lab/peers.py:Mem0 --system benchmarks/lab/peers.py:LangGraph
 
-Neither has a count, an order of events or a commit, but both can list the records that match a filter. So each
-event is stored whole with flat keys to filter by, and the adapter works the answer out from all that match. It
-is handed each question in parts, and no model or embedder runs. `shown` is the records that it had to fetch.
+Both can list the records that match a filter. So each event is stored whole with flat keys to filter by,
+and the adapter does the counting, the ordering and the telling of commits from proposals. It reads each
+question in parts, and no model or embedder runs. `shown` is the records that it had to fetch.
 """
 
 import json

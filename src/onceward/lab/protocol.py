@@ -56,6 +56,7 @@ class Trial:
     def __init__(self, factory: Factory, folder: Path) -> None:
         self._factory = factory
         self._folder = folder
+        self._running = False
         self._start()
 
     def add(self, events: Sequence[Event]) -> None:
