@@ -142,10 +142,12 @@ def test_a_run_under_way_does_not_bring_back_what_was_forgotten(memory, copies):
 
     graph = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply").compile(Checkpointer(memory))
     say(graph, "hello", "m-1")
-    say(graph, SECRET, "m-2", durability="sync")
+    reply = say(graph, SECRET, "m-2", durability="sync")["messages"][-1]
+    graph.checkpointer.put_writes(graph.get_state(THREAD).parent_config, [("messages", [reply])], "late")
 
     assert texts(graph) == ["hello", "You said: hello"]
     assert copies(memory, "zebra") == 0
+    assert memory.verify().ok
 
 
 def test_what_a_memory_tool_showed_is_not_stored_as_news_and_is_forgotten_with_its_call(memory, copies):

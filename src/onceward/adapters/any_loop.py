@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from onceward.actions import Action
-from onceward.adapters.serving import Service, chooser
+from onceward.adapters.serving import Service, checked
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput
@@ -26,7 +26,7 @@ class Tools:
         by: str = "agent",
         tokens: int = 2000,
     ) -> None:
-        self._memory = chooser(memory, Memory)(None)
+        self._memory = checked(memory, Memory)
         self._service = Service(actions, tools, by, tokens)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 from onceward.actions import Action
 from onceward.adapters.recording import Requests, Said, tool_call
-from onceward.adapters.serving import Service, chooser
+from onceward.adapters.serving import Service, checked, chooser
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput, needs_extra
@@ -42,7 +42,7 @@ class Session:
     ) -> None:
         self.session_id = check_name(session_id, "session_id")
         self.session_settings = session_settings
-        self._memory = chooser(memory, Memory)(None)
+        self._memory = checked(memory, Memory)
         self._ledger = parts_of(self._memory).ledger
         self._owner = f"session:{session_id}"
         self._given = None if request_id is None else check_name(request_id, "request_id")

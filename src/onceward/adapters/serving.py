@@ -21,18 +21,18 @@ Chosen = TypeVar("Chosen")
 _LONGEST_QUESTION = 10_000
 
 
+def checked(value: object, kind: type[Chosen]) -> Chosen:
+    if not isinstance(value, kind):
+        found = f"{type(value).__module__}.{type(value).__name__}"
+        raise InvalidInput(f"this needs a {kind.__module__}.{kind.__name__}, not a {found}")
+    return value
+
+
 def chooser(given: Chosen | Callable[[Given], Chosen], kind: type[Chosen]) -> Callable[[Given], Chosen]:
     """Adapters take one memory or session, or a function that picks one for each run."""
-
-    def checked(value: object) -> Chosen:
-        if not isinstance(value, kind):
-            found = f"{type(value).__module__}.{type(value).__name__}"
-            raise InvalidInput(f"this needs a {kind.__module__}.{kind.__name__}, not a {found}")
-        return value
-
     if callable(given):
-        return lambda key: checked(given(key))
-    one = checked(given)
+        return lambda key: checked(given(key), kind)
+    one = checked(given, kind)
     return lambda _: one
 
 

@@ -16,7 +16,8 @@ from onceward.ledger.records import Records, linked, unlink
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
 
-JSON = "json"
+# Two encodings: a session's items, and the empty place of a message that must not be saved.
+JSON, GONE = "json", "gone"
 TABLES = ("ow_pieces", "ow_checkpoints", "ow_checkpoint_writes")
 # Families of links: a message's event to those that it was drawn from, and to the tool calls that it is in.
 DRAWN = "drawn-message"
@@ -69,7 +70,8 @@ def _spelt(text: str, encoding: str) -> bytes:
 def save(tx: Transaction, owner: str, pieces: Iterable[Piece]) -> None:
     tx.execute_many(
         "INSERT INTO ow_pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (memory, owner, key) DO UPDATE "
-        "SET body = excluded.body, source = excluded.source, cut = excluded.cut, masked = excluded.masked",
+        "SET encoding = excluded.encoding, body = excluded.body, "
+        "source = excluded.source, cut = excluded.cut, masked = excluded.masked",
         [(tx.memory, owner, *piece) for piece in pieces],
     )
 
@@ -149,7 +151,7 @@ class PieceKeeper(Keeper):
             Records(tx, family).delete(linked(tx, family, ids))
 
     def verify(self, snapshot: Snapshot) -> Iterator[str]:
-        for page in _pages(snapshot, "AND masked = 0"):
+        for page in _pages(snapshot, f"AND masked = 0 AND encoding <> '{GONE}'"):
             for owner, piece in page:
                 restored = whole(snapshot, [piece])
                 if not restored:

@@ -21,7 +21,7 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from onceward.adapters.serving import chooser
+from onceward.adapters.serving import checked
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Entry, Event
 from onceward.core.filters import leaves
@@ -56,7 +56,7 @@ class MemoryStore(BaseStore):
     """An update corrects the item's event, and a delete forgets every version. Values must be JSON."""
 
     def __init__(self, memory: Memory) -> None:
-        self._memory = chooser(memory, Memory)(None)
+        self._memory = checked(memory, Memory)
         self._ledger = parts_of(self._memory).ledger
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:

@@ -123,7 +123,7 @@ class Splitter:
         query = (
             "SELECT key, cut FROM ow_pieces WHERE memory = ? AND owner = ? AND masked = 0 AND key IN (...)"
         )
-        cuts = dict(tx.look_up(query, tx.memory, owner, among=self._pieces))
+        cuts: dict[str, int | None] = dict(tx.look_up(query, tx.memory, owner, among=self._pieces))
         new = [key for key in self._pieces if key not in cuts]
         said = {key: said_in(self._messages[key]) for key in new if key in self._messages}
         sources = {key: recorder.identify(each) for key, each in said.items() if each.id}
@@ -152,7 +152,8 @@ class Splitter:
                     pieces.save(tx, owner, [self._pieces[key].without_text(event)])
                     yield event.id
                 else:
-                    delete(tx, owner, [key])
+                    # Its place stays taken, or its node's write, which may arrive late, would save it.
+                    pieces.save(tx, owner, [Piece(key, pieces.GONE, b"")])
 
 
 def _is_list_of_records(value: Any) -> bool:
@@ -168,7 +169,7 @@ class Joiner:
 
     def value(self, key: str) -> Any:
         piece = self._pieces.get(key)
-        if piece is None:
+        if piece is None or piece.encoding == pieces.GONE:
             return FORGOTTEN
         if piece.encoding == _LIST:
             return [item for item in map(self.value, self._items(piece)) if item is not FORGOTTEN]
