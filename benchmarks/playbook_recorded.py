@@ -15,12 +15,13 @@ from onceward.cli.output import say_table
 from onceward.formats.reading import read_records
 from onceward.models import ScriptedModel
 from onceward.playbook.guards import find_placeholder, fingerprint
+from onceward.tasks.results.reading import read_results
 
 SCORERS = {"MathEquationBalancer": "equation", "GameOf24": "game-of-24"}
 
 
 def audit_row(file: Path) -> tuple[object, ...]:
-    report = tasks.audit(tasks.read_results(file), scorer=scorer_of(file))
+    report = tasks.audit(file, scorer=scorer_of(file))
     changed = "-" if report.wrong_changed_sheet is None else f"{report.wrong_changed_sheet}/{report.wrong}"
     collapses = ",".join(map(str, report.collapses)) or "-"
     return (
@@ -35,7 +36,7 @@ def audit_row(file: Path) -> tuple[object, ...]:
 
 def play_through_guards(file: Path) -> str:
     """A guarded run whose generator and curator say what was recorded."""
-    results, at = tasks.read_results(file), [0]
+    results, at = read_results(file), [0]
 
     def recorded(request):
         result = results[at[0]]
@@ -48,7 +49,7 @@ def play_through_guards(file: Path) -> str:
     admitted = [n for n, row in enumerate(rows) if row["steps"][-1]["new_cheatsheet"]]
     wrong = sum(not rows[n]["onceward"]["correct"] for n in admitted)
     placeholders = sum(bool(find_placeholder(row["final_cheatsheet"])) for row in rows)
-    collapses = set(admitted) & set(tasks.audit(results, scorer=scorer_of(file)).collapses)
+    collapses = set(admitted) & set(tasks.audit(file, scorer=scorer_of(file)).collapses)
     return (
         f"{len(admitted)} of {len(rows)} sheets admitted: {wrong} from wrong answers, "
         f"{placeholders} with a placeholder, {len(collapses)} collapses"
@@ -57,7 +58,7 @@ def play_through_guards(file: Path) -> str:
 
 def repeat_retrieval(file: Path, embeddings: Path) -> str:
     settings = tasks.Settings(approach="retrieval", embeddings=embeddings)
-    ours = run(tasks.read_results(file), ScriptedModel(lambda request: "An attempt."), settings)
+    ours = run(read_results(file), ScriptedModel(lambda request: "An attempt."), settings)
     theirs = [record.value for record in read_records(file)]
     same = sum(chosen(a) == chosen(b) for a, b in zip(ours[1:], theirs[1:], strict=True))
     return f"the same top 3, in order, on {same} of {len(ours) - 1} rows"
@@ -99,8 +100,8 @@ def main() -> None:
         if "Cumulative" in file.name:
             print(f"\n{name(file)} through the guards: {play_through_guards(file)}")
             for control in file.parent.glob(f"{file.name.partition('_')[0]}_Empty*.jsonl"):
-                a, b = tasks.read_results(file), tasks.read_results(control)
-                print(f"A is that run, B is {name(control)}\n{tasks.compare(a, b, scorer=scorer_of(file))}")
+                comparison = tasks.compare(file, control, scorer=scorer_of(file))
+                print(f"A is that run, B is {name(control)}\n{comparison}")
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ class Parts:
     def keepers(self) -> list[Keeper]:
         """All that forgetting, erasing, retention and `verify` must reach."""
         from onceward.actions.keeper import ActionsKeeper
-        from onceward.playbook import PlaybookKeeper
+        from onceward.playbook.keeper import PlaybookKeeper
         from onceward.tracing import TraceKeeper
 
         return [

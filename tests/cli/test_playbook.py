@@ -7,6 +7,7 @@ def test_a_person_reviews_decides_and_goes_back(cli, sqlite_memory):
 
     sqlite_memory.playbook.propose([{"op": "add", "text": "Use \x1b[31mmetres."}], by="model", hold=True)
     assert "Use \\x1b[31mmetres." in playbook("show", "--status", "pending").stdout
+    assert "status: pending" in playbook("show", "L1").stdout
     assert "look at it again" in playbook("approve", "L1", "--expect", "7", status=2).stderr
     playbook("approve", "L1", "--by", "ana", "--expect", "1")
     assert "L1: pending -> active, approved" in playbook("diff").stdout

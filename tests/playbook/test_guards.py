@@ -52,5 +52,20 @@ def test_a_small_edit_that_changes_the_meaning_is_no_duplicate(other):
     )
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("(x + y) * z", "x + y * z"),
+        ("x != y", "x = y"),
+        ("√x", "x"),
+        ("half the base", "the base"),
+        ("minus the base", "the base"),
+    ],
+)
+def test_another_formula_is_no_duplicate(first, second):
+    lesson = "For the area of any such figure, use {} and check against a sketch"
+    assert not near_duplicates(words(lesson.format(first)), words(lesson.format(second)))
+
+
 def test_tasks_that_differ_in_where_the_spaces_fall_are_different_tasks():
     assert fingerprint("1 11 11 13") != fingerprint("11 1 11 13")

@@ -85,6 +85,22 @@ def test_a_near_duplicate_merges_and_confirms(book):
     assert (ruling.outcome, lesson.trust, lesson.sources) == ("merged", "verified", ("t1", "t2"))
 
 
+def test_a_persons_lesson_keeps_its_own_words_and_expiry_over_a_near_duplicate(book, clock):
+    add(book, "Convert all lengths to rough metres before adding them.")
+    assert (book.add(UNITS, by="ana").text, active(book)) == (UNITS, ["L2"])
+    assert book.add(UNITS, by="ana").id == "L2"
+    tomorrow = clock.now + timedelta(days=1)
+    assert book.add(UNITS, by="ana", expires_at=tomorrow).expires_at == tomorrow
+    assert (book.add(UNITS, by="ana").expires_at, active(book)) == (None, ["L4"])
+
+
+def test_a_revision_that_repeats_another_lesson_merges_with_it(book):
+    add(book, UNITS)
+    add(book, DATES)
+    change(book, "revise", ["L2"], UNITS)
+    assert [lesson.replaces for lesson in book.lessons()] == [("L2", "L1")]
+
+
 def test_a_merger_takes_over_sources_and_record(playbook):
     add(playbook, UNITS, sources=["t1"])
     add(playbook, DATES, sources=["t2"])

@@ -128,12 +128,12 @@ def test_only_a_lesson_that_was_used_takes_the_blame_and_is_retired(solve, solve
 
 
 @pytest.mark.parametrize("approach", REMEMBERING)
-def test_a_repeated_task_is_shown_nothing_that_was_made_from_itself(solve, approach):
-    one, two, three = sums(3)
+@pytest.mark.parametrize("again", [Task("What is 2 plus 7000?"), Task("What is 2 plus 7,000?", id="t2")])
+def test_a_repeated_task_is_shown_nothing_that_was_made_from_itself(solve, approach, again):
     model = adder(
         curator=lambda prompt: "Coming task" in prompt and f"<cheatsheet>{_echo(prompt)}</cheatsheet>"
     )
-    rows = solve([one, two, three, Task(two.input, two.target)], model, approach=approach)
+    rows = solve([*sums(3), again], model, approach=approach)
     assert "number 2" in prompts(model)[2] or "sum 2." in prompts(model)[2]
     assert "number 2" not in prompts(model)[3]
     assert "sum 2." not in prompts(model)[3]
@@ -186,6 +186,8 @@ def test_templates_are_filled_once_so_that_a_task_cannot_use_a_placeholder(solve
         ({"approach": "retrieval", "guards": True}, "guards is for"),
         ({"approach": "cumulativ"}, "unknown approach"),
         ({"scorer": "game-of-24"}, "cannot score task 1"),
+        ({"max_tokens": 10**6}, "no room for a prompt"),
+        ({"initial_sheet": "Good.\n\n[Previous content preserved]"}, "the initial sheet, at '.Previous"),
         ({"rounds": 0}, "rounds must be"),
     ],
 )

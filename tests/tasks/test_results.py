@@ -3,7 +3,6 @@ import pytest
 from onceward import InvalidInput
 from onceward.tasks import audit, compare
 from onceward.tasks.results.comparing import sign_test
-from onceward.tasks.results.reading import parse_result
 from tests.support.tasks import adder, current, sums
 
 LONG = "A method worth keeping. " * 5
@@ -14,15 +13,13 @@ def recorded(answers, sheets=None, *, rewritten=True):
     """Rows as Dynamic Cheatsheet writes them. The right answer is always 1."""
     sheets = sheets or [None] * len(answers)
     return [
-        parse_result(
-            {
-                "input": f"Task {n}",
-                "target": "1",
-                "final_answer": answer,
-                "final_cheatsheet": sheet,
-                "steps": [{"current_cheatsheet": before, "new_cheatsheet": sheet if rewritten else None}],
-            }
-        )
+        {
+            "input": f"Task {n}",
+            "target": "1",
+            "final_answer": answer,
+            "final_cheatsheet": sheet,
+            "steps": [{"current_cheatsheet": before, "new_cheatsheet": sheet if rewritten else None}],
+        }
         for n, (answer, sheet, before) in enumerate(zip(answers, sheets, ["(empty)", *sheets], strict=False))
     ]
 
@@ -42,7 +39,7 @@ def test_raw_pairs_are_a_fallback_only_in_a_run_that_curates():
 
 def test_our_own_results_audit_with_their_labels(solve):
     model = adder(wrong=[1], curator=lambda prompt: current(prompt) == 2 and "No.")
-    report = audit([parse_result(row) for row in solve(sums(3), model, approach="cumulative")])
+    report = audit(solve(sums(3), model, approach="cumulative"))
     assert (report.correct, report.fallback_rows, report.wrong_changed_sheet) == (2, (1,), 1)
 
 
@@ -63,6 +60,6 @@ def test_rows_pair_by_task_and_what_is_left_out_is_said():
 @pytest.mark.parametrize(("gate", "notes"), [("verifier", ["gated-on-targets"]), ("none", [])])
 def test_a_comparison_says_when_only_one_side_was_gated_on_targets(solve, gate, notes):
     runs = solve(sums(2), adder(), gate=gate), solve(sums(2), adder(), approach="none", name="control")
-    result = compare(*([parse_result(row) for row in rows] for rows in runs))
+    result = compare(*runs)
     assert [note.cause for note in result.notes] == notes
     assert (result.a.cost.calls, result.b.cost.calls) == (4, 2)

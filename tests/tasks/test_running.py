@@ -6,7 +6,6 @@ import onceward
 from onceward import tasks
 from onceward.models import ModelError, Reply
 from onceward.tasks import Sandbox, Settings, Task
-from onceward.tasks.results.reading import parse_result
 from onceward.tasks.settings import APPROACHES
 from tests.support.tasks import ByNumber, adder, causes, current, prompts, sums
 
@@ -57,9 +56,36 @@ def test_resuming_with_other_settings_is_refused_by_name(solve, changes, named):
 
 
 def test_a_failing_server_stops_the_run_and_costs_no_task(solve):
-    with pytest.raises(ModelError, match="1 tasks are stored"):
+    with pytest.raises(ModelError, match="Tasks stored: 1 of 2"):
         solve(sums(2), adder(generator=lambda prompt: current(prompt) == 2 and ModelError("auth")))
     assert [row["onceward"]["correct"] for row in solve(sums(2), adder())] == [True, True]
+
+
+def test_a_run_that_ended_no_task_can_begin_again_with_other_settings(solve):
+    mistyped = adder(generator=lambda prompt: ModelError("unknown-model"), name="typo")
+    with pytest.raises(ModelError):
+        solve(sums(1), mistyped, approach="cumulative", initial_sheet="Tip number 0")
+    (row,) = solve(sums(1), adder(), approach="cumulative")
+    assert (row["onceward"]["model"], row["final_cheatsheet"]) == ("scripted", "Tip number 1")
+
+
+def test_a_run_that_another_process_began_again_stores_nothing_under_the_new_settings(solve):
+    def overtake(prompt):
+        with pytest.raises(Stopped):
+            solve(sums(1), stopping_at(1), approach="cumulative")
+
+    with pytest.raises(onceward.Conflict, match="another process"):
+        solve(sums(1), adder(generator=overtake), approach="none")
+
+
+def test_the_summary_tells_the_generators_failure_from_the_curators(solver):
+    cut = ModelError("cut-off", partial=Reply("So"))
+    model = adder(generator=lambda prompt: current(prompt) == 2 and cut, curator=lambda prompt: cut)
+    notes = tasks.solve(solver, sums(3), model, run="r").notes
+    assert [note.message.split(": ")[:2] for note in notes if note.cause == "cut-off"] == [
+        ["3 of 3 rows, first row 0", "the curator proposed nothing"],
+        ["1 of 3 rows, first row 1", "the generator failed"],
+    ]
 
 
 def test_a_cut_off_answer_is_a_labelled_wrong_answer(solve):
@@ -98,6 +124,18 @@ def test_validation_does_not_undo_what_a_person_did_meanwhile(solve, solver):
     assert (causes(rows[1]), len(solver.playbook.lessons())) == (["not-rolled-back"], 3)
 
 
+def test_lessons_that_wait_for_approval_are_not_validated_or_rolled_back(solve, solver):
+    solve(sums(3), model := adder(), gate="approval", validation=sums(1, start=50))
+    assert list(map(current, prompts(model))) == [50, 1, 2, 3]
+    assert len(solver.playbook.pending()) == 3
+
+
+def test_an_earlier_run_of_another_kind_of_task_is_refused(solve):
+    earlier = [{"input": "Which is larger?", "final_answer": "7"}]
+    with pytest.raises(onceward.InvalidInput, match="cannot score the earlier run's task 1"):
+        solve([Task("2 ? 2 = 4")], adder(), scorer="equation", continue_from=earlier)
+
+
 def test_a_validation_set_must_be_held_out(solve):
     with pytest.raises(onceward.InvalidInput, match="must be held out"):
         solve(sums(2), adder(), validation=sums(1))
@@ -110,7 +148,7 @@ def test_a_run_continues_from_a_results_file_with_its_sheet(solve):
         "target": "7002",
         "final_answer": "7002",
     }
-    earlier = [parse_result(row | {"final_output": "7002", "final_cheatsheet": "Tip number 99"})]
+    earlier = [row | {"final_output": "7002", "final_cheatsheet": "Tip number 99"}]
     rows = solve(sums(3), model := adder(), approach="cumulative", continue_from=earlier)
     assert list(map(current, prompts(model))) == [1, 3]
     assert rows[-1]["final_cheatsheet"] == "Tip number 99; Tip number 1; Tip number 3"

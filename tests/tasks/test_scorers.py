@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onceward import InvalidInput
-from onceward.tasks import Task, read_tasks
+from onceward.tasks import Task
 from onceward.tasks.arithmetic import tokens_of, value_of
 from onceward.tasks.prompts import answer_in
 from onceward.tasks.scorers import find_scorer
+from onceward.tasks.task import read_tasks
 
 PLANETS = "Which is largest?\n(A) Mars\n(B) Jupiter\n(C) Venus"
 
@@ -23,6 +24,7 @@ PLANETS = "Which is largest?\n(A) Mars\n(B) Jupiter\n(C) Venus"
             ["25", " $25$ ", "\\boxed{25}", "25.0", "25."],
             ["2.5", "-25", "25 or 26", None],
         ),
+        ("exact", "?", "0.5", [".5", "+.50"], ["5", "-.5", "e5"]),
         ("exact", "?", "1200", ["1,200"], ["12,00", "1.200"]),
         ("exact", "?", "2.2E+01", ["22", "２２"], ["2²"]),
         ("exact", "?", "Cafe\u0301", ["café"], ["cafe"]),

@@ -28,14 +28,11 @@ class Change:
     warning: bool = False
 
 
-def parse_change(given: Change | Mapping[str, Any]) -> Change:
+def parse_change(given: Mapping[str, Any]) -> Change:
     """A checked change. A key set to None counts as absent, as models write them."""
-    names = [field.name for field in fields(Change)]
-    if isinstance(given, Change):
-        given = {name: getattr(given, name) for name in names}
     if not isinstance(given, Mapping):
         raise InvalidInput(f"a change must be an object, not {type(given).__name__}")
-    check_keys(given, names, "a change")
+    check_keys(given, [field.name for field in fields(Change)], "a change")
     keys = {name: value for name, value in given.items() if value is not None}
     op, ids, warning = keys.get("op"), keys.get("ids", ()), keys.get("warning", False)
     if op not in OPS:

@@ -42,7 +42,7 @@ def _record(lesson: Lesson) -> float:
 
 def _word_overlap(task: str, lessons: Sequence[Lesson]) -> list[float]:
     """The cosine between sets of words, each weighted by its rarity among the lessons."""
-    asked, sets = set(words(task)), [set(words(lesson.text)) for lesson in lessons]
+    asked, sets = set(words(task)) - {"(", ")"}, [set(words(lesson.text)) for lesson in lessons]
     counts = Counter(word for found in sets for word in found)
     weight = {word: math.log(1 + len(sets) / count) ** 2 for word, count in counts.items()}
 

@@ -1,7 +1,7 @@
 """Which proposed changes enter the playbook, and with what trust."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -31,7 +31,7 @@ class Grounds:
         return "approved" if self.approved else "verified" if self.verdict else "unverified"
 
 
-def rule_on(book: Book, given: Change | Mapping[str, Any], grounds: Grounds) -> Ruling:
+def rule_on(book: Book, given: Mapping[str, Any], grounds: Grounds) -> Ruling:
     """Applies, holds or rejects one change."""
     try:
         change = parse_change(given)
@@ -43,18 +43,17 @@ def rule_on(book: Book, given: Change | Mapping[str, Any], grounds: Grounds) -> 
     twin = None if kind == "withdrawal" else _twin(book, change.text, kind, grounds)
     if twin and twin.status in ("rejected", "retired"):
         return _rejected(f"already-{twin.status}", f"it repeats {twin.id}, which was {twin.status}")
-    if twin and (change.op == "add" or (twin.status, twin.replaces) == ("pending", change.ids)):
+    if twin and _adds_nothing(change, twin, grounds):
         return _merge_into(book, twin, grounds)
+    if twin and twin.status == "active" and twin.id not in change.ids:
+        change = replace(change, ids=(*change.ids, twin.id))
     held = _reason_to_hold(book, change, grounds)
     if kind == "withdrawal" and not held:
         for lesson_id in change.ids:
             book.stand(lesson_id, "withdrawn", change.reason)
         return Ruling("withdrawn", change.ids[0])
     text = change.reason if kind == "withdrawal" else change.text
-    expiries = [expiry for lesson_id in change.ids if (expiry := book.lessons[lesson_id].expires_at)]
-    lesson = book.create(
-        text, kind, grounds.trust, change.ids, grounds.expires_at or min(expiries, default=None)
-    )
+    lesson = book.create(text, kind, grounds.trust, change.ids, _expiry(book, change, grounds))
     book.credit(lesson.id, grounds.sources, grounds.task_fingerprint)
     if held:
         book.stand(lesson.id, "pending", change.reason)
@@ -123,6 +122,19 @@ def _twin(book: Book, text: str, kind: Kind, grounds: Grounds) -> Lesson | None:
         and (lesson.text == text or near_duplicates(new_words, words(lesson.text)))
     ]
     return min(twins, key=lambda lesson: statuses.index(lesson.status), default=None)
+
+
+def _adds_nothing(change: Change, twin: Lesson, grounds: Grounds) -> bool:
+    if grounds.approved:
+        # A person approves their own words, never a model's that come close.
+        return (twin.text, twin.expires_at) == (change.text, grounds.expires_at)
+    return change.op == "add" or (twin.status, twin.replaces) == ("pending", change.ids)
+
+
+def _expiry(book: Book, change: Change, grounds: Grounds) -> datetime | None:
+    if grounds.expires_at or grounds.approved:
+        return grounds.expires_at
+    return min(filter(None, (book.lessons[old].expires_at for old in change.ids)), default=None)
 
 
 def _merge_into(book: Book, twin: Lesson, grounds: Grounds) -> Ruling:

@@ -28,11 +28,12 @@ _PLACEHOLDER = re.compile(
     ),
     re.IGNORECASE | re.MULTILINE,
 )
-_TOKEN = re.compile(r"[\u3040-\u9fff]|\d+(?:\.\d+)?|[^\W\d\u3040-\u9fff]+|[-+*/^%<>=≤≥≠]")
+_TOKEN = re.compile(r"[\u3040-\u9fff]|\d+(?:\.\d+)?|[^\W\d\u3040-\u9fff]+|!=|[-+*/^%<>=≤≥≠×÷−√&|~()]")
 _FILLER = frozenset("a an the it its this that is are be to please always you your should".split())  # noqa: SIM905
 # Adding one of these to a sentence changes what it says. "t" is what is left of "don't".
 _TURNS = frozenset(
-    "no not never t cannot avoid without unless except only if when rarely non 不 没 别 勿".split()  # noqa: SIM905
+    """no not never t cannot avoid without unless except only if when rarely non nor neither 不 没 别 勿
+    half twice double square squared minus negative zero one two three ten""".split()  # noqa: SIM905
 )
 _NEAR = 0.85
 
@@ -52,7 +53,7 @@ def words(text: str) -> list[str]:
 
 
 def _inflected(word: str) -> bool:
-    return len(word) > 3 and not word.endswith("ss")
+    return len(word) > 3 and not word.endswith(("ss", "us"))
 
 
 def near_duplicates(first: list[str], second: list[str]) -> bool:

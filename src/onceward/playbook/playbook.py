@@ -16,7 +16,7 @@ from onceward.models.embedding import Embedder
 from onceward.models.tokens import TokenCounter
 from onceward.playbook import choosing, gate, versions
 from onceward.playbook.book import VERSIONS, Book
-from onceward.playbook.changes import Change, check_ids, check_words
+from onceward.playbook.changes import check_ids, check_words
 from onceward.playbook.curator import curate
 from onceward.playbook.guards import fingerprint
 from onceward.playbook.lessons import Diff, History, Lesson, Lessons, Proposal, Selection, Status
@@ -51,7 +51,7 @@ class Playbook:
         usable = [lesson for lesson in live if lesson.id not in own]
         notes, similarity = [], None
         if withheld := len(live) - len(usable):
-            notes.append(Note("same-task", f"{withheld:,} lessons made from this same task were withheld"))
+            notes.append(Note("same-task", f"lessons made from this same task were withheld: {withheld:,}"))
         if self._embedder and len(usable) > 1:
             try:
                 similarity = choosing.similarities(self._ledger, self._embedder, task, usable)
@@ -65,7 +65,7 @@ class Playbook:
 
     def propose(
         self,
-        changes: Sequence[Change | Mapping[str, Any]],
+        changes: Sequence[Mapping[str, Any]],
         *,
         by: str,
         task: str | None = None,
@@ -130,13 +130,14 @@ class Playbook:
         expiry = None if expires_at is None else parse_time(expires_at, self._ledger.zone, "expires_at")
         grounds = gate.Grounds(check_ids(sources, "sources"), expires_at=expiry, approved=True)
         with self._ledger.write():
-            (ruling,) = self._rule([Change("add", text, warning=warning)], grounds, "add", by).rulings
+            change = {"op": "add", "text": text, "warning": warning}
+            (ruling,) = self._rule([change], grounds, "add", by).rulings
             if ruling.lesson is None:
                 raise InvalidInput(f"the lesson was not added: {ruling.message}")
             return self.get(ruling.lesson)
 
     def _rule(
-        self, changes: Sequence[Change | Mapping[str, Any]], grounds: gate.Grounds, action: str, by: str
+        self, changes: Sequence[Mapping[str, Any]], grounds: gate.Grounds, action: str, by: str
     ) -> Proposal:
         with self._ledger.write() as tx:
             book = Book(tx, action, check_name(by, "by"))

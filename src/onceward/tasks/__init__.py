@@ -3,21 +3,9 @@
 from onceward.tasks.results.auditing import audit
 from onceward.tasks.results.comparing import compare
 from onceward.tasks.results.exporting import export
-from onceward.tasks.results.reading import read_results
 from onceward.tasks.running import Run, solve
 from onceward.tasks.sandbox import Sandbox
 from onceward.tasks.settings import Settings
-from onceward.tasks.task import Task, read_tasks
+from onceward.tasks.task import Task
 
-__all__ = [
-    "Run",
-    "Sandbox",
-    "Settings",
-    "Task",
-    "audit",
-    "compare",
-    "export",
-    "read_results",
-    "read_tasks",
-    "solve",
-]
+__all__ = ["Run", "Sandbox", "Settings", "Task", "audit", "compare", "export", "solve"]

@@ -40,7 +40,8 @@ class Cost:
             return "unknown"
         known = self.input_tokens is not None and self.output_tokens is not None
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out" if known else "tokens unknown"
-        return f"{self.calls} calls, {tokens}, {'price unknown' if self.usd is None else f'${self.usd:.4f}'}"
+        price = "price unknown" if self.usd is None else f"${self.usd:.4f}"
+        return f"{self.calls} call{'s' * (self.calls != 1)}, {tokens}, {price}"
 
 
 UNKNOWN_COST = Cost(None, None, None, None)
@@ -142,9 +143,8 @@ class Journal:
         """Drops what was forgotten since the rows were read, so that it reaches no later prompt."""
         with self.ledger.read() as tx:
             if tx.epoch != self._epoch:
-                done = self.header.done
+                self._check_alone(self.header.done)
                 self.reload()
-                self._check_alone(done)
 
     def sheet(self, key: str | None) -> str | None:
         with self.ledger.read() as tx:
@@ -160,11 +160,12 @@ class Journal:
         return (key, initial) if initial else (None, "")
 
     def begin(self, settings: dict[str, Any], initial_sheet: str | None) -> None:
+        """Takes the place of any run of this name that has not ended a task."""
         with self.ledger.write() as tx:
-            if Records(tx, _RUNS).get(self.key):
+            if (stored := Records(tx, _RUNS).get(self.key)) and stored["done"]:
                 raise Conflict(f"another process has just begun the run {self.name!r}")
-            self.header.settings = settings
-            write_sheets(tx, {sheet_key(self.key, 0, 0): initial_sheet} if initial_sheet else {})
+            self.header = Header(self.name, settings)
+            write_sheets(tx, {sheet_key(self.key, 0, 0): initial_sheet or ""})
             self.save_header()
 
     def append(self, row: Row, sheets: Mapping[str, str]) -> None:
@@ -193,5 +194,5 @@ class Journal:
     def _check_alone(self, done: int) -> None:
         with self.ledger.read() as tx:
             stored = Records(tx, _RUNS).get(self.key)
-        if not stored or stored["done"] != done:
+        if not stored or (stored["done"], stored["settings"]) != (done, self.header.settings):
             raise Conflict(f"another process is working on the run {self.name!r}, or has erased it")

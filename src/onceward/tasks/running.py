@@ -1,8 +1,9 @@
 """Working through a list of tasks. Each is stored when it ends, so a run resumes where it stopped."""
 
 import random
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -19,17 +20,17 @@ from onceward.tasks.approaches.pairs import FullHistory, Retrieval
 from onceward.tasks.approaches.sheets import Cumulative, Synthesis
 from onceward.tasks.journal import Cost, Journal, Step, chained
 from onceward.tasks.nearest import Neighbours
-from onceward.tasks.results.reading import Result
+from onceward.tasks.results.reading import Result, read_results
 from onceward.tasks.scorers import check_fit, doubts_about_targets, find_scorer
 from onceward.tasks.settings import RETRIEVING_APPROACHES, SHEET_APPROACHES, Settings
-from onceward.tasks.task import Task, TaskLike, as_tasks
+from onceward.tasks.task import Source, Task, TaskSource, read_tasks
 from onceward.tasks.validation import Validator, check_validation
 from onceward.tasks.work import Bench, Budgets
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """A run so far. `resumed` tasks had ended before this call. Each note sums up the rows with its cause."""
+    """A run so far. `resumed` tasks had ended before this call. A note sums up the rows that have it."""
 
     name: str
     tasks: int
@@ -43,30 +44,31 @@ class Run:
     def __str__(self) -> str:
         score = f"{self.correct:,} of {self.scored:,} scored are correct" if self.scored else "none scored"
         resumed = f" ({self.resumed:,} done before)" if self.resumed else ""
-        return f"run {self.name}: {self.tasks:,} tasks{resumed}, {score}; {self.cost}"
+        return f"run {self.name}: {self.tasks:,} task{'s' * (self.tasks != 1)}{resumed}, {score}; {self.cost}"
 
 
 def solve(
     memory: Memory,
-    tasks: Iterable[TaskLike],
+    tasks: TaskSource,
     model: ChatModel,
     settings: Settings | None = None,
     *,
     run: str,
     limit: int | None = None,
-    validation: Iterable[TaskLike] = (),
-    continue_from: Sequence[Result] = (),
+    validation: TaskSource = (),
+    continue_from: Source = (),
     progress: Callable[[int, int], None] | None = None,
 ) -> Run:
     """Begins or resumes the run of this name. It can be made longer, with more tasks or a higher `limit`."""
     parts, settings = parts_of(memory), settings or Settings()
     scorer, journal = find_scorer(settings.scorer), Journal(parts.ledger, run)
     bench = Bench(settings, Budgets.of(settings, model), model, scorer, parts.shared.count_tokens, journal)
-    listed, held_out = as_tasks(tasks), as_tasks(validation)
+    listed, held_out, earlier = read_tasks(tasks), read_tasks(validation), read_results(continue_from)
     check_fit(scorer, listed)
+    check_fit(scorer, taken_over := [result.task for result in earlier], "the earlier run's task")
     if held_out:
-        check_validation(bench, held_out, listed)
-    every = _in_order(listed, settings.shuffle, continue_from)
+        check_validation(bench, held_out, listed + taken_over)
+    every = _in_order(listed, settings.shuffle, earlier)
     wanted = every if limit is None else every[: check_whole(limit, "limit", 1)]
     neighbours = None
     if settings.approach in RETRIEVING_APPROACHES:
@@ -79,18 +81,18 @@ def solve(
         scorer=scorer.name,
         embeddings=neighbours and neighbours.origin,
         validation=_label(held_out),
-        continue_from=_label([result.task for result in continue_from]),
+        continue_from=_label(taken_over),
     )
-    if journal.exists:
+    if journal.header.done or journal.header.settings == recorded:
         _check_unchanged(journal, recorded, every)
     else:
-        notes += _begin(memory, bench, recorded, continue_from)
+        notes += _begin(memory, bench, recorded, earlier)
     resumed, approach = journal.header.done, _approach(memory, bench, neighbours)
     validator = Validator(bench, approach, held_out) if held_out and isinstance(approach, Governed) else None
     try:
         _work_through(bench, approach, validator, wanted, progress or (lambda done, total: None))
     except ModelError as error:
-        kept = f"{journal.header.done:,} tasks are stored; start the run again to resume it"
+        kept = f"Tasks stored: {journal.header.done:,} of {len(wanted):,}; start the run again to resume it"
         raise ModelError(error.cause, f"{error.message}. {kept}") from error
     return summary(journal, resumed, notes)
 
@@ -138,10 +140,10 @@ def _begin(
         journal.begin(recorded, settings.initial_sheet if settings.approach in SHEET_APPROACHES else None)
         if settings.approach == "playbook":
             if lessons := len(memory.playbook.lessons()):
-                notes.append(Note("earlier-lessons", f"the playbook already held {lessons:,} lessons"))
+                notes.append(Note("earlier-lessons", f"lessons from before this run: {lessons:,}"))
             if earlier:
                 notes.append(
-                    Note("not-learnt", "the playbook learns nothing from the rows that were taken over")
+                    Note("not-learnt", "the playbook takes nothing from the earlier run's rows or sheet")
                 )
             seed(memory.playbook, settings.initial_sheet or "")
         for position, result in enumerate(earlier):
@@ -205,17 +207,19 @@ def _solve_one(bench: Bench, approach: Approach, position: int, task: Task) -> N
 
 def summary(journal: Journal, resumed: int = 0, notes: tuple[Note, ...] = ()) -> Run:
     rows, header = journal.rows, journal.header
-    by_cause: dict[str, dict[int, str]] = {}
+    alike: dict[tuple[str, str], dict[int, str]] = {}
     for row in rows:
         for note in row.notes:
-            by_cause.setdefault(note.cause, {}).setdefault(row.position, note.message)
-    for cause, messages in by_cause.items():
+            # One cause can befall the generator and the curator. A message's start tells them apart.
+            start = re.sub(r"[\d,]", "", note.message.partition(":")[0])
+            alike.setdefault((note.cause, start), {}).setdefault(row.position, note.message)
+    for (cause, _), messages in alike.items():
         position, message = min(messages.items())
         notes += (Note(cause, f"{len(messages):,} of {len(rows):,} rows, first row {position}: {message}"),)
     if forgotten := header.done - len(rows):
-        notes += (Note("forgotten", f"{forgotten:,} tasks were solved and then forgotten"),)
+        notes += (Note("forgotten", f"{forgotten:,} of the solved tasks have been forgotten"),)
     scores = [row.correct for row in rows if row.correct is not None]
     if unscored := len(rows) - len(scores):
-        notes += (Note("unscored", f"{unscored:,} tasks have no verdict; give them a target or a scorer"),)
+        notes += (Note("unscored", f"{unscored:,} of the tasks have no verdict; give a target or a scorer"),)
     cost = sum((row.cost for row in rows), header.overhead)
     return Run(journal.name, len(rows), len(scores), sum(scores), resumed, cost, header.settings, notes)

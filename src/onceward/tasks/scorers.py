@@ -20,7 +20,9 @@ Check = Callable[[Task, str], bool | None]
 _WRAPPED = re.compile(
     r"\$(.+)\$|\*\*(.+)\*\*|`(.+)`|\\\((.+)\\\)|\\(?:boxed|text)\{(.+)\}|\"(.+)\"|(.+)\.", re.DOTALL
 )
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?")
+_NUMBER = re.compile(
+    r"[-+]?(?=\.?[0-9])(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?"
+)
 _DECIMAL_COMMA = re.compile(r"-?[0-9][0-9. ]*,[0-9]{1,2}")
 # Full-width forms and the minus sign. NFKC would go too far: it reads 2² as 22.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
@@ -97,8 +99,10 @@ def _game_of_24(task: Task, answer: str) -> bool:
 
 
 def _not_four_numbers(task: Task) -> str | None:
-    count = sum(is_number(token) and len(token) < 100 for token in tokens_of(task.input))
-    return None if count == 4 else f"its input must hold four numbers, not {count}"
+    numbers = list(filter(is_number, tokens_of(task.input)))
+    if len(numbers) != 4:
+        return f"its input must hold four numbers, not {len(numbers)}"
+    return "its numbers are too long" if max(map(len, numbers)) > 100 else None
 
 
 def _equation(task: Task, answer: str) -> bool:
@@ -182,10 +186,10 @@ def _users(name: str, function: Check) -> Scorer:
     return Scorer(name, check, needs_target=False)
 
 
-def check_fit(scorer: Scorer, tasks: list[Task]) -> None:
+def check_fit(scorer: Scorer, tasks: list[Task], what: str = "task") -> None:
     for number, task in enumerate(tasks, 1):
         if problem := scorer.misfit(task):
-            raise InvalidInput(f"the scorer {scorer.name} cannot score task {number}: {problem}")
+            raise InvalidInput(f"the scorer {scorer.name} cannot score {what} {number}: {problem}")
 
 
 def doubts_about_targets(scorer: Scorer, tasks: list[Task]) -> tuple[Note, ...]:

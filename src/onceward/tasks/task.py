@@ -1,11 +1,11 @@
 """A task, and reading a list of them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_name, check_text
@@ -32,30 +32,42 @@ class Task:
     def fingerprint(self) -> str:
         return fingerprint(self.input)
 
+    def same_as(self, other: "Task") -> bool:
+        """By its text, or by its id if it was reworded."""
+        return self.fingerprint == other.fingerprint or self.id == other.id
 
-TaskLike = Task | Mapping[str, Any]
+
+# A JSON Lines or CSV file, or its rows.
+Source = str | PathLike[str] | Iterable[Mapping[str, Any]]
+TaskSource = Source | Iterable[Task]
+_Item = TypeVar("_Item")
 
 
-def read_tasks(path: str | PathLike[str]) -> list[Task]:
-    """From JSON Lines or CSV, with `input` and optionally `target` and `id`. Other fields are ignored."""
-    tasks = []
-    for record in read_records(path):
+def read_each(source: TaskSource, parse: Callable[[Any], _Item], what: str) -> list[_Item]:
+    """Every row, parsed. The error for a bad row of a file names its line."""
+    if not isinstance(source, str | PathLike):
+        if isinstance(source, bytes | Mapping) or not isinstance(source, Iterable):
+            raise InvalidInput(f"{what} must be a list or a file's path, not {type(source).__name__}")
+        return list(map(parse, source))
+    items = []
+    for record in read_records(source):
         try:
-            tasks.append(_from_fields(record.value))
+            items.append(parse(record.value))
         except InvalidInput as error:
             raise record.error(error) from None
-    if not tasks:
-        raise InvalidInput(f"{path} holds no tasks")
-    return tasks
+    if not items:
+        raise InvalidInput(f"{source} holds no {what}")
+    return items
 
 
-def as_tasks(given: Iterable[TaskLike]) -> list[Task]:
-    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
-        raise InvalidInput("tasks must be a list; read_tasks(path) reads one from a file")
-    return [item if isinstance(item, Task) else _from_fields(item) for item in given]
+def read_tasks(source: TaskSource) -> list[Task]:
+    """Each has `input`, and optionally `target` and `id`. Other fields are ignored."""
+    return read_each(source, _as_task, "tasks")
 
 
-def _from_fields(given: Mapping[str, Any]) -> Task:
+def _as_task(given: Task | Mapping[str, Any]) -> Task:
+    if isinstance(given, Task):
+        return given
     if not isinstance(given, Mapping):
         raise InvalidInput(f"a task is a Task or a mapping with `input`, not {type(given).__name__}")
     fields = {str(key).strip().casefold(): value for key, value in given.items()}

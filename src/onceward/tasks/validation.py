@@ -15,7 +15,7 @@ from onceward.tasks.work import Bench
 def check_validation(bench: Bench, held_out: list[Task], tasks: Sequence[Task]) -> None:
     if bench.settings.approach != "playbook":
         raise InvalidInput("a validation set is for the playbook approach, whose versions can be rolled back")
-    check_fit(bench.scorer, held_out)
+    check_fit(bench.scorer, held_out, "validation task")
     solved = {task.fingerprint for task in tasks}
     for number, task in enumerate(held_out, 1):
         if task.fingerprint in solved:
@@ -32,10 +32,12 @@ class Validator:
         self._held_out = held_out
 
     def check(self) -> None:
-        """Scores the newest version, unless that is done. The first to be scored is the baseline."""
+        """Scores the newest version, if it would change a prompt. The first to be scored is the baseline."""
         journal, version = self._bench.journal, self._playbook.version
         accepted = journal.header.validated
-        if accepted and accepted[0] == version:
+        if accepted and not any(
+            "active" in (x.before, x.after) for x in self._playbook.diff(accepted[0]).changes
+        ):
             return
         score, cost = self._score()
         with journal.ledger.write():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.models.calling import Caller
 from onceward.models.chat import ChatModel
@@ -24,6 +25,12 @@ class Budgets:
     @classmethod
     def of(cls, settings: Settings, model: ChatModel) -> "Budgets":
         quarter, lessons = model.context_tokens // 4, settings.approach == "playbook"
+        for name in ("max_tokens", "curator_tokens"):
+            if (reply := getattr(settings, name) or 0) >= model.context_tokens:
+                raise InvalidInput(
+                    f"{name} is {reply:,}, which leaves no room for a prompt in a context of "
+                    f"{model.context_tokens:,} tokens; if {model.name} takes more, raise context_tokens"
+                )
         return cls(
             settings.tokens or min(quarter, 2_000 if lessons else 16_000),
             settings.max_tokens or min(quarter, 2_048),

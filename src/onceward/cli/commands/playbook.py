@@ -2,6 +2,7 @@
 
 import getpass
 import json
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -9,15 +10,16 @@ import typer
 
 from onceward import tasks
 from onceward.cli.options import AsJson, Db, MemoryName, open_memory
-from onceward.cli.output import say, say_json, say_table, show
-from onceward.core.errors import NotFound
+from onceward.cli.output import say, say_json, say_table, show, tell
+from onceward.core.errors import InvalidInput, NotFound
+from onceward.core.results import to_plain
 from onceward.core.times import iso
 from onceward.memory import parts_of
-from onceward.playbook.lessons import History, Lessons
+from onceward.playbook.lessons import History, Lesson, Lessons
 from onceward.playbook.playbook import STATUSES
 from onceward.tasks.journal import Journal, run_headers
-from onceward.tasks.results.reading import Result, parse_result
 from onceward.tasks.running import summary
+from onceward.tasks.task import Source
 
 app = typer.Typer(no_args_is_help=True, help="See and govern lessons, and judge the results of `solve`.")
 
@@ -36,43 +38,42 @@ ScorerName = Annotated[
 
 @app.command("show")
 def show_lessons(
+    lesson: Annotated[str | None, typer.Argument(metavar="[LESSON]", help="One lesson, in full.")] = None,
     status: Annotated[str, typer.Option(help=f"One of {', '.join(STATUSES)}.")] = "active",
     version: Annotated[int | None, typer.Option(metavar="N", help="As of this version.")] = None,
     db: Db = None,
     memory: MemoryName = "default",
     as_json: AsJson = False,
 ) -> None:
-    """List the lessons."""
+    """List the lessons, or show one."""
+    if lesson and version is not None:
+        raise InvalidInput("--version is for the list; one lesson is shown as it is now")
     with open_memory(db, memory) as opened:
-        show(opened.playbook.lessons(status=status, version=version), as_json, _say_lessons)
-        if (
-            status == "active"
-            and version is None
-            and not as_json
-            and (count := len(opened.playbook.pending()))
-        ):
-            say(f"{count} more wait for approval; --status pending lists them")
+        playbook = opened.playbook
+        if lesson:
+            show(playbook.get(lesson), as_json, _say_lesson)
+            return
+        show(playbook.lessons(status=status, version=version), as_json, _say_lessons)
+        if (status, version) == ("active", None) and (count := len(playbook.pending())):
+            tell(f"waiting for approval: {count}; --status pending lists them")
+
+
+def _say_lesson(lesson: Lesson) -> None:
+    fields = to_plain(lesson)
+    text = fields.pop("text")
+    for name, value in fields.items():
+        if value or value == 0:
+            say(f"{name}: {', '.join(value) if isinstance(value, list) else value}")
+    say(f"\n{text}")
 
 
 def _say_lessons(lessons: Lessons) -> None:
-    say(f"version {lessons.version}: {len(lessons)} lessons")
-    if lessons.lessons:
+    say(f"version {lessons.version}{'' if lessons else ': no lessons'}")
+    if lessons:
+        plain = ("id", "version", "status", "kind", "trust", "helped", "harmed")
         say_table(
-            ("ID", "VERSION", "STATUS", "KIND", "TRUST", "HELPED", "HARMED", "REPLACES", "TEXT"),
-            (
-                (
-                    x.id,
-                    x.version,
-                    x.status,
-                    x.kind,
-                    x.trust,
-                    x.helped,
-                    x.harmed,
-                    ",".join(x.replaces) or "-",
-                    x.text,
-                )
-                for x in lessons
-            ),
+            (*map(str.upper, plain), "REPLACES", "TEXT"),
+            ((*attrgetter(*plain)(x), ",".join(x.replaces) or "-", x.text) for x in lessons),
         )
 
 
@@ -222,12 +223,12 @@ def compare(
     show(tasks.compare(_results(a, db, memory), _results(b, db, memory), scorer=scorer), as_json)
 
 
-def _results(name: str, db: str | None, memory: str) -> list[Result]:
+def _results(name: str, db: str | None, memory: str) -> Source:
     if name == "-" or Path(name).exists():
-        return tasks.read_results(name)
+        return name
     try:
         with open_memory(db, memory) as opened:
-            return [parse_result(row) for row in tasks.export(opened, name)]
+            return list(tasks.export(opened, name))
     except NotFound as error:
         raise NotFound(f"there is no file {name}, and {error}") from None
 

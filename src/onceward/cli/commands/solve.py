@@ -16,9 +16,9 @@ from onceward.core.errors import InvalidInput
 from onceward.formats.reading import read_text
 from onceward.memory import Memory
 from onceward.tasks.prompts import GENERATOR
-from onceward.tasks.results.reading import parse_result
-from onceward.tasks.scorers import SCORERS
+from onceward.tasks.scorers import SCORERS, find_scorer
 from onceward.tasks.settings import APPROACHES
+from onceward.tasks.task import read_tasks
 
 
 def _option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
@@ -97,9 +97,11 @@ def command(
         validate_every=validate_every,
         sandbox=sandbox if run_code else None,
     )
-    listed, name = tasks.read_tasks(file), run or f"{file.stem}-{approach}"
-    held_out = tasks.read_tasks(validation) if validation else []
-    earlier = tasks.read_results(continue_from) if continue_from else []
+    listed, name = read_tasks(file), run or f"{file.stem}-{approach}"
+    if control and find_scorer(scorer).needs_target and all(task.target is None for task in listed):
+        raise InvalidInput(f"--control has nothing to compare: no task in {file} has a `target`")
+    # Code that is not contained is told of before any of it runs.
+    tell_notes(sandbox.check() if run_code else ())
     chat = open_model(model, model_url, context_tokens, model_timeout)
     with open_memory(db, memory, create=True, **({"embedder": None} if no_embed else {})) as opened:
         if out:
@@ -111,7 +113,7 @@ def command(
                     opened, listed, chat, settings, run=name, limit=limit, progress=advance, **more
                 )
 
-        done = solve(settings, name, validation=held_out, continue_from=earlier)
+        done = solve(settings, name, validation=validation or (), continue_from=continue_from or ())
         if out:
             _write(out, opened, name)
         if control:
@@ -126,13 +128,14 @@ def _without_memory(settings: tasks.Settings) -> tasks.Settings:
 
 
 def _show_with_control(memory: Memory, run: tasks.Run, control: tasks.Run, as_json: bool) -> None:
-    a, b = ([parse_result(row) for row in tasks.export(memory, side.name)] for side in (run, control))
-    comparison = tasks.compare(a, b)
+    comparison = tasks.compare(tasks.export(memory, run.name), tasks.export(memory, control.name))
     if as_json:
         say_json({"run": run, "control": control, "comparison": comparison})
     else:
         say(f"A is {run.name}, and B is {control.name}\n{comparison}")
-    tell_notes((*run.notes, *comparison.notes))
+    for side, notes in (("A", run.notes), ("B", control.notes)):
+        tell_notes(replace(note, message=f"in {side}, {note.message}") for note in notes)
+    tell_notes(comparison.notes)
 
 
 def _check_out(out: Path, run: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from onceward.core.errors import InvalidInput
 from onceward.playbook import Playbook, Selection, curator
 from onceward.tasks.approaches.base import Approach, Shown
 from onceward.tasks.work import Bench, Work
@@ -14,7 +15,10 @@ def seed(playbook: Playbook, sheet: str) -> None:
     """Adds each paragraph of a person's own sheet as a lesson."""
     for paragraph in _PARAGRAPH.findall(sheet):
         if any(character.isalnum() for character in paragraph):
-            playbook.add(paragraph, by="initial sheet")
+            try:
+                playbook.add(paragraph, by="initial sheet")
+            except InvalidInput as error:
+                raise InvalidInput(f"the initial sheet, at {paragraph.strip()[:40]!r}: {error}") from None
 
 
 class Governed(Approach):

@@ -35,7 +35,7 @@ def as_shown(work: Work, text: str) -> Shown:
 
 def _earlier(bench: Bench, work: Work) -> list[Row]:
     """The rows that may be shown: never this same task's, nor a wrong answer's where verdicts gate."""
-    rows = [row for row in bench.journal.rows if row.task.fingerprint != work.row.task.fingerprint]
+    rows = [row for row in bench.journal.rows if not row.task.same_as(work.row.task)]
     if len(rows) < len(bench.journal.rows):
         work.note("same-task", "earlier attempts at this same task were withheld")
     return [row for row in rows if row.output and not (bench.settings.gated and row.correct is False)]

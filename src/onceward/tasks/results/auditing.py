@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from onceward.core.results import Note
 from onceward.playbook.guards import find_placeholder
-from onceward.tasks.results.reading import Result, verdicts
+from onceward.tasks.results.reading import Result, read_results, verdicts
 from onceward.tasks.scorers import Check
 from onceward.tasks.sheet_guards import collapsed, objections
+from onceward.tasks.task import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,9 @@ def _listed(rows: Sequence[int]) -> str:
     return f"{len(rows)} (rows {', '.join(map(str, rows))})" if rows else "0"
 
 
-def audit(results: Sequence[Result], *, scorer: str | Check | None = None) -> Audit:
+def audit(run: Source, *, scorer: str | Check | None = None) -> Audit:
+    """`run` is a results file, or the rows that `export` gives."""
+    results = read_results(run)
     name, scores = verdicts(results, scorer)
     curated = any(result.sheet and not result.shows_pairs for result in results)
     sheets = [result.sheet if curated else "" for result in results]

@@ -8,8 +8,9 @@ from math import comb
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.tasks.journal import Cost
-from onceward.tasks.results.reading import Result, verdicts
+from onceward.tasks.results.reading import Result, read_results, verdicts
 from onceward.tasks.scorers import Check
+from onceward.tasks.task import Source
 
 _LEVEL = 0.05
 
@@ -55,8 +56,12 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * tail / (1 << (wins + losses)))
 
 
-def compare(a: Sequence[Result], b: Sequence[Result], *, scorer: str | Check | None = None) -> Comparison:
+def compare(a: Source, b: Source, *, scorer: str | Check | None = None) -> Comparison:
     """Pairs rows by their input. Of a repeated task only the first counts, as the test needs independence."""
+    return _compare(read_results(a), read_results(b), scorer)
+
+
+def _compare(a: Sequence[Result], b: Sequence[Result], scorer: str | Check | None) -> Comparison:
     recorded = {result.scorer for result in (*a, *b)} - {None}
     if scorer is None and recorded - {"exact"} and len({result.scorer for result in (*a, *b)}) > 1:
         raise InvalidInput("the two runs were not scored by the same scorer; name one for both")

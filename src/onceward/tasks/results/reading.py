@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_keys
-from onceward.formats.reading import read_records
 from onceward.models.calling import storable
 from onceward.tasks.journal import UNKNOWN_COST, Cost
 from onceward.tasks.prompts import EMPTY
 from onceward.tasks.scorers import Check, check_fit, find_scorer
-from onceward.tasks.task import Task, as_text
+from onceward.tasks.task import Source, Task, as_text, read_each
 
 NO_ANSWER = "No final answer found"
 # Dynamic Cheatsheet frames retrieved pairs with these lines, and closes even an empty list of them.
@@ -46,20 +44,13 @@ class Result:
         return _PAIRS_START in self.sheet
 
 
-def read_results(path: str | PathLike[str]) -> list[Result]:
-    results = []
-    for record in read_records(path):
-        try:
-            results.append(parse_result(record.value))
-        except InvalidInput as error:
-            raise record.error(error) from None
-    if not results:
-        raise InvalidInput(f"{path} holds no results")
-    return results
+def read_results(source: Source) -> list[Result]:
+    """From a file, or from rows such as `export` gives."""
+    return read_each(source, _parse, "results")
 
 
-def parse_result(row: Mapping[str, Any]) -> Result:
-    if "final_answer" not in row:
+def _parse(row: Mapping[str, Any]) -> Result:
+    if not isinstance(row, Mapping) or "final_answer" not in row:
         raise InvalidInput("a result needs `final_answer`; is this a list of tasks?")
     steps, ours = row.get("steps") or [], row.get("onceward") or {}
     if not isinstance(steps, list) or not all(isinstance(part, dict) for part in (*steps, ours)):
