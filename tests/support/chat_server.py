@@ -68,7 +68,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         chat.requests.append(body)
         chat.headers.append({name.lower(): value for name, value in self.headers.items()})
-        answer = chat.answer(body) if self.path == "/v1/chat/completions" else Raw("no such route", 404)
+        served = self.path in ("/v1/chat/completions", "/v1/embeddings")
+        answer = chat.answer(body) if served else Raw("no such route", 404)
         if answer is HANG:
             chat.stopping.wait(60)
         elif answer is not DROP:
