@@ -181,7 +181,7 @@ class _Packer:
             if short := self._shortened(event_line(event, self._material.zone, spans[:1]), shelf.room - day):
                 shelf.place(event, Line(short))
         for event, spans in items:
-            if spans and event.id in shelf.lines:
+            if spans and event.id in shelf.lines and event.id not in shelf.whole:
                 shelf.put(event, ()) or shelf.put(event, spans) or shelf.put(event, spans[:2])
         if shelf.in_part:
             self.notes.append(
@@ -202,6 +202,7 @@ class _Shelf:
         self.room = room
         self.lines: dict[str, tuple[Event, Line]] = {}
         self.in_part: set[str] = set()
+        self.whole: set[str] = set()
         self._cost = cost
         self._zone = zone
         self._costs: dict[str, int] = {}
@@ -216,7 +217,8 @@ class _Shelf:
             return False
         if not self.place(event, Line(event_line(event, self._zone, spans), event.id)):
             return False
-        (self.in_part.add if length < len(event.text.strip()) else self.in_part.discard)(event.id)
+        self.in_part.discard(event.id)
+        (self.in_part if length < len(event.text.strip()) else self.whole).add(event.id)
         return True
 
     def place(self, event: Event, line: Line) -> bool:
