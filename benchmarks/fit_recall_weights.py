@@ -17,8 +17,8 @@ from onceward.views.recall.search import FINALISTS
 from onceward.views.recall.tokens import token_signals
 
 RIDGE = 1.0
-# Tokens say much of what these say, so `thorough` gives them less weight.
-LIKE_TOKENS = ("words", "window_words", "meaning", "window_meaning")
+# Tokens say much of what the signals with these endings say, so `thorough` gives them less weight.
+LIKE_TOKENS = ("words", "meaning")
 Weights = dict[str, float]
 
 
@@ -102,7 +102,7 @@ def fit_thorough(taught: list[Example], hybrid: Weights) -> Weights:
     """Three numbers are free: the weight of `tokens`, and a factor on each of two groups of the others."""
     groups = ["tokens", "like tokens", "rest"]
     start = hybrid | {"tokens": 1}
-    group_of = {name: 0 if name == "tokens" else 1 if name in LIKE_TOKENS else 2 for name in start}
+    group_of = {name: 0 if name == "tokens" else 1 if name.endswith(LIKE_TOKENS) else 2 for name in start}
     grouping = np.array([start[name] * np.eye(3)[group_of[name]] for name in taught[0].names])
     factors = fit([replace(e, names=groups, signals=e.signals @ grouping) for e in taught])
     return {name: weight * factors[groups[group_of[name]]] for name, weight in start.items()}

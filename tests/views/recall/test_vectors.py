@@ -179,6 +179,7 @@ def test_a_reranker_orders_the_hits_but_for_the_id_asked_for(opened):
     assert ids(memory.recall("red valve")) == ["b-2", "a-1"]
     assert ids(memory.recall("red valve", lexical=True)) == ["a-1", "b-2"]
     assert ids(memory.recall("valve a-1")) == ["a-1", "b-2"]
+    assert memory.recall("red").hits[0].why.keys() == {"reranker"}
     unranked = opened(None, reranker=Broken()).recall("red valve")
     assert (ids(unranked), causes(unranked)) == (["a-1", "b-2"], ["reranker-unavailable"])
 

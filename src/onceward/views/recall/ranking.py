@@ -126,6 +126,6 @@ def _passages(finalist: Finalist) -> tuple[Passage, ...]:
 def reranked(ranking: Ranking, reranker: Reranker, query: str) -> Ranking:
     """The reranker's order, below the exact matches."""
     scores = checked_scores(reranker, query, [finalist.best_text() for finalist in ranking.finalists])
-    spread = (scores - scores.min()) / (np.ptp(scores) or 1)
+    spread = 1 - (scores.max() - scores) / (np.ptp(scores) or 1)
     weights = dict.fromkeys(ranking.names, 0.0) | {"reranker": _RERANKER_RANGE}
     return ranking.adding({"reranker": spread.astype(np.float32)}, weights)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onceward.core.errors import ModelUnavailable
-from onceward.models.embedding import TokenEmbedder, Vectors, normalized
+from onceward.models.embedding import TokenEmbedder, Vectors
 from onceward.views.recall.documents import texts_to_embed
 from onceward.views.recall.english import FILLER
 from onceward.views.recall.kernels import Scores
@@ -36,10 +36,7 @@ def _coverage(
     asked: Vectors, weights: Scores, matrices: dict[str, Vectors], windows: list[list[str]]
 ) -> Scores:
     """How well each token of the query is matched in each window of texts, on average."""
-    # All tokens of a model lean one way, which says nothing of what they mean.
-    lean = np.concatenate([asked, *matrices.values()]).mean(axis=0)
-    asked = normalized(asked - lean)
-    likeness = {text: (normalized(tokens - lean) @ asked.T).max(axis=0) for text, tokens in matrices.items()}
+    likeness = {text: (tokens @ asked.T).max(axis=0) for text, tokens in matrices.items()}
     best = [
         (_BY_DISTANCE[: len(texts), None] * [likeness[t] for t in texts]).max(axis=0) for texts in windows
     ]
