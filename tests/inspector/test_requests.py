@@ -117,6 +117,27 @@ def test_each_suggested_question_is_answered_as_promised(demo_server):
     assert exact == [True] * 4 + [False] * 2
 
 
+def test_answers_and_facts_of_every_shape_are_shown(plant):
+    memory, server = plant
+    client = signed_in(server, server.token("read"))
+    limit = memory.state.get("pump-3", "pressure_limit")
+    memory.state.commit("pump-3", "plan", {"bar": [7]}, basis=[limit], valid_until="2027-01-01")
+    memory.state.retract("pump-3", "pressure_limit", reason="under review")
+    for name, query, said in [
+        ("ask", {"q": "How many notes by subject?"}, '<th scope="row">tank-1</th><td>1</td>'),
+        ("ask", {"q": "When was the first note?"}, '<p class="value"><time'),
+        ("ask", {"q": "What was the last note?"}, "runs hot"),
+        ("ask", {"q": "Which pumps are running?"}, "pump-4"),
+        ("ask", {"q": "What is the plan of pump-3?"}, "[7]"),
+        ("ask", {"q": "rattle", "tokens": 0}, "no room"),
+        ("fact", {"subject": "pump-3", "field": "plan"}, "is no longer in force"),
+        ("fact", {"subject": "pump-3", "field": "pressure_limit"}, "under review"),
+        ("fact", {"subject": "pump-9", "field": "status"}, "It has no versions"),
+        ("run", {"run": "handover"}, "? is unknown, not zero"),
+    ]:
+        assert said in client.get(name, params=query).text, query
+
+
 def test_pages_hold_when_empty_when_full_and_when_all_is_forgotten(store):
     with ThreadedServer(store) as server:
         client = signed_in(server, server.token(), "m")
@@ -133,7 +154,7 @@ def test_pages_hold_when_empty_when_full_and_when_all_is_forgotten(store):
 
         memory.forget(since="2000-01-01", scrub=False)
         for name, query in pages:
-            assert client.get(name, params=query).status_code == 200, name
+            assert client.get(name, params=query).status_code == (404 if name == "event" else 200), name
 
 
 def test_the_demo_opens_without_signing_in(monkeypatch, sqlite_url, tmp_path):

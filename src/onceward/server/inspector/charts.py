@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from onceward.server.inspector.wording import dollars, short_number
@@ -50,7 +51,9 @@ class Chart:
 def bar_chart(bars: Sequence[Bar], write: Callable[[float], str] = short_number, least: float = 2) -> Chart:
     highest = max((least, *(sum(bar.parts) for bar in bars)))
     scale = 10 ** math.floor(math.log10(highest))
-    top = next(step * scale for step in (1, 2, 4, 6, 8, 10) if step * scale >= highest)
+    # Half of the top is labelled too, and half an event or a token would look odd.
+    steps = (2, 4, 6, 8, 10) if scale == 1 else (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
+    top = next(step * scale for step in steps if step * scale >= highest)
     ticks = {share: write(top * share) for share in (0, 0.5, 1)}
     slots = max(len(bars), _FEWEST_SLOTS)
     return Chart(bars, top, ticks, 100 / slots, math.ceil(slots / _MOST_LABELS))
@@ -79,7 +82,7 @@ class Usage:
 def usage(turns: Sequence[Turn], links: Sequence[str] = (), scale_with: Sequence[Turn] = ()) -> Usage:
     """`scale_with` are the turns of another chart that is to have the same scale."""
     tokens, cost, causes = [], [], defaultdict(list)
-    for turn, link in zip(turns, links or [None] * len(turns), strict=True):
+    for turn, link in zip_longest(turns, links):
         used, paid, label = turn.usage, turn.cost_usd, str(turn.turn)
         said = f"{used.input_tokens:,} in, {used.output_tokens:,} out" if used else "unknown"
         tokens.append(Bar(label, f"Turn {label}: {said}", _tokens(turn), link))

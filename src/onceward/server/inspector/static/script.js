@@ -38,8 +38,3 @@ addEventListener("keydown", (event) => {
   if (lastKey === "g") document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.click();
   lastKey = key;
 });
-
-addEventListener("DOMContentLoaded", () => {
-  const current = document.querySelector("nav [aria-current=page]");
-  if (current) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 3;
-});
