@@ -1,4 +1,4 @@
-"""A numpy array that grows at its end."""
+"""Positions and masks over events, and a numpy array that grows at its end."""
 
 from typing import Any
 
@@ -44,3 +44,13 @@ class Growing:
         self.reserve(end)
         self._buffer[start:end] = added
         self.array = self._buffer[:end]
+
+
+def distinct(*arrays: NDArray[Any]) -> Positions:
+    """The values of the arrays, each once, ascending. Several times as fast as `np.unique`."""
+    values = np.concatenate(arrays, dtype=np.intp)
+    values.sort()
+    first = np.empty(len(values), bool)
+    first[:1] = True
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return values[first]

@@ -109,6 +109,10 @@ class Catalog:
             14 * len(outline.at) + _BYTES_A_PIECE * len(outline.columns) + sum(map(len, pieces.values()))
         )
 
+    def ready_column(self, name: str) -> Column | None:
+        """The column, if it has nothing left to absorb."""
+        return None if self._waiting.get(name) else self._columns.get(name)
+
     def column(self, snapshot: "Snapshot", name: str) -> Column:
         if name not in self._waiting:
             return Column()

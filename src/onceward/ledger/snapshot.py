@@ -64,6 +64,8 @@ class Snapshot(Transaction):
 
     def column(self, name: str) -> Column:
         catalog = self.catalog
+        if (ready := catalog.ready_column(name)) is not None:
+            return ready
         with self.updating():
             return catalog.column(self, name)
 
@@ -89,10 +91,13 @@ class Snapshot(Transaction):
     def events_at(self, positions: Iterable[int]) -> list[Event]:
         return [entry.event() for entry in self.entries_at(position + 1 for position in positions)]
 
-    def segments(self, family: str, name: str, after_seq: int = 0) -> dict[int, bytes]:
-        """The stored segments of that name, by their first seq."""
+    def segments(
+        self, family: str, name: str, after_seq: int = 0, up_to_seq: int = 2**62
+    ) -> dict[int, bytes]:
+        """The stored segments of that name that start in that range, by their first seq."""
         query = "SELECT first_seq, body FROM ow_segments WHERE memory = ? AND family = ? AND name = ?"
-        return dict(self.rows(f"{query} AND first_seq > ?", self.memory, family, name, after_seq))
+        within = "first_seq > ? AND first_seq <= ?"
+        return dict(self.rows(f"{query} AND {within}", self.memory, family, name, after_seq, up_to_seq))
 
     def save_segments(self, family: str, first_seq: int, last_seq: int, bodies: Mapping[str, bytes]) -> None:
         """Offers prebuilt parts of an index for later processes, stored together once the read has ended.

@@ -4,7 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -153,9 +153,12 @@ class Database(ABC):
         marks = ",".join("?" * len(columns))
         sql.execute_many(f"INSERT INTO {table} ({','.join(columns)}) VALUES ({marks})", rows)
 
-    @contextmanager
-    def transaction(self, *, write: bool, wait: bool = True) -> Iterator[Sql]:
+    def transaction(self, *, write: bool, wait: bool = True) -> AbstractContextManager[Sql]:
         """Reads see one unchanging state; a write is durable once the block ends."""
+        return self._transaction(write, wait)
+
+    @contextmanager
+    def _transaction(self, write: bool, wait: bool) -> Iterator[Sql]:
         if self._closed:
             raise StorageError("the store is closed")
         if self._pid != os.getpid():

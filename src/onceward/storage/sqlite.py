@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -75,13 +75,12 @@ class Sqlite(Database):
         if names and "ow_migrations" not in names:
             raise StorageError(f"{self.name} is another program's SQLite database; it was left unchanged")
 
+    def transaction(self, *, write: bool, wait: bool = True) -> AbstractContextManager[Sql]:
+        return self._write(wait) if write else self._transaction(False, wait)
+
     @contextmanager
-    def transaction(self, *, write: bool, wait: bool = True) -> Iterator[Sql]:
-        if not write:
-            with super().transaction(write=False) as sql:
-                yield sql
-            return
-        with self._writing(wait), super().transaction(write=True, wait=wait) as sql:
+    def _write(self, wait: bool) -> Iterator[Sql]:
+        with self._writing(wait), self._transaction(True, wait) as sql:
             yield sql
 
     @contextmanager

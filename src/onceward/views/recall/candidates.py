@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onceward.ledger.arrays import Mask, Positions
+from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.recall.cues import Cues
-from onceward.views.recall.kernels import Scores, among, distinct, highest, share_of_best
+from onceward.views.recall.kernels import Scores, among, highest, share_of_best
 from onceward.views.recall.question import Question
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.turns import Turns
-from onceward.views.recall.vector_index import Probe, Scan, VectorIndex
+from onceward.views.recall.vector_index import Scan, VectorIndex
 from onceward.views.recall.words import WordMatch
 
 _LEAST_SEEDS = 64
@@ -20,10 +20,10 @@ _POOL_PER_SEED = 2
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
-    """A query's vector, and the memory's."""
+    """The memory's vectors, and how a query's compares with them."""
 
     vectors: VectorIndex
-    probe: Probe
+    scan: Scan
     usual: float  # the cosine that a passage has by chance
     related_above: float
 
@@ -76,11 +76,10 @@ def _nearest(
     meaning: Meaning, text: TextIndex, allowed: Mask, focuses: list[Mask], seeds: int
 ) -> list[Positions]:
     """The events nearest in meaning: of all that are allowed, and of each focus."""
-    scan = Scan(meaning.vectors, meaning.probe)
 
     def shortlist(events: Mask, count: int) -> tuple[Positions, Scores]:
         rows = text.row_mask(events & meaning.vectors.held)
-        return text.best_passages(*scan.shortlist(rows, count))
+        return text.best_passages(*meaning.scan.shortlist(rows, count))
 
     events, cosines = shortlist(allowed, _POOL_PER_SEED * seeds)
     pools = [events[highest(cosines, _POOL_PER_SEED * seeds)]]
@@ -94,17 +93,22 @@ def _nearest(
 
 def _rough_scores(search: Search, events: Positions) -> Scores:
     rows, firsts = search.text.passages_of(events)
-    words = np.maximum.reduceat(search.words.scores[rows], firsts)
+
+    def best(of_rows: Scores) -> Scores:
+        return of_rows if len(rows) == len(events) else np.maximum.reduceat(of_rows, firsts)
+
+    words = best(search.words.scores[rows])
     scores = share_of_best(words, words.max())
     if meaning := search.meaning:
-        lift = np.maximum.reduceat(meaning.vectors.cosines(meaning.probe, rows), firsts)
-        lift -= meaning.usual
+        lift = best(meaning.scan.cosines(rows)) - meaning.usual
         scores = scores + np.where(meaning.vectors.held[events], share_of_best(lift, lift.max()), scores)
-    cues = search.cues
-    return (
-        scores
-        + 0.6 * cues.actor(events)
-        + cues.date(events)
-        + 3 * cues.identifier(events)
-        + 9 * cues.id(events)
-    )
+    cues, question = search.cues, search.question
+    for present, weight, cue in (
+        (question.actors, 0.6, cues.actor),
+        (question.periods, 1, cues.date),
+        (question.identifiers, 3, cues.identifier),
+        (cues.with_id, 9, cues.id),
+    ):
+        if len(present):
+            scores += weight * cue(events)
+    return scores

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from onceward.ledger.arrays import Mask, Positions
+from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.recall.kernels import Scores, among
 from onceward.views.recall.question import Identifier, Question
@@ -60,7 +60,8 @@ class Cues:
 
     def with_every_part(self, identifier: Identifier) -> Positions:
         """The events that spell it in another way, as "pump 3" does "pump-3"."""
-        return reduce(np.intersect1d, map(self._holders, identifier.parts))
+        holders = sorted(map(self._holders, identifier.parts), key=len)
+        return distinct(reduce(lambda a, b: a[among(a, b)], holders))
 
     def id(self, events: Positions) -> Scores:
         return among(events, self.with_id).astype(np.float32)

@@ -10,7 +10,7 @@ from onceward.models.embedding import Embedder, unit_vectors
 from onceward.views.recall import backlog
 from onceward.views.recall.candidates import Meaning
 from onceward.views.recall.text_index import TextIndex
-from onceward.views.recall.vector_index import Maker, Probe, VectorIndex
+from onceward.views.recall.vector_index import Maker, Probe, Scan, VectorIndex
 from onceward.views.recall.vector_store import Chunk
 
 _RELATED_ABOVE = 0.2  # for an embedder that does not say
@@ -68,7 +68,7 @@ class QueryEmbedding:
             self._notes.append(backlog.missing_note(snapshot, np.flatnonzero(waiting), self._failure))
         related_above = getattr(self._embedder, "related_above", None)
         floor = _RELATED_ABOVE if related_above is None else related_above
-        return Meaning(vectors, self._probe, vectors.usual_cosine(self._probe), floor)
+        return Meaning(vectors, Scan(vectors, self._probe), vectors.usual_cosine(self._probe), floor)
 
     def _by_words_only(self, cause: str, reason: str) -> None:
         self._notes.append(Note(cause, f"searched by words only: {reason}"))

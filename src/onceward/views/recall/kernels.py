@@ -38,10 +38,11 @@ def highest(scores: NDArray[Any], count: int) -> Positions:
 
 def _highest(scores: NDArray[Any], count: int) -> Positions:
     bar = _nth_highest(scores, count)
-    chosen = scores > bar
-    tied = (scores == bar).nonzero()[0]
-    chosen[tied[np.count_nonzero(chosen) - count :]] = True
-    return np.asarray(chosen.nonzero()[0])
+    chosen: Positions = (scores >= bar).nonzero()[0]
+    if extra := len(chosen) - count:
+        chosen[(scores[chosen] == bar).nonzero()[0][:extra]] = -1
+        return chosen[chosen >= 0]
+    return chosen
 
 
 def _nth_highest(scores: NDArray[Any], rank: int) -> Any:
@@ -58,16 +59,6 @@ def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> Positions:
     return joined
 
 
-def distinct(*arrays: NDArray[Any]) -> Positions:
-    """The values of the arrays, each once, ascending. Several times as fast as `np.unique` on small ones."""
-    values = np.concatenate(arrays, dtype=np.intp)
-    values.sort()
-    first = np.empty(len(values), bool)
-    first[:1] = True
-    np.not_equal(values[1:], values[:-1], out=first[1:])
-    return values[first]
-
-
 def among(values: NDArray[Any], ascending: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each value is in an ascending array."""
     if not len(ascending):
@@ -77,4 +68,6 @@ def among(values: NDArray[Any], ascending: NDArray[Any]) -> NDArray[np.bool_]:
 
 def share_of_best(scores: Scores, best: float) -> Scores:
     """Scores between 0 and 1, where `best` is 1."""
-    return np.minimum(np.maximum(scores, 0) * np.float32(1 / max(best, 1e-6)), 1)
+    shares = np.maximum(scores, 0)
+    shares *= 1 / max(float(best), 1e-6)
+    return np.minimum(shares, 1, out=shares)

@@ -15,7 +15,7 @@ from onceward.core.filters import Filter, quoted
 from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
 from onceward.core.values import check_text, check_whole
-from onceward.ledger.arrays import Positions
+from onceward.ledger.arrays import Positions, distinct
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
@@ -25,7 +25,6 @@ from onceward.views.recall import backlog, weights
 from onceward.views.recall.candidates import Search, find_candidates
 from onceward.views.recall.cues import Cues
 from onceward.views.recall.embedded import QueryEmbedding
-from onceward.views.recall.kernels import distinct
 from onceward.views.recall.question import Question, read_question
 from onceward.views.recall.ranking import Ranking, rank, reranked
 from onceward.views.recall.results import Indexed, Recalled

@@ -46,7 +46,7 @@ class _Field:
         self.around = np.where(self.has_neighbour, self.events.searchsorted(around), len(self.events))
         threads = search.turns.threads[candidates]
         self._threads = np.sort(threads).searchsorted(threads)
-        self.traits = self.by_event(np.add, search.text.traits[self.rows].T.astype(np.float32))
+        self.traits = self.by_event(np.add, search.text.traits.take(self.rows, axis=0).T.astype(np.float32))
 
     def by_event(self, combine: np.ufunc, of_rows: Scores) -> Scores:
         """Combines the values of each event's passages. A replaced event has none."""
@@ -82,7 +82,7 @@ def measure(search: Search, events: Positions) -> Candidates:
     related = words > 0
     signals = _word_signals(search, field, words)
     if search.meaning:
-        cosines = search.meaning.vectors.cosines(search.meaning.probe, field.rows)
+        cosines = search.meaning.scan.cosines(field.rows)
         best = field.by_event(np.maximum, cosines)
         related |= best > search.meaning.related_above
         usual = search.meaning.usual
@@ -101,7 +101,7 @@ def measure(search: Search, events: Positions) -> Candidates:
     before = np.append(np.where(field.shown, field.events, NOBODY), NOBODY)[
         field.around[[BEFORE, TWO_BEFORE]].T
     ]
-    kept = {name: values[keep] for name, values in signals.items()}
+    kept = signals if keep.all() else {name: values[keep] for name, values in signals.items()}
     return Candidates(
         events[keep], kept, field.is_turn[keep], before[keep], field.firsts[field.own[keep]], passage_scores
     )

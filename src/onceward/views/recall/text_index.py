@@ -12,6 +12,9 @@ from onceward.views.recall.blocks import BLOCK_EVENTS, FAMILY, Block, Trait, bui
 from onceward.views.recall.kernels import Scores, ranges
 from onceward.views.recall.postings import Postings
 
+# A large memory is loaded in steps, so that its stored blocks are never all held beside the index.
+_EVENTS_A_STEP = 128 * BLOCK_EVENTS
+
 
 class TextIndex:
     def __init__(self) -> None:
@@ -27,9 +30,10 @@ class TextIndex:
     @classmethod
     def of(cls, snapshot: Snapshot) -> "TextIndex":
         index = snapshot.index("recall words", cls)
-        if index.events < snapshot.seq:
+        while index.events < snapshot.seq:
             with snapshot.updating():
-                index._catch_up(snapshot)
+                step_end = (index.events // _EVENTS_A_STEP + 1) * _EVENTS_A_STEP
+                index._catch_up(snapshot, min(snapshot.seq, step_end))
         return index
 
     @property
@@ -79,13 +83,13 @@ class TextIndex:
     def row_mask(self, events: Mask) -> Mask:
         return events if self.rows == self.events else events.take(self._owners.array)
 
-    def _catch_up(self, snapshot: Snapshot) -> None:
-        whole_block_behind = snapshot.seq - self.events >= BLOCK_EVENTS
-        stored = snapshot.segments(FAMILY, terms.VERSION, self.events) if whole_block_behind else {}
+    def _catch_up(self, snapshot: Snapshot, end: int) -> None:
+        whole_block_behind = end - self.events >= BLOCK_EVENTS
+        stored = snapshot.segments(FAMILY, terms.VERSION, self.events, end) if whole_block_behind else {}
         blocks = []
         first = self.events + 1
-        while first <= snapshot.seq:
-            last = min(snapshot.seq, ((first - 1) // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
+        while first <= end:
+            last = min(end, ((first - 1) // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
             blocks.append(Block.decode(stored[first]) if first in stored else _built(snapshot, first, last))
             first = last + 1
         self._absorb(blocks)

@@ -29,8 +29,7 @@ class Turns:
         self.first_words: set[str] = set()
         self._actors_known = 0
         self._threads = Growing(np.int32)
-        self._before = Growing(np.int32)
-        self._after = Growing(np.int32)
+        self._around = Growing(np.int32, 4)
         self._latest: dict[int, int] = {}
 
     @classmethod
@@ -45,7 +44,7 @@ class Turns:
     @property
     def nbytes(self) -> int:
         return (
-            3 * self._threads.nbytes
+            5 * self._threads.nbytes
             + _BYTES_A_NAME * len(self.actors_named)
             + _BYTES_A_THREAD * len(self._latest)
         )
@@ -55,20 +54,14 @@ class Turns:
         """A code for each turn's thread, and NOBODY for an event that is no turn."""
         return self._threads.array
 
-    def around(self, positions: Positions) -> NDArray[np.int32]:
+    def around(self, positions: Positions) -> Positions:
         """Four rows: the turn two before each event, one before, one after and two after; or NOBODY."""
-        before, after = self._before.array, self._after.array
-        around = np.empty((4, len(positions)), np.int32)
-        around[1], around[2] = before[positions], after[positions]
-        around[0] = np.where(around[1] < 0, NOBODY, before[around[1]])
-        around[3] = np.where(around[2] < 0, NOBODY, after[around[2]])
-        return around
+        return self._around.array.take(positions, axis=0).T.astype(np.intp, order="C")
 
     def _link(self, threads: NDArray[np.int32]) -> None:
         start = len(self._threads)
         self._threads.extend(threads)
-        for links in (self._before, self._after):
-            links.extend(np.full(len(threads), NOBODY, np.int32))
+        self._around.extend(np.broadcast_to(np.int32(NOBODY), (len(threads), 4)))
         turns = np.flatnonzero(threads != NOBODY)
         if not len(turns):
             return
@@ -80,8 +73,12 @@ class Turns:
             thread = int(codes[first])
             earlier[first] = self._latest.get(thread, NOBODY)
             self._latest[thread] = int(turns[end - 1])
-        self._before.array[turns] = earlier
-        self._after.array[earlier[earlier != NOBODY]] = turns[earlier != NOBODY]
+        two_before, before, after, two_after = self._around.array.T
+        turns, earlier = turns[earlier != NOBODY], earlier[earlier != NOBODY]
+        before[turns], after[earlier] = earlier, turns
+        earlier = before[earlier]
+        turns, earlier = turns[earlier != NOBODY], earlier[earlier != NOBODY]
+        two_before[turns], two_after[earlier] = earlier, turns
 
     def _learn_names(self, snapshot: Snapshot, start: int) -> None:
         column = snapshot.column("actor")

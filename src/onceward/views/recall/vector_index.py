@@ -119,7 +119,6 @@ class VectorIndex:
         return np.asarray(self._scales.array[rows] > 0)
 
     def cosines(self, probe: Probe, rows: Positions) -> Scores:
-        """0 for a row that has no vector."""
         found = dots(self._vectors.array.take(rows, axis=0), probe.vector)
         return np.asarray(found * self._scales.array[rows] * probe.scale)
 
@@ -146,14 +145,17 @@ class Scan:
     def __init__(self, vectors: VectorIndex, probe: Probe) -> None:
         self._vectors = vectors
         self._probe = probe
-
-    @cached_property
-    def _cosines(self) -> Scores:
-        return self._vectors.every_cosine(self._probe)
+        self._every_cosine: Scores | None = None
 
     @cached_property
     def _votes(self) -> Planes:
         return self._vectors.votes(self._probe)
+
+    def cosines(self, rows: Positions) -> Scores:
+        """0 for a row that has no vector."""
+        if self._every_cosine is None:
+            return self._vectors.cosines(self._probe, rows)
+        return self._every_cosine[rows]
 
     def shortlist(self, among: Mask, count: int) -> tuple[Positions, Scores]:
         """Ascending rows among which are the `count` most like the probe, and their cosines."""
@@ -165,7 +167,9 @@ class Scan:
         elif by_signs or eligible < size // 4:
             rows = among.nonzero()[0]
         else:
+            if self._every_cosine is None:
+                self._every_cosine = self._vectors.every_cosine(self._probe)
             rows = among.nonzero()[0]
-            return rows, self._cosines if eligible == size else self._cosines[rows]
+            return rows, self._every_cosine if eligible == size else self._every_cosine[rows]
         steps = (rows[start : start + _ROWS_A_STEP] for start in range(0, len(rows) or 1, _ROWS_A_STEP))
-        return rows, np.concatenate([self._vectors.cosines(self._probe, step) for step in steps])
+        return rows, np.concatenate([self.cosines(step) for step in steps])

@@ -9,7 +9,7 @@ from onceward.core.filters import Scalar, column_named, is_number, quoted
 from onceward.core.queries import BUCKETS, RATE_UNITS, Query
 from onceward.core.results import Note
 from onceward.core.times import to_micros
-from onceward.ledger.arrays import Mask, Positions
+from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.statistics.buckets import Bucket, bucket_of
@@ -53,8 +53,8 @@ def _groups(snapshot: Snapshot, by: str | None, mask: Mask, found: Finding) -> G
     grouped = len(positions)
     if not column.single_valued:
         # A list that holds a value twice puts its event in that group once.
-        positions, codes = np.divmod(np.unique(positions * len(column.values) + codes), len(column.values))
-        grouped = len(np.unique(positions))
+        positions, codes = np.divmod(distinct(positions * len(column.values) + codes), len(column.values))
+        grouped = len(distinct(positions))
     if grouped < found.matched:
         found.note("no-group", f"{found.matched - grouped:,} of the events have no {by} and are in no group")
     present = np.flatnonzero(np.bincount(codes)).tolist()
@@ -108,7 +108,7 @@ def _value_counts(
     """How often each value occurs in each group."""
     cells_of = np.bincount(column.rows, minlength=groups.positions.max(initial=-1) + 1)
     counts = cells_of[groups.positions]
-    if lacking := len(np.unique(groups.positions[counts == 0])):
+    if lacking := len(distinct(groups.positions[counts == 0])):
         found.note("missing-field", f"{lacking:,} of the {found.matched:,} events have no {field}")
     first_cells = (np.cumsum(cells_of) - cells_of)[groups.positions]
     cells = np.repeat(first_cells - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
