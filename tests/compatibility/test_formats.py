@@ -1,0 +1,111 @@
+"""A store of every released format opens whole, and goes on where it stopped."""
+
+import gzip
+import json
+import subprocess
+import uuid
+from contextlib import closing
+
+import pytest
+
+from onceward.formats import import_files
+from onceward.storage.opening import open_database
+from tests.compatibility import sample
+from tests.compatibility.write_store import FORMAT, folder_of
+from tests.support.server import ThreadedServer
+
+pytestmark = pytest.mark.parametrize("format", range(1, FORMAT + 1))
+
+
+def kept(format, name):
+    return gzip.decompress((folder_of(format) / f"{name}.gz").read_bytes())
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def old(request, format, tmp_path):
+    """The kept store's URL, and what was read from it when it was written."""
+    readings = json.loads(kept(format, f"{request.param}.json"))
+    if request.param == "sqlite":
+        (tmp_path / "old.db").write_bytes(kept(format, "sqlite.db"))
+        return str(tmp_path / "old.db"), readings
+    server, name = request.getfixturevalue("postgres"), f"old_{uuid.uuid4().hex}"
+    url = f"{server.url.rpartition('/')[0]}/{name}"
+    psql = [server.programs / "psql", "-Xq", "-v", "ON_ERROR_STOP=1"]
+    subprocess.run([*psql, server.url, "-c", f"CREATE DATABASE {name}"], check=True)
+    subprocess.run([*psql, url], input=kept(format, "postgres.sql"), check=True)
+    return url, readings
+
+
+def with_only_the_keys_of(then, now):
+    """A later release may add keys to a result, and reword its notes."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        keys = then.keys() & now.keys()
+        return {
+            key: then[key] if key == "notes" else with_only_the_keys_of(then[key], now[key]) for key in keys
+        }
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return [with_only_the_keys_of(*pair) for pair in zip(then, now, strict=True)]
+    return now
+
+
+def test_everything_reads_as_it_did(old):
+    url, readings = old
+    with sample.opened(url) as store:
+        assert with_only_the_keys_of(readings["store"], sample.read(store)) == readings["store"]
+        assert [store.memory(name).verify().differences for name in ("plant", "log")] == [(), ()]
+
+
+def test_what_was_done_is_not_done_again(old):
+    url, readings = old
+    with sample.opened(url) as store, ThreadedServer(store) as server:
+        memory, sample.SENT[:] = store.memory("plant"), []
+
+        assert memory.index().embedded == 0
+        assert memory.recall("kitten").hits[0].event.id == "n-3"
+        assert memory.append("Pressure too high", id="a-1").seq == 3
+        assert memory.append("A secret", id="s-1").notes[0].cause == "forgotten"
+        assert (
+            memory.request("m-1").act(sample.order, {"part": "valve", "memo": "again"}).status == "completed"
+        )
+        assert sample.SENT == []
+        retried = server.client_with(readings["secret"], "plant").post("/events", **sample.KEYED_WRITE)
+        assert retried.headers["Idempotent-Replayed"] == "true"
+
+
+def test_what_was_open_can_be_finished_and_forgetting_still_finds_its_way(old):
+    with sample.opened(old[0]) as store:
+        memory = store.memory("plant")
+        (unknown,) = memory.actions.list(request="m-2")
+        (waiting,) = memory.actions.list(request="m-3")
+        sample.SENT[:] = []
+
+        memory.actions.approve(waiting.key, by="operator")
+        assert memory.request("m-3").act(sample.order, {"part": "pump"}).status == "completed"
+        memory.request("m-2").act(sample.order, {"part": "seal"})
+        assert [waiting.key, unknown.key] == sample.SENT
+        assert memory.state.accept(memory.state.proposals()[0], by="operator").version == 3
+
+        memory.forget(ids=["a-1"])
+        assert memory.playbook.get("L2").status == "forgotten"
+        assert memory.traces.get("turn-1").redacted
+        assert memory.verify().ok
+
+
+def test_an_archive_restores_into_either_database(format, url, tmp_path):
+    (tmp_path / "plant.archive").write_bytes(kept(format, "plant.archive"))
+    then = json.loads(kept(format, "sqlite.json"))["store"]["plant"]
+
+    with sample.opened(url) as store:
+        import_files(store, "moved", tmp_path / "plant.archive")
+        assert with_only_the_keys_of(then, sample.read_memory(store.memory("moved"))) == then
+
+
+def test_its_schema_is_that_of_a_new_store(format, tmp_path):
+    """So a released migration cannot be edited in place."""
+    (tmp_path / "old.db").write_bytes(kept(format, "sqlite.db"))
+
+    def schema_of(name):
+        with closing(open_database(tmp_path / name, create=True)) as db, db.transaction(write=False) as sql:
+            return sql.rows("SELECT name, sql FROM sqlite_master ORDER BY name")
+
+    assert schema_of("old.db") == schema_of("new.db")
