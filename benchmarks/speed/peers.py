@@ -144,22 +144,23 @@ class LangGraph(Peer):
             sqlite3 if hasattr(sqlite3.Connection, "enable_load_extension") else import_module("pysqlite3")
         )
         self._connection = durable_sqlite(folder / "store.db", driver)
-        index = {"dims": corpus.dimensions, "embed": self._embed, "fields": ["text"]}
+        index = {"dims": corpus.dimensions, "embed": self._embed, "text_fields": ["text"]}
         self._store = SqliteStore(self._connection, index=index)
         self._store.setup()
 
     def _embed(self, texts: list[str]) -> list[list[float]]:
-        return [(self._given[t] if t in self._given else self.corpus.query_vector(t)).tolist() for t in texts]
+        return [self._given[text].tolist() for text in texts]
 
     def add(self, events, vectors):
         from langgraph.store.base import PutOp
 
         self._given = {event["text"]: vector for event, vector in zip(events, vectors, strict=True)}
-        # A batch becomes one statement, and a very long one is slow.
-        for start in range(0, len(events), 250):
-            self._store.batch([PutOp((USER,), event["id"], event) for event in events[start : start + 250]])
+        # A batch becomes one statement, and SQLite limits the parameters of one.
+        for start in range(0, len(events), 2_000):
+            self._store.batch([PutOp((USER,), event["id"], event) for event in events[start : start + 2_000]])
 
     def search(self, query):
+        self._given = {query: self.corpus.query_vector(query)}
         return [item.value["text"] for item in self._store.search((USER,), query=query, limit=HITS)]
 
     def close(self):

@@ -18,7 +18,7 @@ QUESTIONS = 200
 _PEERS = {
     "LanceDB": (Lance, SIZES[:3]),
     "Chroma": (Chroma, SIZES[:3]),
-    "LangGraph SqliteStore": (LangGraph, SIZES[:2]),
+    "LangGraph SqliteStore": (LangGraph, SIZES[:3]),
     "Mem0": (Mem0, SIZES[:2]),
 }
 Latencies = dict[tuple[str, int], float]

@@ -13,8 +13,8 @@ from benchmarks.speed.peers import Chroma, Lance, LangGraph, Mem0, durable_sqlit
 
 BARE, OURS, INDEXED = "Bare `sqlite3`, one table, no index", "Onceward", "Onceward, then `index()`"
 _PEERS = {"LanceDB": Lance, "Chroma": Chroma, "LangGraph SqliteStore": LangGraph, "Mem0": Mem0}
-_SINGLES = 400
-_BATCH, _BATCHES = 5_000, 5
+_SINGLES = 200
+_BATCH, _BATCHES = 2_000, 5
 _BACKLOG = 1_000
 
 
