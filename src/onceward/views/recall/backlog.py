@@ -96,7 +96,8 @@ def drain(
         seqs = np.flatnonzero(snapshot.catalog.visible & ~vectors.stored) + 1
     if stored_by and (problem := mismatch(stored_by, embedder)):
         raise Conflict(problem)
-    embedded, failed = 0, []
+    embedded = 0
+    failed: list[int] = []
     for start in range(0, len(seqs), _EVENTS_A_STEP):
         step = seqs[start : start + _EVENTS_A_STEP].tolist()
         stored, left = (0, step) if embedding.gave_up else _embed_step(ledger, memory, step, embedding)
