@@ -177,6 +177,8 @@ def test_an_expired_lesson_is_not_chosen(book, clock):
     assert book.select("metres").ids == ("L2",)
     clock.advance(days=1)
     assert (book.select("metres").ids, book.lessons().notes[0].cause) == ((), "expired")
+    with pytest.raises(onceward.InvalidInput, match="has passed"):
+        book.add(DATES, by="ana", expires_at="2020-01-01")
 
 
 def test_a_lesson_cannot_forge_a_line_or_close_its_section(book):

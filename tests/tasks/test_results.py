@@ -37,6 +37,12 @@ def test_raw_pairs_are_a_fallback_only_in_a_run_that_curates():
     assert audit(recorded("10", [PAIRS, PAIRS], rewritten=False)).fallbacks == 0
 
 
+def test_equations_scored_by_their_targets_get_a_note():
+    rows = [{"input": "2 ? 2 = 4", "target": "2 + 2 = 4", "final_answer": "2 * 2 = 4"}]
+    assert [note.cause for note in (*audit(rows).notes, *compare(rows, rows).notes)] == ["scorer", "scorer"]
+    assert (audit(rows, scorer="equation").correct, audit(rows, scorer="equation").notes) == (1, ())
+
+
 def test_our_own_results_audit_with_their_labels(solve):
     model = adder(wrong=[1], curator=lambda prompt: current(prompt) == 2 and "No.")
     report = audit(solve(sums(3), model, approach="cumulative"))

@@ -190,6 +190,7 @@ def test_code_runs_only_when_asked_for_and_its_output_goes_back_to_the_model(sol
     assert (off["onceward"]["correct"], on["onceward"]["correct"]) == (False, True)
 
 
-def test_a_target_with_a_decimal_comma_is_pointed_out(solver):
-    run = tasks.solve(solver, [Task("What is 1 plus 0.5?", "1,5")], adder(), run="r")
+@pytest.mark.parametrize("target", ["1,5", "2\u00a0500"])
+def test_a_target_that_may_be_a_number_or_a_list_is_pointed_out(solver, target):
+    run = tasks.solve(solver, [Task("What is 1 plus 0.5?", target)], adder(), run="r")
     assert run.notes[0].cause == "ambiguous-target"

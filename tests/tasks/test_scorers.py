@@ -1,5 +1,7 @@
+import sys
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,6 +86,19 @@ def test_a_users_scorer_is_loaded_from_a_file_and_its_faults_are_named(tmp_path)
         scorer.score(Task("?", id="t1"), "four")
     with pytest.raises(InvalidInput, match="must return True, False or None"):
         find_scorer(lambda task, answer: 0.5).score(Task("?"), "4")
+
+
+@pytest.mark.parametrize("function", [lambda task, answer: np.ones(2), lambda task, answer: sys.exit()])
+def test_a_users_scorer_that_exits_or_gives_an_array_is_an_error(function):
+    with pytest.raises(InvalidInput, match="failed on t1"):
+        find_scorer(function).score(Task("?", id="t1"), "4")
+
+
+def test_a_users_scorer_finds_the_modules_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "beside_scorer.py").write_text("def right(task, answer):\n    return True\n")
+    (file := tmp_path / "mine.py").write_text("from beside_scorer import right\n")
+    assert find_scorer(f"{file}:right").score(Task("?"), "4") is True
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from onceward.cli.loading import load_module
 from onceward.core.errors import InvalidInput
+from onceward.formats.modules import load_module
 
 if TYPE_CHECKING:
     from onceward.lab import Factory

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from onceward.core.errors import Conflict, InvalidInput, ModelUnavailable
 from onceward.core.results import Note
-from onceward.core.times import TimeLike, parse_time
+from onceward.core.times import TimeLike, iso, parse_time
 from onceward.core.values import check_name, check_text, check_whole, digest
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import link
@@ -129,7 +129,9 @@ class Playbook:
         """A person's own lesson, approved at once. What a model wrote goes through `propose`."""
         expiry = None if expires_at is None else parse_time(expires_at, self._ledger.zone, "expires_at")
         grounds = gate.Grounds(check_ids(sources, "sources"), expires_at=expiry, approved=True)
-        with self._ledger.write():
+        with self._ledger.write() as tx:
+            if expiry and expiry <= tx.now:
+                raise InvalidInput(f"expires_at is {iso(expiry)}, which has passed")
             change = {"op": "add", "text": text, "warning": warning}
             (ruling,) = self._rule([change], grounds, "add", by).rulings
             if ruling.lesson is None:

@@ -37,7 +37,7 @@ class Cost:
 
     def __str__(self) -> str:
         if self == UNKNOWN_COST:
-            return "unknown"
+            return "calls, tokens and price unknown"
         known = self.input_tokens is not None and self.output_tokens is not None
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out" if known else "tokens unknown"
         price = "price unknown" if self.usd is None else f"${self.usd:.4f}"

@@ -74,7 +74,7 @@ def solve(
     if settings.approach in RETRIEVING_APPROACHES:
         neighbours = Neighbours(parts.shared.embedder, settings.embeddings)
         neighbours.check_covers(wanted)
-    notes = doubts_about_targets(scorer, wanted) + (settings.sandbox.check() if settings.sandbox else ())
+    notes = doubts_about_targets(scorer.name, wanted) + (settings.sandbox.check() if settings.sandbox else ())
     recorded = settings.recorded(
         **to_plain(bench.budgets),
         model=model.name,

@@ -1,8 +1,6 @@
 """Deciding whether an answer is right."""
 
-import importlib
 import re
-import runpy
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from fractions import Fraction
 
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
+from onceward.formats.modules import load_module
 from onceward.tasks.arithmetic import is_number, tokens_of, value_of
 from onceward.tasks.task import Task
 
@@ -23,7 +22,8 @@ _WRAPPED = re.compile(
 _NUMBER = re.compile(
     r"[-+]?(?=\.?[0-9])(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?"
 )
-_DECIMAL_COMMA = re.compile(r"-?[0-9][0-9. ]*,[0-9]{1,2}")
+# 12,5 and 2 500 may each be a number or a list.
+_NUMBER_OR_LIST = re.compile(r"-?(?:[0-9][0-9. ]*,[0-9]{1,2}|[1-9][0-9]{0,2}(?: [0-9]{3})+(?:\.[0-9]+)?)")
 # Full-width forms and the minus sign. NFKC would go too far: it reads 2² as 22.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 _OPTION = re.compile(r"^[ \t]*\(?([a-z])[).:][ \t]+(.+)$", re.IGNORECASE | re.MULTILINE)
@@ -163,23 +163,20 @@ def find_scorer(given: str | Check) -> Scorer:
     place, _, name = given.rpartition(":")
     if not place:
         raise InvalidInput(f"unknown scorer {given!r}; use {', '.join(SCORERS)}, or FILE.py:FUNCTION")
-    try:
-        names = runpy.run_path(place) if place.endswith(".py") else vars(importlib.import_module(place))
-    except Exception as error:
-        raise InvalidInput(f"the scorer {given!r} did not load: {type(error).__name__}: {error}") from error
-    if not callable(names.get(name)):
+    if not callable(function := getattr(load_module(place, "the scorer"), name, None)):
         raise InvalidInput(f"{place} has no function {name!r}")
-    return _users(given, names[name])
+    return _users(given, function)
 
 
 def _users(name: str, function: Check) -> Scorer:
     def check(task: Task, answer: str) -> bool | None:
         try:
             verdict = function(task, answer)
-        except Exception as error:
+            is_verdict = verdict in (True, False, None)  # An array raises here.
+        except (Exception, SystemExit) as error:
             problem = f"{type(error).__name__}: {error}"
             raise InvalidInput(f"the scorer {name} failed on {task.id}: {problem}") from error
-        if verdict not in (True, False, None):
+        if not is_verdict:
             raise InvalidInput(f"the scorer {name} must return True, False or None, not {verdict!r}")
         return None if verdict is None else bool(verdict)
 
@@ -192,12 +189,16 @@ def check_fit(scorer: Scorer, tasks: list[Task], what: str = "task") -> None:
             raise InvalidInput(f"the scorer {scorer.name} cannot score {what} {number}: {problem}")
 
 
-def doubts_about_targets(scorer: Scorer, tasks: list[Task]) -> tuple[Note, ...]:
-    """12,5 may be a number or a list, so it is compared as text."""
-    unclear = [task.target for task in tasks if _DECIMAL_COMMA.fullmatch(_bare(task.target or ""))]
-    if scorer.name != "exact" or not unclear:
+def doubts_about_targets(scorer_name: str, tasks: list[Task]) -> tuple[Note, ...]:
+    """Where `exact` is likely to take right answers for wrong."""
+    if scorer_name != "exact":
         return ()
-    message = (
-        f"{len(unclear):,} targets such as {unclear[0]!r} were compared as text; write decimals with a point"
-    )
+    if tasks and not any(map(_not_an_equation, tasks)):
+        return (
+            Note("scorer", "an equation can balance in ways other than its target; use --scorer equation"),
+        )
+    unclear = [task.target for task in tasks if _NUMBER_OR_LIST.fullmatch(_bare(task.target or ""))]
+    if not unclear:
+        return ()
+    message = f"targets such as {unclear[0]!r} were compared as text; write a number as 1234.5"
     return (Note("ambiguous-target", message),)

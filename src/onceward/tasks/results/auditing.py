@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from onceward.core.results import Note
 from onceward.playbook.guards import find_placeholder
 from onceward.tasks.results.reading import Result, read_results, verdicts
-from onceward.tasks.scorers import Check
+from onceward.tasks.scorers import Check, doubts_about_targets
 from onceward.tasks.sheet_guards import collapsed, objections
 from onceward.tasks.task import Source
 
@@ -76,7 +76,9 @@ def audit(run: Source, *, scorer: str | Check | None = None) -> Audit:
     fallbacks = tuple(
         n for n in rows if results[n].fallback or (curated and _fell_back(results[n], before[n]))
     )
-    unscored = scores.count(None)
+    notes = doubts_about_targets(name, [result.task for result in results])
+    if unscored := scores.count(None):
+        notes += (Note("unscored", f"{unscored:,} of the rows have no verdict; name a scorer"),)
     return Audit(
         rows=len(results),
         scorer=name,
@@ -91,7 +93,7 @@ def audit(run: Source, *, scorer: str | Check | None = None) -> Audit:
         if rewrites
         else None,
         guarded=_through_guards(results, scores if rewrites else [None] * len(results), before),
-        notes=(Note("unscored", f"{unscored:,} rows have no verdict; name a scorer"),) if unscored else (),
+        notes=notes,
     )
 
 

@@ -9,7 +9,7 @@ from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.tasks.journal import Cost
 from onceward.tasks.results.reading import Result, read_results, verdicts
-from onceward.tasks.scorers import Check
+from onceward.tasks.scorers import Check, doubts_about_targets
 from onceward.tasks.task import Source
 
 _LEVEL = 0.05
@@ -43,8 +43,8 @@ class Comparison:
         if self.p_value < _LEVEL:
             finding = f"{'A' if self.wins > self.losses else 'B'} did better"
         return (
-            f"A: {self.a.correct} of {self.pairs} correct; cost: {self.a.cost}\n"
-            f"B: {self.b.correct} of {self.pairs} correct; cost: {self.b.cost}\n"
+            f"A: {self.a.correct} of {self.pairs} correct; {self.a.cost}\n"
+            f"B: {self.b.correct} of {self.pairs} correct; {self.b.cost}\n"
             f"A against B: {self.wins} wins, {self.losses} losses, {self.ties} ties\n"
             f"exact two-sided sign test: p = {self.p_value:.2g}; {finding} at the {_LEVEL:.0%} level"
         )
@@ -91,7 +91,7 @@ def _compare(a: Sequence[Result], b: Sequence[Result], scorer: str | Check | Non
         *(pairs, wins, losses, both + neither, sign_test(wins, losses), name),
         Side(len(a), wins + both, sum((result.cost for result in a), Cost())),
         Side(len(b), losses + both, sum((result.cost for result in b), Cost())),
-        (*_unequal_gates(a, b), *notes),
+        (*_unequal_gates(a, b), *doubts_about_targets(name, [result.task for result in a]), *notes),
     )
 
 
