@@ -27,7 +27,10 @@ _EVIDENCE_IDS = 5
 
 
 def one_line(text: str) -> str:
-    return _WRAPPER.sub("&lt;", " ".join(_CONTROLS.sub(" ", text).split()))
+    line = " ".join(text.split())
+    if not line.isprintable():
+        line = " ".join(_CONTROLS.sub(" ", line).split())
+    return _WRAPPER.sub("&lt;", line) if "<" in line else line
 
 
 def _name(text: str) -> str:
@@ -66,6 +69,8 @@ def _text(text: str, spans: Sequence[Span]) -> str:
 
 def _data(event: Event) -> str:
     """The shortest fields, as many as fit: in a log those are the ones that tell events apart."""
+    if not event.data:
+        return ""
     fields = [
         f"{_name(path.removeprefix(DATA_PREFIX))}={quoted(value)}"
         for path, value in leaves("data", dict(event.data))

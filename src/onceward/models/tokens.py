@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from itertools import islice
 
 TokenCounter = Callable[[str], int]
 
@@ -31,18 +32,31 @@ _SCRIPTS = (
     (re.compile("[\u0080-\u024f\u0370-\u03ff\u0590-\u06ff\u2010-\u2027\u3000-\u30ff\uff00-\uff5f]"), 1.3),
     (re.compile("[\u0900-\u09ff\u0e00-\u0e7f\u4e00-\u9fff\uac00-\ud7af]"), 1.7),
 )
+# A line is counted again in each section and prompt that it joins. Only its hash and length are kept, so
+# that no text outlives being forgotten.
+_counted: dict[tuple[int, int], int] = {}
+_MOST_COUNTED = 16_384
 
 
 def estimate_tokens(text: str) -> int:
     """An estimate that errs high for current models: slightly on English prose, more on anything else."""
-    return sum(math.ceil(_in_line(line)) for line in text.split("\n")) + text.replace("\n\n", "\n").count(
-        "\n"
-    )
+    tokens = text.count("\n") - text.count("\n\n")
+    for line in text.split("\n"):
+        if (count := _counted.get(key := (hash(line), len(line)))) is None:
+            if len(_counted) >= _MOST_COUNTED:
+                _counted.clear()
+            count = _counted[key] = math.ceil(_in_line(line))
+        tokens += count
+    return tokens
+
+
+def _is_english(line: str) -> bool:
+    needed = math.ceil(len(line) / _ENGLISH_CHARACTERS_A_WORD)
+    return len(list(islice(_ENGLISH_WORD.finditer(line), needed))) == needed
 
 
 def _in_line(line: str) -> float:
-    english = len(_ENGLISH_WORD.findall(line)) * _ENGLISH_CHARACTERS_A_WORD >= len(line)
-    tokens: float = len((_ENGLISH_PIECE if english else _OTHER_PIECE).findall(line))
+    tokens: float = len((_ENGLISH_PIECE if _is_english(line) else _OTHER_PIECE).findall(line))
     tokens += len(_UNWORDLY.findall(line))
     if line.isascii():
         return tokens
