@@ -12,7 +12,7 @@ from onceward.context.lines import one_line
 from onceward.context.packing import Evidence, Line, Listed, Material, Packed, pack
 from onceward.context.queries import Setting, admits
 from onceward.context.reading import read_question
-from onceward.context.settling import Settled, Settler
+from onceward.context.settling import Settled, Settler, doubted
 from onceward.context.vocabulary import Vocabulary
 from onceward.core import limits
 from onceward.core.errors import InvalidInput
@@ -144,8 +144,8 @@ class Asker:
                 and inquiry.within
                 and not inquiry.within.matches(settled.event)
             ):
-                settled = Settled(query, None, False).doubted(
-                    "no-match", f"{quoted(query.id)} is outside the filter"
+                settled = doubted(
+                    Settled(query, None, False), "no-match", f"{quoted(query.id)} is outside the filter"
                 )
             results.append(settled)
             inquiry.notes += settled.notes

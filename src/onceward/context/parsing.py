@@ -90,6 +90,16 @@ def _first_words(nodes: list[_Node]) -> set[str] | None:
     return words
 
 
+def _needs(node: _Node) -> list[frozenset[str]]:
+    """Sets of words, each of which has a member in any match."""
+    if not isinstance(node, _Choice):
+        return [frozenset([node])] if isinstance(node, str) else []
+    options = [[words for inner in option for words in _needs(inner)] for option in node.options]
+    if len(options) == 1:
+        return options[0]
+    return [frozenset().union(*(min(needs, key=len) for needs in options))] if all(options) else []
+
+
 class Rule:
     """A pattern, the keys that it sets, and a step that turns what it matched into what it means."""
 
@@ -99,6 +109,7 @@ class Rule:
         pieces = re.findall(r"\{\w+\}\*?|[][()|]|[^][()|\s]+", pattern)
         self.words = {piece for piece in pieces if piece[0] not in "[](){|"}
         self.choice = _choice(iter(pieces))
+        self.needs = _needs(self.choice)
         self.step = step
         self.meaning = Meaning((), frozenset(keys.items()), (doubt,) if doubt else ())
 
@@ -126,6 +137,7 @@ class Parser:
         self._grammar = grammar
         self._terminals = terminals
         self._keys = [*(word.key for word in words), None]
+        self._possible: dict[str, list[Rule]] = {}
         self._found: dict[tuple[str, int], list[Match]] = {}
         # The first word that no rule got past.
         self.furthest = 0
@@ -136,11 +148,18 @@ class Parser:
     def _symbol(self, name: str, start: int) -> list[Match]:
         if (name, start) not in self._found:
             if name in self._grammar:
-                matches = [match for rule in self._grammar[name] for match in self._rule(rule, start)]
+                matches = [match for rule in self._rules(name) for match in self._rule(rule, start)]
             else:
                 matches = list(self._terminals[name](start)) if self._keys[start] is not None else []
             self._found[name, start] = _distinct(matches)
         return self._found[name, start]
+
+    def _rules(self, name: str) -> list[Rule]:
+        """Most rules need a word that the question lacks, and are never tried."""
+        if name not in self._possible:
+            lacks = frozenset(self._keys).isdisjoint
+            self._possible[name] = [rule for rule in self._grammar[name] if not any(map(lacks, rule.needs))]
+        return self._possible[name]
 
     def _rule(self, rule: Rule, start: int) -> list[Match]:
         matches = self._either(rule.choice, (start, rule.meaning))
@@ -170,6 +189,8 @@ class Parser:
         return matches
 
     def _followed_by(self, name: str, matches: list[Match]) -> list[Match]:
+        if name in self._grammar and not self._rules(name):
+            return []
         return _distinct(
             [
                 (end, merged)

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator
 
-from onceward.context.parsing import Grammar, Meaning, Rule, Step
-from onceward.context.words import looks_like_a_code, words_in_name
-from onceward.core.filters import DATA_PREFIX, Condition, Contains, quoted
+from onceward.context import lexicon
+from onceward.context.lexicon import is_named
+from onceward.context.parsing import NOTHING, Grammar, Meaning, Rule, Step
+from onceward.context.wording import BE, DO, EMIT, OCCUR, WE_HAVE
+from onceward.context.words import looks_like_a_code
+from onceward.core.filters import DATA_PREFIX, Condition, Contains, Filter, quoted
 
-# A preposition must suit the field that holds the value: mail "to Ann" is not mail from her.
-_SENDERS = {"from", "sender", "author", "speaker", "src", "source", "origin", "caller", "by", "reporter"}
-_RECEIVERS = {"to", "recipient", "receiver", "dst", "dest", "destination", "target", "cc", "assignee"}
-_ADDRESSES = {"path", "url", "uri", "endpoint", "route"}
-# The values of these fields name sorts of events, so "logins" or "errors" can stand for the events.
-_SORTS = {"kind", "type", "level", "severity", "event", "action", "op", "operation", "method", "verb"}
 _TALK = ("message", "mail", "email", "reply")
 
 
-def _named(column: str, names: set[str]) -> bool:
-    return not names.isdisjoint(words_in_name(column.removeprefix(DATA_PREFIX)))
+def filter_of(meaning: Meaning) -> Filter:
+    conditions = tuple(test for test in meaning.tests if isinstance(test, Condition))
+    texts = tuple(test for test in meaning.tests if isinstance(test, Contains))
+    return Filter() & Filter(conditions, contains=texts)
 
 
 def _is_speaker(column: str) -> bool:
@@ -24,11 +23,15 @@ def _is_speaker(column: str) -> bool:
 
 
 def _is_sender(column: str) -> bool:
-    return _is_speaker(column) or _named(column, _SENDERS)
+    return _is_speaker(column) or is_named(column, lexicon.SENDERS)
+
+
+def _is_receiver(column: str) -> bool:
+    return is_named(column, lexicon.RECEIVERS | lexicon.ADDRESSES)
 
 
 def _as_test(meaning: Meaning, test: Condition | Contains, **keys: object) -> Meaning:
-    return meaning.having(test, column=None, operand=None, loose=None, test=None, **keys)
+    return meaning.having(test, column=None, operand=None, loose=None, test=None, pluralised=None, **keys)
 
 
 def compared(meaning: Meaning) -> Iterator[Meaning]:
@@ -56,7 +59,7 @@ def _origin(meaning: Meaning) -> Iterator[Meaning]:
     column = meaning["column"]
     if column == "subject" and not looks_like_a_code(meaning["operand"]):
         yield from compared(meaning.doubted(f"{quoted(meaning['operand'])} is a subject, not an actor"))
-    elif column not in ("kind", "tags") and not _named(column, _RECEIVERS):
+    elif column not in ("kind", "tags") and not is_named(column, lexicon.RECEIVERS):
         yield from compared(meaning)
 
 
@@ -67,15 +70,86 @@ def _head(meaning: Meaning) -> Iterator[Meaning]:
         return
     if column == "kind":
         meaning = meaning.having(head="talk" if value in _TALK else None, kind=value)
-    elif not _named(column, _SORTS) and not (looks_like_a_code(value) and column != "subject"):
+    elif is_named(column, lexicon.STATES) and value.casefold() in lexicon.OUTCOMES and meaning["plural"]:
+        pass
+    elif not is_named(column, lexicon.SORTS) and not (looks_like_a_code(value) and column != "subject"):
         if not meaning["plural"]:
             return
         meaning = meaning.doubted(f"events marked {quoted(value)} may only be about the things asked for")
     yield from _described(meaning.having(plural=None, many=meaning["plural"]))
 
 
+def is_step_in(column: str, value: object) -> bool:
+    """Whether events with the value are the very happening that it names, as with `event: shipped`."""
+    return (column == "kind" or is_named(column, lexicon.ACTIONS)) and _is_participle(str(value))
+
+
+def _is_participle(word: str) -> bool:
+    return len(word) > 3 and word.casefold().endswith(("ed", "sent", "paid", "sold"))
+
+
+def _predicated(meaning: Meaning) -> Iterator[Meaning]:
+    """Marks what events are said to be, where that may have come about later: "tickets were closed"."""
+    for test in meaning.tests:
+        if not isinstance(test, Condition) or is_named(test.column, lexicon.SORTS - lexicon.RESULTS):
+            is_step = isinstance(test, Condition) and is_step_in(test.column, test.value)
+            meaning = meaning.having(step=is_step or None)
+            continue
+        word = test.column.removeprefix(DATA_PREFIX) if test.value is True else str(test.value)
+        done = _is_participle(word)
+        lasts = is_named(test.column, lexicon.STATES) or (done and not is_named(test.column, lexicon.RESULTS))
+        if not word.isdigit() and word.casefold() not in lexicon.OUTCOMES:
+            meaning = meaning.having(done=word if done or lasts else None, status=word if lasts else None)
+    yield meaning.having(predicated=True)
+
+
+def _as_verb(meaning: Meaning) -> Iterator[Meaning]:
+    yield from (marked for tested in compared(meaning) for marked in _predicated(tested))
+
+
+def _as_adjective(meaning: Meaning) -> Iterator[Meaning]:
+    if not meaning["many"]:
+        yield meaning.having(kind=None, known_by=None)
+
+
+def _measuring(names: frozenset[str]) -> Step:
+    """An amount whose field goes unsaid must be of the event itself."""
+    return _in(lambda column: lexicon.without_unit(column) in names)
+
+
+def _topic(meaning: Meaning) -> Iterator[Meaning]:
+    """A ticket that came by email is not about email."""
+    column, value = meaning["column"], str(meaning["operand"])
+    if column.startswith(DATA_PREFIX) and not (is_named(column, lexicon.TOPICS) or looks_like_a_code(value)):
+        meaning = meaning.doubted(f"events with {quoted(value)} in a field need not be about it")
+    yield from _described(meaning)
+
+
+def _marked(meaning: Meaning) -> Iterator[Meaning]:
+    yield from (marked.having(done=marked["done"] or "marked") for marked in _as_verb(meaning))
+
+
+def _calling(meaning: Meaning) -> Iterator[Meaning]:
+    yield meaning.having(Condition(lexicon.TOOL_CALLED, "exists", True), kind="call")
+
+
+def holding(meaning: Meaning) -> Iterator[Meaning]:
+    """The events that have the field."""
+    yield meaning.having(Condition(meaning["column"], "exists", True), column=None, pluralised=None)
+
+
+def _as_landmark(meaning: Meaning) -> Iterator[Meaning]:
+    """The event that bounds a period is a question of its own, so its words stay apart from the rest."""
+    yield NOTHING.having(landmark=meaning.having(side=None, give="at"), side=meaning["side"])
+
+
 def containing(mode: str) -> Step:
     return lambda meaning: [_as_test(meaning, Contains(str(meaning["operand"]), mode))]
+
+
+def _unless_a_pattern(meaning: Meaning) -> Iterator[Meaning]:
+    if not any(sign in meaning["operand"] for sign in "*?.+[]()|^$\\%"):
+        yield from containing("any")(meaning)
 
 
 def _between(meaning: Meaning) -> Iterator[Meaning]:
@@ -93,7 +167,7 @@ def _any(column: str) -> bool:
 
 
 def _is_neutral(column: str) -> bool:
-    return not _is_sender(column) and not _named(column, _RECEIVERS)
+    return not _is_sender(column) and not is_named(column, lexicon.RECEIVERS)
 
 
 def _failure(meaning: Meaning) -> Iterator[Meaning]:
@@ -103,17 +177,9 @@ def _failure(meaning: Meaning) -> Iterator[Meaning]:
 
 
 def _is_outcome(column: str) -> bool:
-    return _named(column, {"status", "code", "result", "outcome"})
+    return is_named(column, {"status", "code", *lexicon.RESULTS})
 
 
-BE = "(is | are | was | were)"
-DO = "(do | does | did | has | have | had)"
-EMIT = """(send | sends | sent | write | writes | wrote | written | post | posted | log | logs | logged
-    | raise | raised | report | reports | reported | generate | generated | emit | emitted | produce
-    | produced | trigger | triggered | record | recorded | throw | threw | thrown)"""
-OCCUR = """(occur | occurs | occurred | happen | happens | happened | appear | appears | appeared | exist
-    | exists | (take | took | taken) place | (come | came) in | (show | shows | showed) up)"""
-WE_HAVE = "we (have | had | see | seen | log | logged | record | recorded)"
 _PASSIVE = f"({BE} | (has | have | had) been | been | got)"
 _CONTAIN = "(contain | contains | contained | containing | include | includes | included | including)"
 _MENTION = "(mention | mentions | mentioned | mentioning | say | says | said | saying)"
@@ -121,6 +187,7 @@ _COME = "(come | comes | came | coming | originate | originated | originating)"
 _WITH = "(with | having | has | have | had)"
 _ABOUT = "(about | regarding | concerning | concern | concerned | involve | involved | involving)"
 _EQUALS = "(is | was | of | = | == | equal to | equals | set to)"
+_TOOK = "(take | takes | took | taking | last | lasted | lasting)"
 _RECORD = "(log | logs | record | history | memory | file | ledger | data | dataset)"
 _TOPIC = "people can speak of a thing without that word, and use the word without the thing"
 
@@ -133,8 +200,11 @@ PHRASES: Grammar = {
         Rule("{modifier} {modifier}* ones", many=True),
         Rule("{modifier}* {status_code} error"),
         Rule("{modifier}* {status_code} errors", many=True),
+        Rule("{modifier}* (tool | function | {tool_named} [tool]) call", _calling),
+        Rule("{modifier}* (tool | function | {tool_named} [tool]) calls", _calling, many=True),
     ],
-    "status_code": [Rule("{value}", _failure)],
+    "status_code": [Rule("[http] {value}", _failure), Rule("[http] {status_class}")],
+    "tool_named": [Rule("{tool}", compared)],
     "head": [
         Rule("[log] event | occurrence", head="event"),
         Rule("[log] events | occurrences", head="event", many=True),
@@ -143,13 +213,15 @@ PHRASES: Grammar = {
         Rule("log message | {messages}", head="talk"),
         Rule("log messages", head="talk", many=True),
         Rule("{value} | {plural}", _head),
+        Rule("{row} | {status_class}"),
     ],
     "modifier": [
         Rule("{value}", _in(_any, _described, speaker="speaks")),
         Rule("{value} 's", _in(_any, speaker="speaks")),
         Rule("{tag} tagged"),
-        Rule("{named} | {flag}", compared),
+        Rule("{named} | {flag} | {outcome}", compared),
         Rule("{quoted_text}", containing("any")),
+        Rule("{status_class} | {row}", _as_adjective),
     ],
     # What can be said to occur: "FATAL events", or just "T07".
     "thing": [
@@ -160,56 +232,94 @@ PHRASES: Grammar = {
     ],
     "named": [
         Rule(f"{{field}} [{_EQUALS}] {{literal}} | {{measure}} [{_EQUALS}] {{number}}"),
-        Rule("{value} {field}"),
+        Rule("{value} {field} | {compound}"),
     ],
     "origin": [Rule("[the] {value}", _origin), Rule("[the] {named}", compared)],
     "holder": [Rule("[the] {value}", _in(_any, speaker="has")), Rule("[the] {named}", compared)],
     "speaker": [Rule("{origin}", speaks=True)],
-    "doer": [Rule(f"{{speaker}} {EMIT}"), Rule("{holder} (have | has | had | experience | experienced)")],
+    "doer": [
+        Rule(f"{{speaker}} ({EMIT} | {{bare_verb}})"),
+        Rule("{holder} (have | has | had | experience | experienced)"),
+        Rule("[the] {value} (get | got | receive | received)", _in(_is_receiver)),
+    ],
     "occurs": [
         Rule(f"[have | has | had | did] {OCCUR} | [{_PASSIVE}] (logged | recorded | stored)"),
         Rule(f"[{_PASSIVE}] (raised | generated | emitted | triggered | produced | thrown)", raised=True),
         Rule(f"[{_PASSIVE}] (reported | seen | observed | found)", noticed=True),
         Rule(f"[{_PASSIVE}] (sent | written | posted)", sent=True),
+        Rule(f"[{_PASSIVE} | have | has] {{verb}}"),
     ],
     "clause": [
-        Rule(f"[that | which] {{occurs}} | {BE} there | (have | has) there been"),
-        Rule(f"{DO} ({WE_HAVE} | you have)"),
+        Rule(f"[that | which] {{occurs}} | {BE} there | there {BE} | (have | has) there been"),
+        Rule(f"[{DO}] ({WE_HAVE} | we ({{verb}} | {{bare_verb}})) | {DO} you have"),
         Rule(f"{DO} we (get | got | receive | received)", receives=True),
         Rule(f"{DO} (the | this) {_RECORD} (have | contain | hold | show)"),
-        Rule(f"[{BE}] (in | on) [the | this | our | my] [whole | entire] {_RECORD}"),
+        Rule(f"[{BE}] (in | on | of) [the | this | our | my] [whole | entire] {_RECORD}"),
         Rule(f"[{DO} | that | which] {{doer}}", placed=True),
-        Rule(f"[that | which] {_PASSIVE} [a | an] {{quality}}", predicated=True),
+        Rule(f"[that | which | and] {_PASSIVE} [a | an] {{quality}}", _predicated),
+        Rule("[that | which] (is | are) (still | currently | now) {quality}", _predicated, now=True),
         Rule(f"[that | which | and] [{_PASSIVE}] {{test}}"),
         Rule(f"[that | which] [{_PASSIVE}] {{place}}", placed=True),
-        Rule("[that | which] [have | has] {participle}", compared),
+        Rule("[that | which | and] [have | has] ({participle} | {outcome})", _as_verb),
+        Rule(f"[that | which] [{_PASSIVE}] {{role}} {{literal}}", compared),
+        Rule(f"{DO} {{holder}} have {{quality_held}}"),
+        Rule("{bound}"),
+    ],
+    "quality_held": [Rule("{value}", _in(lambda column: is_named(column, lexicon.STATES), _as_verb))],
+    "bound": [
+        Rule("(before | prior to) {landmark}", _as_landmark, side="before"),
+        Rule("(after | since) {landmark}", _as_landmark, side="after"),
     ],
     "quality": [
         Rule("{value}", _in(_is_neutral, _described)),
         Rule("{plural}", _head),
         Rule("{modifier} {modifier}* (event | events)"),
-        Rule("{named} | {flag}", compared),
+        Rule("{named} | {flag} | {outcome}", compared),
+        Rule("{status_class}"),
     ],
     "place": [
-        Rule(f"[{_COME}] from {{origin}} | by {{origin}}"),
-        Rule("to [the] {value}", _in(lambda column: _named(column, _RECEIVERS | _ADDRESSES))),
+        Rule(f"[{_COME}] from {{origin}}"),
+        Rule("by {origin}", agent=True),
+        Rule(f"[{_COME}] (via | through) [the] ({{value}} | {{named}})", _in(_is_neutral)),
+        Rule("to [the] {value}", _in(_is_receiver)),
         Rule("(on | in | at | of | under) [the] {value}", _in(_is_neutral)),
         Rule("for {holder} | (belong | belongs | belonged | belonging) to {holder}"),
-        Rule(f"({_ABOUT} | {_WITH}) [the] {{value}}", _in(_is_neutral, _described)),
+        Rule(f"{_WITH} [the] {{value}}", _in(_is_neutral, _described)),
+        Rule(f"{_ABOUT} [the] {{value}}", _in(_is_neutral, _topic)),
         Rule(f"(on | in | under | {_ABOUT}) [the] {{named}}", compared),
     ],
     "test": [
         Rule(f"(tagged [as | with] | ({_WITH} | carry | carrying) [the] tags) {{tags}}"),
-        Rule("(marked | labelled | labeled | flagged | classified | logged) [as] {value}", _in(_is_neutral)),
+        Rule("(marked | labelled | labeled | flagged | classified) [as] {value}", _in(_is_neutral, _marked)),
+        Rule("logged [as] {value}", _in(_is_neutral)),
+        Rule("(used | using) {value}", _in(lambda column: lexicon.last_word(column) in lexicon.USES["used"])),
         Rule("(return | returned | returning) [a | an] ({value} | {named})", _in(_is_outcome)),
+        Rule("(return | returned | returning) [a | an] {status_class}"),
+        Rule(f"{_WITH} (a | an) {{measure}}", holding, has_some=True),
+        Rule(f"{_TOOK} {{bounded}}", _measuring(lexicon.DURATIONS)),
+        Rule(
+            f"[{_TOOK}] (longer | slower) than {{amount}}",
+            _measuring(lexicon.DURATIONS),
+            test="gt",
+            so_long=True,
+        ),
+        Rule(
+            f"[{_TOOK}] (shorter | faster) than {{amount}}",
+            _measuring(lexicon.DURATIONS),
+            test="lt",
+            so_long=True,
+        ),
+        Rule("[worth | costing | cost] {bounded}", _measuring(lexicon.SIZES)),
         Rule(f"[{_WITH} | where | whose | of | at] [a | an | the] {{comparison}}"),
         Rule(f"({_WITH} | where | whose | of | at | and) [a | an | the] {{named}}", compared),
         Rule("{field} (= | ==) {literal}", compared),
         Rule(f"[whose text | where the text] ({_CONTAIN} | {_MENTION} | {_WITH}) {{text}}"),
+        Rule("(match | matches | matched | matching) {plain_quotation}"),
         Rule(f"{_CONTAIN} {{found_word}}", containing("any")),
         Rule(f"{_CONTAIN} {{found_word}}", containing("word")),
         Rule(f"{_MENTION} {{term}}", containing("any"), doubt=_TOPIC),
     ],
+    "plain_quotation": [Rule("{quotation}", _unless_a_pattern)],
     "tag": [Rule("{literal}", compared, column="tags")],
     "tags": [Rule("{tag} {further_tag}*"), Rule("both {tag} {further_tag}", both=True)],
     "further_tag": [Rule("[and] {tag}")],
@@ -221,13 +331,18 @@ PHRASES: Grammar = {
         Rule("the word ({quotation} | {term})", containing("word")),
     ],
     "comparison": [
-        Rule(f"{{measure}} [{BE} | of] {{relation}} {{number}} [{{unit}}]", compared),
-        Rule("{relation} {number} {measure}", compared),
+        Rule(f"{{measure}} [{BE} | of] {{limit}} | {{relation}} {{number}} {{measure}}", compared),
         Rule(f"{{measure}} [{BE} | of] between {{low}} and {{number}} [{{unit}}]", _between),
+    ],
+    "limit": [Rule("{bounded} | {relation} {number} | {number} {or_beyond}")],
+    "bounded": [Rule("{relation} {amount} | {amount} {or_beyond}")],
+    "or_beyond": [
+        Rule("(or | and) (more | higher | greater | above | over | longer)", test="gte"),
+        Rule("(or | and) (less | fewer | lower | below | under)", test="lte"),
     ],
     "low": [Rule("{number}", moved("operand", "low"))],
     "relation": [
-        Rule("> | above | over | exceeding | exceeds | exceeded", test="gt"),
+        Rule("> | above | over | exceed | exceeding | exceeds | exceeded", test="gt"),
         Rule("(more | greater | higher | larger | bigger) than", test="gt"),
         Rule("< | below | under | (less | fewer | lower | smaller) than", test="lt"),
         Rule(">= | at least", test="gte"),

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from onceward.context.grammar import filter_of
+from onceward.context.doubts import doubts_about, verb_fits
 from onceward.context.parsing import Meaning
+from onceward.context.phrases import filter_of
 from onceward.context.settling import OWN_PARTS
 from onceward.context.vocabulary import Vocabulary
 from onceward.core.filters import DATA_PREFIX, EVERYTHING, Condition, Filter, column_named, quoted
 from onceward.core.periods import Period
 from onceward.core.queries import BUCKETS, STATE_OPERATIONS, Query
+from onceward.views.statistics.scan import scan
 
 _TICK = timedelta(microseconds=1)
+_LONG_AGO = datetime(1000, 1, 1, tzinfo=UTC)
 _MOST_HISTORIES = 200
 
 
@@ -43,19 +46,58 @@ def readings_of(meaning: Meaning, period: Period | None, setting: Setting) -> It
             return
         if len(members) < len(setting.vocabulary.columns["subject"].values):
             meaning = meaning.having(Condition("subject", "in", tuple(members)))
-    if _contradicts_itself(meaning) or (meaning["op"] == "get" and period):
+    if meaning["op"] == "get" and (meaning.tests or meaning["verb"] or meaning["expected"] is not None):
+        event = setting.vocabulary.snapshot.entries_by_id([meaning["id"]])[meaning["id"]].event()
+        if not filter_of(meaning).matches(event):
+            return
+        meaning = meaning.having(kind=event.kind)
+    if _contradicts_itself(meaning) or not verb_fits(meaning) or _is_misplaced(meaning, period):
         return
-    query = _about_events(
-        meaning, Filter(since=period.since, until=period.until) if period else EVERYTHING, setting
-    )
-    yield Reading(query, (*meaning.doubts, *_doubts(meaning, setting.vocabulary)), bool(meaning["rival"]))
+    doubts = (*meaning.doubts, *doubts_about(meaning, period, setting.vocabulary, setting.now))
+    scope = Filter(since=period.since, until=period.until) if period else EVERYTHING
+    reading = Reading(_about_events(meaning, scope, setting), doubts, bool(meaning["rival"]))
+    yield from _from_landmark(reading, meaning, setting) if meaning["landmark"] else [reading]
+
+
+def _is_misplaced(meaning: Meaning, period: Period | None) -> bool:
+    """Whether some of the words would have no part in the query, or not the part that they have here."""
+    op = meaning["op"]
+    if meaning["expected"] is not None and op in ("before", "after"):
+        return True
+    if meaning["landmark"]:
+        # The plain neighbour of an event has a query of its own.
+        is_neighbour = op == "nth" and abs(meaning["n"]) == 1 and not meaning.tests and not meaning["kind"]
+        return bool(period) or is_neighbour or op in ("get", "before", "after", "pairs")
+    is_timeless = op == "get" or meaning["by_key"] or meaning["now"] or meaning["expected"] is not None
+    return bool(period and is_timeless)
+
+
+def _from_landmark(reading: Reading, meaning: Meaning, setting: Setting) -> Iterator[Reading]:
+    """Bounds a reading by the time of another event, as "since the last deploy" does."""
+    snapshot = setting.vocabulary.snapshot
+    for landmark in readings_of(meaning["landmark"], None, setting):
+        if landmark.query.id:
+            entry = snapshot.entries_by_id([landmark.query.id])[landmark.query.id]
+            event = entry.event() if entry.replaced_by is None else None
+        else:
+            found = scan(snapshot, replace(landmark.query, give=None))
+            event = found.event if found.exact else None
+        if event is None or not setting.within.matches(event):
+            continue
+        where, doubts = reading.query.filter, reading.doubts + landmark.doubts
+        tied = snapshot.select(where & Filter(since=event.at, until=event.at + _TICK))
+        before = meaning["side"] == "before"
+        if (tied[: event.seq - 1] if before else tied[event.seq :]).any():
+            doubts += (f"some of the events have the same time as {quoted(event.id)}",)
+        bound = Filter(until=event.at) if before else Filter(since=event.at + _TICK)
+        yield reading._replace(query=replace(reading.query, filter=where & bound), doubts=doubts)
 
 
 def _about_events(meaning: Meaning, period: Filter, setting: Setting) -> Query:
     op, scope = meaning["op"], setting.within & period
     give = _name_of(meaning["part"]) or meaning["give"]
     if op == "get":
-        return Query(op, id=meaning["id"], give=give)
+        return Query(op, id=meaning["id"], give=give, value=meaning["expected"])
     if op == "pairs":
         return Query(op, filter_of(meaning), then=meaning["then"], within=scope)
     if meaning["id"]:
@@ -69,6 +111,7 @@ def _about_events(meaning: Meaning, period: Filter, setting: Setting) -> Query:
         n=meaning["n"],
         within=setting.within if op in ("before", "after") else EVERYTHING,
         give=give,
+        value=meaning["expected"],
     )
 
 
@@ -89,49 +132,9 @@ def _contradicts_itself(meaning: Meaning) -> bool:
     return False
 
 
-def _doubts(meaning: Meaning, vocabulary: Vocabulary) -> Iterator[str]:
-    """Ways in which words that all fit the grammar can still ask for something else."""
-    where, head, kind = filter_of(meaning), meaning["head"], meaning["kind"]
-    of_a_person = any(test.column in ("actor", "role") for test in where.conditions)
-    if head == "talk" and (meaning["has"] or meaning["receives"]):
-        yield "the record says who sent a message, not who received it"
-    theirs = head in ("event", "row") and of_a_person and (meaning["has"] or meaning["speaks"])
-    if (theirs or (head == "row" and not where.conditions and not where.contains)) and vocabulary.is_chat:
-        yield "it may ask about things that were only talked about"
-    if _verb_may_narrow(meaning):
-        yield "the verb may pick out only some of the events"
-    tags = tuple(test for test in where.conditions if test.column == "tags")
-    if len(tags) > 1 and not meaning["both"] and not vocabulary.ever_together(tags):
-        yield "no event has all of these tags, so it may ask for any of them"
-    if kind and vocabulary.fact_fields_named(kind):
-        yield f"events of kind {quoted(kind)} include values that were proposed and never committed"
-    if kind and meaning["op"] == "count" and vocabulary.recurs_by_subject(kind):
-        yield f"several events can be about the same {kind}"
-    if meaning["predicated"] and (meaning["op"] == "distinct" or meaning["give"] in ("groups", "count")):
-        yield "events say what was so once, not what is so now"
-    if meaning["by"] == "hour" and meaning["give"]:
-        yield "it may ask for an hour of the day"
-    if meaning["must_occur"]:
-        yield from (
-            f"no text has {quoted(text.text)}" for text in where.contains if not vocabulary.occurs(text)
-        )
-
-
-def _verb_may_narrow(meaning: Meaning) -> bool:
-    """Every message was sent and every alert was raised, but not every invoice was sent."""
-    is_talk = meaning["head"] == "talk"
-    if not (meaning["head"] or meaning["kind"] or meaning.tests):
-        return bool(meaning["sent"] or meaning["noticed"] or meaning["raised"])
-    return bool(meaning["noticed"] if is_talk else meaning["sent"] and not meaning["placed"])
-
-
 def _about_state(meaning: Meaning, period: Period | None, setting: Setting) -> Iterator[Reading]:
     vocabulary, subject = setting.vocabulary, meaning["subject"]
     doubts, like, members = list(meaning.doubts), None, list[str]()
-    if noun := meaning["family"]:
-        word, members = vocabulary.family(noun)
-        like = word if members else None
-        doubts += [] if members else [f"no subject's name says that it is one of the {noun}"]
     if meaning["past"] and not period and meaning["op"] != "history" and meaning["give"] != "since":
         doubts.append("it asks about the past and names no time")
     if setting.within.since or setting.within.until:
@@ -139,10 +142,17 @@ def _about_state(meaning: Meaning, period: Period | None, setting: Setting) -> I
     limits = [test for test in setting.within.conditions if test.column == "subject"]
     if limits and (subject is None or not all(admits(test, subject) for test in limits)):
         return
+    if period and not period.since and meaning["earlier"] and meaning["said"]:
+        # "Was it shut before Friday?" asks about any time up to then.
+        period = Period(_LONG_AGO, period.until)
     said = meaning["said"]
     pairs = (
         vocabulary.fact_values_like(said, meaning["field"], subject) if said else [(meaning["field"], None)]
     )
+    if pairs and (noun := meaning["family"]):
+        word, members = vocabulary.family(noun)
+        like = word if members else None
+        doubts += [] if members else [f"no subject's name says that it is one of the {noun}"]
     for field, value in pairs:
         query = Query(
             meaning["op"], subject=subject, field=field, value=value, like=like, give=meaning["give"]

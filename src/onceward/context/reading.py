@@ -27,18 +27,22 @@ _MOST_READINGS = 24
 _MOST_WORDS_NAMED = 8
 _NAMES_TO_COMPARE = 200
 _COURTESIES = (
-    ("please",),
-    ("can", "you", "tell", "me"),
-    ("could", "you", "tell", "me"),
-    ("do", "you", "know"),
+    *(("please",), ("do", "you", "know"), ("i'd", "like", "to", "know"), ("i", "want", "to", "know")),
+    *(("i", "need", "to", "know"), ("i", "would", "like", "to", "know")),
 )
+_OPENINGS = (("hey",), ("hi",), ("hello",), ("ok",), ("so",), ("can", "you"), ("could", "you"))
 # These change nothing in a question about events. In one about state they would: "was it ever shut?"
 _EMPHASES = (
     *(("in", "total"), ("so", "far"), ("to", "date"), ("at", "all"), ("of", "all", "time")),
-    *(("altogether",), ("overall",), ("ever",), ("exactly",)),
+    *(("in", "all"), ("altogether",), ("overall",), ("ever",), ("exactly",)),
 )
 _TURNS = Filter.parse({"role": {"exists": True}})
-_PAST = ("was", "were", "had", "did")
+_TENSES = {
+    "past": ("was", "were", "had", "did"),
+    "present": ("is", "are"),
+    "earlier": ("before", "prior", "earlier", "until", "till", "through", "up"),
+}
+_AT_THE_END = ("at", "the", "end")
 
 
 class Understanding(NamedTuple):
@@ -73,7 +77,7 @@ def read_question(question: str, setting: Setting) -> Understanding:
 class _Reader:
     def __init__(self, question: str, words: list[Word], setting: Setting) -> None:
         self._setting = setting
-        snapshot = setting.vocabulary.snapshot
+        vocabulary, snapshot = setting.vocabulary, setting.vocabulary.snapshot
         count, first, last = snapshot.catalog.extent()
         record = Period(from_micros(first), from_micros(last)) if count else None
         quotations = [word for word in words if word.quoted]
@@ -85,12 +89,21 @@ class _Reader:
         if not question.isupper():
             words = [self._shielded(word) for word in words]
         self._words = _without(words, _COURTESIES)
+        for opening in _OPENINGS:
+            # "OK events by host" opens with a value.
+            first = tuple(word.key for word in self._words[: len(opening)])
+            if first == opening and self._words[len(opening) :] and not vocabulary.values_like(first[0]):
+                self._words = self._words[len(opening) :]
+        if [word.key for word in self._words[:2]] == ["tell", "me"] and self._words[2:]:
+            self._words = self._words[2:]
         self._undated = [word for word in self._words if not any(_overlap(word, m) for m in self._mentions)]
         if len(self._mentions) == 2:
             between = range(self._mentions[0].end, self._mentions[1].start)
             self._undated = [
                 w for w in self._undated if w.start not in between or w.key not in ("and", "but")
             ]
+        keys = {word.key for word in self._words}
+        self._tenses = {tense: True for tense, signs in _TENSES.items() if not keys.isdisjoint(signs)}
         self._stuck_at: Sequence[Word] = ()
 
     def _shielded(self, word: Word) -> Word:
@@ -104,7 +117,12 @@ class _Reader:
         # What looks like a date may be a stored value too, so the question is read both ways.
         if self._mentions and self._dates_may_be_values():
             yield from self._read(self._words, [None])
-        yield from self._read(self._undated, _periods(self._mentions))
+        periods = _periods(self._mentions)
+        yield from self._read(self._undated, periods)
+        if len(self._mentions) == 1 and tuple(word.key for word in self._undated[-3:]) == _AT_THE_END:
+            # State has a value at the end of February. Events "at the end of" it lie in no clear period.
+            closing = [Period(None, period.until) for period in periods if period and period.until]
+            yield from (r for r in self._read(self._undated[:-3], closing) if r.query.op in STATE_OPERATIONS)
 
     def _dates_may_be_values(self) -> bool:
         places = [place for place, word in enumerate(self._words) if word not in self._undated]
@@ -117,10 +135,9 @@ class _Reader:
             parser = Parser(GRAMMAR, Terminals(variant, self._setting.vocabulary).by_name(), variant)
             meanings = parser.meanings("question")
             self._stuck_at = variant[parser.furthest :]
-            past = any(word.key in _PAST for word in variant) or None
             for meaning, period in product(meanings, periods):
                 if variant is words or meaning["op"] not in STATE_OPERATIONS:
-                    yield from readings_of(meaning.having(past=past), period, self._setting)
+                    yield from readings_of(meaning.having(**self._tenses), period, self._setting)
 
     def obstacles(self) -> Iterator[Note]:
         """Why there is no reading."""
@@ -148,7 +165,9 @@ class _Reader:
             terminals.plural,
             terminals.field,
             terminals.fact_field,
-            terminals.ordinal,
+            *(terminals.ordinal, terminals.number, terminals.amount, terminals.status_class, terminals.id),
+            *(terminals.bucket, terminals.quotation, terminals.row, terminals.outcome, terminals.compound),
+            *(terminals.role, terminals.verb, terminals.bare_verb, terminals.members, terminals.slowest),
         )
         for start, word in enumerate(words):
             known_until = max([known_until, *(end for symbol in symbols for end, _ in symbol(start))])
@@ -164,7 +183,15 @@ class _Reader:
         for column in columns.values():
             names += map(str, column.values if len(column.values) <= _NAMES_TO_COMPARE else ())
         guesses = [guess for word in unknown if (guess := nearest(word.text, names[:2_000], cutoff=0.75))]
-        return f"; the nearest known is {quoted(guesses[0])}" if guesses else ""
+        if guesses:
+            return f"; the nearest known is {quoted(guesses[0])}"
+        vocabulary, (first, *_) = self._setting.vocabulary, unknown
+        keys = [word.key for word in self._words]
+        counted = first.key.endswith("s") and keys[:2] == ["how", "many"]
+        is_log = counted and len(vocabulary.kinds) == 1 and not vocabulary.is_chat
+        return (
+            f'; if each event is one of the {quoted(first.text[:60])}, ask about "events"' if is_log else ""
+        )
 
 
 def _overlap(word: Word, mention: Mention) -> bool:

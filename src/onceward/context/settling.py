@@ -9,7 +9,7 @@ from typing import Any
 from onceward.context.words import words_in_name
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import EVERYTHING, column_named, quoted, values_in
+from onceward.core.filters import EVERYTHING, Condition, Filter, column_named, quoted, same, values_in
 from onceward.core.queries import BUCKETS, Query
 from onceward.core.results import Note, to_plain
 from onceward.core.times import iso
@@ -38,12 +38,13 @@ class Settled:
     fact: Fact | None = None
     notes: tuple[Note, ...] = ()
 
-    def doubted(self, cause: str, message: str) -> "Settled":
-        return replace(self, exact=False, notes=(*self.notes, Note(cause, message)))
-
     def __str__(self) -> str:
         lines = [in_words(self.value), f"{'exact' if self.exact else 'not exact'}: {self.query}"]
         return "\n".join([*lines, f"covers {self.coverage}"] if self.coverage else lines)
+
+
+def doubted(settled: Settled, cause: str, message: str) -> Settled:
+    return replace(settled, exact=False, notes=(*settled.notes, Note(cause, message)))
 
 
 def in_words(value: Any) -> str:
@@ -72,8 +73,8 @@ class Settler:
     def _record(self, query: Query) -> Settled:
         event = self._ledger.get(query.id or "")
         if event is None:
-            return Settled(query, None, False).doubted(
-                "no-such-id", f"no event has the id {quoted(query.id)}"
+            return doubted(
+                Settled(query, None, False), "no-such-id", f"no event has the id {quoted(query.id)}"
             )
         return _part_of_event(Settled(query, None, not event.notes, event=event, notes=event.notes), event)
 
@@ -84,6 +85,8 @@ class Settler:
             return _part_of_event(settled, found.event)
         if query.give is None or query.op in ("only", "nth", "before", "after"):
             return settled
+        if query.by is None and query.op in ("min", "max"):
+            return self._holder(settled)
         if query.by is None:
             _check_give(query, ("any",) if query.op == "count" else ())
             return replace(settled, value=bool(found.value))
@@ -95,10 +98,22 @@ class Settler:
             and query.op in ("count", "distinct", "sum")
             and self._has_empty_groups(settled)
         ):
-            settled = settled.doubted(
-                "empty-groups", f"a {query.by} with no such event at all has fewer still"
+            settled = doubted(
+                settled, "empty-groups", f"a {query.by} with no such event at all has fewer still"
             )
         return _extreme(settled, found.value)
+
+    def _holder(self, extreme: Settled) -> Settled:
+        """A part of the event that has the least or the greatest value."""
+        query = extreme.query
+        if extreme.value is None:
+            return extreme
+        has_it = Filter((Condition(column_named(query.field or ""), "eq", extreme.value),))
+        found = self._stats.run(Query("only", query.filter & has_it))
+        if found.event is None:
+            message = f"{found.matched:,} events have the {query.field} {extreme.value}"
+            return doubted(replace(extreme, value=None), "tie", message)
+        return _part_of_event(replace(extreme, event=found.event), found.event)
 
     def _has_empty_groups(self, settled: Settled) -> bool:
         by = settled.query.by
@@ -124,30 +139,30 @@ class Settler:
             return settled
         settled = replace(settled, value=canonical_json(fact.value) == canonical_json(query.value))
         if isinstance(fact.value, list | dict) and not isinstance(query.value, list | dict):
-            return settled.doubted("mixed-types", _SEVERAL_VALUES)
+            return doubted(settled, "mixed-types", _SEVERAL_VALUES)
         return settled
 
     def _history(self, query: Query) -> Settled:
-        _check_give(query, () if query.value is None else ("since",))
+        _check_give(query, ("since",))
         history = self._state.history(query.subject or "", query.field or "")
         settled = Settled(query, [fact.value for fact in history], not history.notes, notes=history.notes)
         if query.value is None:
-            return settled
+            return _last_change(settled, list(history)) if query.give else settled
         spells = groupby(history, lambda fact: canonical_json(fact.value) == canonical_json(query.value))
         starts = [next(facts) for has_value, facts in spells if has_value]
         if any(isinstance(fact.value, list | dict) for fact in history) and not starts:
-            settled = settled.doubted("mixed-types", _SEVERAL_VALUES)
+            settled = doubted(settled, "mixed-types", _SEVERAL_VALUES)
         if query.give is None:
             return replace(settled, value=bool(starts))
         if len(starts) == 1:
             return replace(settled, value=starts[0].valid_from, fact=starts[0])
         settled = replace(settled, value=[fact.valid_from for fact in starts])
-        return settled.doubted(
-            "several-matches" if starts else "no-match", f"it took that value {len(starts)} times"
+        return doubted(
+            settled, "several-matches" if starts else "no-match", f"it took that value {len(starts)} times"
         )
 
     def _subjects(self, query: Query) -> Settled:
-        _check_give(query, ("count",))
+        _check_give(query, ("count", "any"))
         found = self._state.subjects(query.field or "", query.value, as_of=query.as_of)
         like, notes = query.like and query.like.casefold(), found.notes
         names = [name for name in found if not like or like in words_in_name(name)]
@@ -155,7 +170,21 @@ class Settler:
             listed = ", ".join(map(quoted, others[:_NAMED_IN_A_NOTE]))
             message = f"{len(others):,} more have that value and are not named like {quoted(like)}: {listed}"
             notes += (Note("other-subjects", message),)
-        return Settled(query, len(names) if query.give else names, not found.notes, notes=notes)
+        value = {"count": len(names), "any": bool(names)}.get(query.give or "", names)
+        return Settled(query, value, not found.notes, notes=notes)
+
+
+def _last_change(settled: Settled, history: list[Fact]) -> Settled:
+    """Committing the same value again is no change."""
+    starts = [next(facts) for _, facts in groupby(history, lambda fact: canonical_json(fact.value))]
+    if len(starts) < 2:
+        return doubted(
+            replace(settled, value=None), "no-match", "it has not changed from one value to another"
+        )
+    settled = replace(settled, value=starts[-1].valid_from, fact=starts[-1])
+    if history[-1].valid_until or history[-1].superseded_at:
+        return doubted(settled, "ended", "its last value has an end, which may be the change that is meant")
+    return settled
 
 
 def _check_give(query: Query, allowed: tuple[str, ...]) -> None:
@@ -172,12 +201,13 @@ def _part_of_event(settled: Settled, event: Event) -> Settled:
     else:
         values = values_in(event, column_named(part))
         value = values[0] if len(values) == 1 and column_named(part) != "tags" else values or None
-    settled = replace(settled, value=value)
-    return (
-        settled.doubted("missing-field", f"event {quoted(event.id)} has no {part}")
-        if value is None
-        else settled
-    )
+    if value is None:
+        return doubted(
+            replace(settled, value=None), "missing-field", f"event {quoted(event.id)} has no {part}"
+        )
+    if (expected := settled.query.value) is not None:
+        value = any(same(each, expected) for each in (value if isinstance(value, list) else [value]))
+    return replace(settled, value=value)
 
 
 def _extreme(settled: Settled, groups: Mapping[Any, Any]) -> Settled:
@@ -186,8 +216,8 @@ def _extreme(settled: Settled, groups: Mapping[Any, Any]) -> Settled:
     winners = [group for group, number in numbers.items() if number == best]
     if len(winners) > 1:
         listed = ", ".join(map(quoted, winners[:_NAMED_IN_A_NOTE]))
-        return replace(settled, value=winners).doubted(
-            "tie", f"{len(winners):,} groups have {best}: {listed}"
+        return doubted(
+            replace(settled, value=winners), "tie", f"{len(winners):,} groups have {best}: {listed}"
         )
     if not winners:
         return replace(settled, value=None)

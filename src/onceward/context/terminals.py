@@ -1,45 +1,28 @@
 """The grammar's open symbols: words that stand for a memory's values, fields and ids, or for numbers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from onceward.context import lexicon
+from onceward.context.amounts import NUMBER, Amounts
+from onceward.context.lexicon import is_named, last_word
 from onceward.context.parsing import NOTHING, Match, Meaning, Terminal
-from onceward.context.vocabulary import UNITS, Vocabulary
-from onceward.context.words import FUNCTION_WORDS, Word, looks_like_a_code, singulars, words_in_name
+from onceward.context.words import FUNCTION_WORDS, looks_like_a_code, singulars, words_in_name
 from onceward.core import limits
 from onceward.core.events import FACT_KIND
-from onceward.core.filters import DATA_PREFIX, Scalar, quoted
-from onceward.core.numbers import CARDINAL, cardinal, ordinal
+from onceward.core.filters import DATA_PREFIX, Condition, Scalar, quoted
+from onceward.core.numbers import ordinal
 from onceward.core.queries import BUCKETS, RATE_UNITS
 
 _LONGEST_VALUE_WORDS = 8
 _LONGEST_NAME_WORDS = 4
-_NUMBER = re.compile(r"-?(?:[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9]{1,18})(?:\.[0-9]+)?")
 _STATUS_CODE = re.compile("[1-5][0-9][0-9]")
-# "How many hosts" asks for different hosts. "How many errors", where error is a field, may not.
-_ENTITIES = frozenset(
-    {"actor", "thread", "subject", "kind", "tags", "role", "level", "severity", "type", "category", "label"}
-    | {"user", "customer", "account", "client", "author", "tenant", "team", "owner", "session", "product"}
-    | {"host", "node", "server", "machine", "device", "sensor", "component", "service", "module", "process"}
-    | {
-        "app",
-        "application",
-        "pod",
-        "container",
-        "cluster",
-        "logger",
-        "source",
-        "agent",
-        "tool",
-        "model",
-        "method",
-    }
-    | {"region", "country", "city", "ip", "address", "endpoint", "template", "status", "id", "name", "pid"}
-)
 _SYMBOLS = (
     *("value", "plural", "literal", "participle", "flag", "subject", "coded_subject", "id", "messages"),
     *("field", "measure", "entities", "attributes", "family", "family_name", "fact_field", "fact_value"),
     *("number", "ordinal", "bucket", "rate_unit", "quotation", "quoted_text", "term", "found_word", "unit"),
+    *("amount", "bare_verb", "slowest"),
+    *("status_class", "row", "verb", "outcome", "tool", "role", "fact_role", "compound", "keyed", "members"),
 )
 
 
@@ -47,12 +30,8 @@ def _means(**keys: object) -> Meaning:
     return NOTHING.having(**keys)
 
 
-class Terminals:
+class Terminals(Amounts):
     """Each public method is a symbol: from a position, it yields where a match ends and its meaning."""
-
-    def __init__(self, words: Sequence[Word], vocabulary: Vocabulary) -> None:
-        self._words = words
-        self._vocabulary = vocabulary
 
     def by_name(self) -> dict[str, Terminal]:
         return {name: getattr(self, name) for name in _SYMBOLS}
@@ -82,11 +61,20 @@ class Terminals:
         for end, phrase in self._phrases(start, _LONGEST_VALUE_WORDS):
             word = self._words[start]
             if word.key not in FUNCTION_WORDS and not word.negates:
-                yield from ((end, meaning) for meaning in self._stored(phrase))
+                for meaning in self._stored(phrase):
+                    counts = phrase.isdigit() and self._may_count(start)
+                    yield end, meaning.doubted(f"{phrase} may say how many") if counts else meaning
             elif end > start + 1 or phrase == "A":
                 yield from (
                     (end, m) for m in self._stored(phrase) if m["operand"] == phrase or end > start + 1
                 )
+
+    def _may_count(self, place: int) -> bool:
+        """The number in "were there 200 requests?" need not be a status."""
+        before = self._words[place - 1].key if place else ""
+        after = self._words[place + 1].key if self._words[place + 1 :] else ""
+        is_plural = bool(singulars(after)) and after not in ("errors", "was", "has", "does", "this")
+        return is_plural and before not in ("many", "any", "most", "fewest", "count", "the", "of", "all")
 
     def plural(self, start: int) -> Iterator[Match]:
         for end, phrase in self._phrases(start, _LONGEST_NAME_WORDS):
@@ -109,9 +97,87 @@ class Terminals:
     def participle(self, start: int) -> Iterator[Match]:
         """A value used as a verb, as in "how many requests failed?"."""
         if self._words[start].key.endswith("ed"):
-            yield from (
-                (end, m.having(predicated=True)) for end, m in (*self.value(start), *self.flag(start))
-            )
+            yield from self.value(start)
+            yield from self.flag(start)
+
+    def outcome(self, start: int) -> Iterator[Match]:
+        """Any form of "fail" or "succeed", for the form that a field of results holds."""
+        word, values_like = self._words[start].key, self._vocabulary.values_like
+        forms = next((forms for forms in (lexicon.FAILURE, lexicon.SUCCESS) if word in forms), frozenset())
+        found = [pair for form in sorted(forms) for pair in values_like(form)]
+        for column, value in found:
+            if is_named(column, lexicon.RESULTS | lexicon.STATES):
+                meaning = _means(column=column, operand=value)
+                others = lexicon.OTHER_FAILURES if forms is lexicon.FAILURE else ()
+                if word != str(value).casefold() and any(column in dict(values_like(o)) for o in others):
+                    meaning = meaning.doubted(f"results other than {quoted(value)} may be failures too")
+                yield start + 1, meaning
+
+    def verb(self, start: int) -> Iterator[Match]:
+        word = self._words[start].key
+        if (word in lexicon.MAKES or word in lexicon.USES) and word not in lexicon.BARE_VERBS:
+            yield start + 1, _means(verb=word)
+
+    def bare_verb(self, start: int) -> Iterator[Match]:
+        if self._words[start].key in lexicon.BARE_VERBS:
+            yield start + 1, _means(verb=self._words[start].key)
+
+    def row(self, start: int) -> Iterator[Match]:
+        """A noun for the events that no event spells out, as "orders" is where each has its own order_id."""
+        for end, phrase in self._phrases(start, 2):
+            if self._words[end - 1].key in FUNCTION_WORDS or not phrase.replace(" ", "").isalpha():
+                return
+            forms = [phrase.casefold(), *singulars(phrase.casefold())]
+            for noun in forms:
+                for column in self._vocabulary.marks_of(noun):
+                    if not self._names_a_sort(noun):
+                        in_all = len(self._vocabulary.columns[column].rows) == self._vocabulary.snapshot.seq
+                        tests = () if in_all else (Condition(column, "exists", True),)
+                        many = noun != forms[0] or None
+                        yield end, NOTHING.having(*tests, kind=noun, many=many, known_by=column)
+
+    def _names_a_sort(self, noun: str) -> bool:
+        return any(is_named(column, lexicon.SORTS) for column, _ in self._vocabulary.values_like(noun))
+
+    def tool(self, start: int) -> Iterator[Match]:
+        return (match for match in self.literal(start) if match[1]["column"] == lexicon.TOOL_CALLED)
+
+    def role(self, start: int) -> Iterator[Match]:
+        """A field as a verb and its preposition: "assigned to" for `assigned_to` or `assignee`."""
+        for end, phrase in self._phrases(start, 2):
+            if end == start + 2 and self._words[end - 1].key in ("to", "by"):
+                for name in filter(None, (phrase, lexicon.ROLES.get(phrase.casefold()))):
+                    yield from ((end, _means(column=c)) for c in self._vocabulary.columns_named(name))
+
+    def fact_role(self, start: int) -> Iterator[Match]:
+        for end, phrase in self._phrases(start, 2):
+            if name := lexicon.ROLES.get(phrase.casefold()):
+                yield from ((end, _means(field=field)) for field in self._vocabulary.fact_fields_named(name))
+
+    def compound(self, start: int) -> Iterator[Match]:
+        """A value and its field in one word, as in "high-priority"."""
+        value, hyphen, name = self._words[start].key.rpartition("-")
+        for column in self._vocabulary.columns_named(name) if hyphen and name.isalpha() else ():
+            for found in self._vocabulary.columns[column].spelt_like(value):
+                yield start + 1, _means(column=column, operand=found)
+
+    def keyed(self, start: int) -> Iterator[Match]:
+        """The value of a key field: "ORD-7", or with its noun, "order 7"."""
+        word = self._words[start]
+        if looks_like_a_code(word.text) and not NUMBER.fullmatch(word.text):
+            for end, meaning in self.literal(start):
+                if last_word(column := meaning["column"]) in lexicon.KEYS:
+                    yield end, self._as_key(column, meaning["operand"])
+        elif word.key.isalpha() and word.key not in FUNCTION_WORDS and start + 1 < len(self._words):
+            own = filter(self._vocabulary.is_unique, self._vocabulary.columns_named(word.key))
+            for column in dict.fromkeys((*self._vocabulary.keys_of(word.key), *own)):
+                for value in self._vocabulary.columns[column].spelt_like(self._words[start + 1].text):
+                    yield start + 2, self._as_key(column, value)
+
+    def _as_key(self, column: str, value: Scalar) -> Meaning:
+        noun = "".join(words_in_name(column)[-2:-1])
+        is_row = column in self._vocabulary.marks_of(noun)
+        return _means(column=column, operand=value, **({"kind": noun, "known_by": column} if is_row else {}))
 
     def flag(self, start: int) -> Iterator[Match]:
         """A field that is true or false, used as an adjective."""
@@ -159,14 +225,36 @@ class Terminals:
         yield from self._fields(start, plural=True)
 
     def measure(self, start: int) -> Iterator[Match]:
-        return (match for match in self.field(start) if self._vocabulary.holds_numbers(match[1]["column"]))
+        for plural in (False, True):
+            for end, meaning in self._fields(start, plural=plural):
+                column = meaning["column"]
+                # "Orders" and "the order" are no numbers, though `order_id` holds some.
+                said = last_word(self._words[end - 1].text)
+                is_key = last_word(column) in lexicon.KEYS and said not in lexicon.KEYS
+                if self._vocabulary.holds_numbers(column) and not is_key:
+                    yield end, meaning.having(pluralised=plural or None)
 
     def entities(self, start: int) -> Iterator[Match]:
-        return (match for match in self._fields(start, plural=True) if _is_entity(match[1]["column"]))
+        for end, meaning in self._fields(start, plural=True):
+            column, last = meaning["column"], self._words[end - 1].key
+            if last_word(column) in lexicon.KEYS and last[:-1] not in lexicon.KEYS:
+                # Where events are themselves the orders, it is events that are counted.
+                if not any(self.row(start)) and not any(map(self._names_a_sort, singulars(last))):
+                    yield end, meaning
+            elif _is_entity(column):
+                yield end, meaning
+
+    def members(self, start: int) -> Iterator[Match]:
+        """A plural for subjects that are numbered, such as "pumps", if no value or field has that name."""
+        word = self._words[start].key
+        if word.endswith("s") and not any(self.plural(start)):
+            yield from (match for match in self.family(start) if self._vocabulary.is_numbered_family(word))
 
     def attributes(self, start: int) -> Iterator[Match]:
         for end, meaning in self.field(start):
-            if self._words[end - 1].key.endswith("s") and not _is_entity(meaning["column"]):
+            column = meaning["column"]
+            is_plural = self._words[end - 1].key.endswith("s")
+            if is_plural and not _is_entity(column) and lexicon.without_unit(column) not in lexicon.ANY_ROW:
                 yield end, meaning
 
     def family_name(self, start: int) -> Iterator[Match]:
@@ -189,18 +277,10 @@ class Terminals:
         if self._words[start].key not in ("the", "a", "an") and self._vocabulary.fact_fields:
             yield from ((end, _means(said=phrase)) for end, phrase in self._phrases(start, 3))
 
-    def number(self, start: int) -> Iterator[Match]:
-        word = self._words[start].key
-        if _NUMBER.fullmatch(word):
-            digits = word.replace(",", "")
-            yield start + 1, _means(operand=float(digits) if "." in digits else int(digits))
-        elif re.fullmatch(CARDINAL, word) or word == "zero":
-            yield start + 1, _means(operand=0 if word == "zero" else cardinal(word))
-
     def unit(self, start: int) -> Iterator[Match]:
         """A word that ends a field's name, as "ms" ends `latency_ms`."""
-        for column in self._vocabulary.columns:
-            if self._words[start].key in UNITS and words_in_name(column)[-1] == self._words[start].key:
+        for column in filter(self._vocabulary.has_unit, self._vocabulary.columns):
+            if last_word(column) == self._words[start].key:
                 yield start + 1, _means(column=column)
 
     def ordinal(self, start: int) -> Iterator[Match]:
@@ -245,7 +325,7 @@ def _speaks_for_itself(column: str, value: Scalar) -> bool:
     """A number or a truth does not say which field it is from: "the last 5 events" are not line 5."""
     if isinstance(value, bool) or not any(map(str.isalnum, str(value))):
         return False
-    if not _NUMBER.fullmatch(str(value)) and isinstance(value, str):
+    if not NUMBER.fullmatch(str(value)) and isinstance(value, str):
         return True
     return bool(_STATUS_CODE.fullmatch(str(value))) and not {"status", "code"}.isdisjoint(
         words_in_name(column)
@@ -258,4 +338,4 @@ def _is_plain(column: str, phrase: str) -> bool:
 
 
 def _is_entity(column: str) -> bool:
-    return not _ENTITIES.isdisjoint(words_in_name(column)[-1:])
+    return last_word(column) in lexicon.ENTITIES or last_word(column) in lexicon.KEYS

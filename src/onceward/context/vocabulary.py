@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from onceward.context.words import FUNCTION_WORDS, singulars, words_in_name
+from onceward.context import lexicon
+from onceward.context.lexicon import is_named, last_word
+from onceward.context.words import FUNCTION_WORDS, looks_like_a_code, singulars, words_in_name
 from onceward.core.events import DEFAULT_KIND, FACT_KIND
 from onceward.core.filters import DATA_PREFIX, Condition, Contains, Filter, Scalar
 from onceward.ledger.columns import Column
@@ -22,6 +24,10 @@ _SYNONYMS = {
     "severity": "level",
     "level": "severity",
     "loglevel": "level",
+    "statuscode": "status",
+    "status": "statuscode",
+    "ipaddress": "ip",
+    "conversation": "thread",
 }
 # What a chat message keeps in its data is no part of what people ask about.
 _UNSPOKEN = (
@@ -30,8 +36,8 @@ _UNSPOKEN = (
     "data.tool_calls.function.arguments",
     "data.content.",
 )
-UNITS = ("ms", "s", "sec", "seconds", "bytes")
 _MOST_JOINED_WORDS = 4
+_FIRST_SUBJECTS = 200
 _HISTORIES_TO_READ = 25
 # Of a subject that the question does not name. Any unknown word leads there, so it must stay cheap.
 _VERSIONS_TO_READ = 20
@@ -44,11 +50,42 @@ def squeezed(name: str) -> str:
     return "".join(words_in_name(name))
 
 
+@lru_cache(maxsize=64)
+def _names_of(columns: tuple[str, ...]) -> dict[str, list[str]]:
+    """What each column may be called. A column's own name hides another's short name or synonym."""
+    own: dict[str, list[str]] = {}
+    short: dict[str, list[str]] = {}
+    for column in columns:
+        path = column.removeprefix(DATA_PREFIX)
+        words = words_in_name(path.rpartition(".")[2])
+        bare = words[:-1] if words[1:] and words[-1] in lexicon.UNITS else words
+        names = {squeezed(path), "".join(words), "".join(bare)}
+        for name in ("tool", "toolname") if column == lexicon.TOOL_CALLED else names:
+            own.setdefault(name, []).append(column)
+        if bare[1:] and bare[-1] in (*lexicon.KEYS, "name") and bare[-2] not in lexicon.ANY_ROW:
+            short.setdefault("".join(bare[:-1]), []).append(column)
+        elif bare[1:] and bare[-1] in lexicon.SHORT_NAMES:
+            short.setdefault(bare[-1], []).append(column)
+        if bare != words and words[-1] in lexicon.SECONDS_IN:
+            short.setdefault("".join(bare) + "time", []).append(column)
+    known = short | own
+    return {word: known[name] for word, name in _SYNONYMS.items() if name in known} | known
+
+
+def _named_with(word: str, subjects: list[Scalar]) -> list[str]:
+    return [name for name in map(str, subjects) if word in name.casefold() and word in words_in_name(name)]
+
+
+def _is_http_status(value: Scalar) -> bool:
+    return type(value) is int and 100 <= value < 600
+
+
 class Vocabulary:
     def __init__(self, snapshot: Snapshot, state: State) -> None:
         self.snapshot = snapshot
         self.state = state
         self._values: dict[str, list[tuple[str, Scalar]]] = {}
+        self._families: dict[str, tuple[str, list[str]]] = {}
         self._past_values: dict[str, list[Any]] = {}
 
     @cached_property
@@ -58,14 +95,12 @@ class Vocabulary:
 
     @cached_property
     def _columns_by_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for column in self.columns:
-            path = column.removeprefix(DATA_PREFIX)
-            words = words_in_name(path.rpartition(".")[2])
-            without_unit = words[:-1] if words[1:] and words[-1] in UNITS else words
-            for name in {squeezed(path), "".join(words), "".join(without_unit)}:
-                found.setdefault(name, []).append(column)
-        return {word: found[name] for word, name in _SYNONYMS.items() if name in found} | found
+        return _names_of(tuple(self.columns))
+
+    @cached_property
+    def http_statuses(self) -> list[str]:
+        named = [name for name in self.columns if last_word(name) in ("status", "code")]
+        return [name for name in named if all(map(_is_http_status, self.columns[name].values[:100]))]
 
     @cached_property
     def fact_fields(self) -> tuple[str, ...]:
@@ -88,6 +123,45 @@ class Vocabulary:
     def columns_named(self, phrase: str) -> list[str]:
         return self._columns_by_name.get(squeezed(phrase), [])
 
+    def keys_of(self, noun: str) -> list[str]:
+        """The fields that say which order, ticket or other such thing an event is about."""
+        return [column for key in sorted(lexicon.KEYS) for column in self.columns_named(f"{noun} {key}")]
+
+    def is_unique(self, column: str) -> bool:
+        return len(self.columns[column].values) == len(self.columns[column].rows)
+
+    def marks_of(self, noun: str) -> list[str]:
+        """Fields whose every event is one `noun`: a key that never repeats, or the status of a request."""
+        if noun in lexicon.ANY_ROW:
+            return []
+        if keys := self.keys_of(noun):
+            return [key for key in keys if self.is_unique(key) and self.columns[key].single_valued]
+        is_request = noun in ("request", "response", "hit") and not self.columns_named(noun + "s")
+        if is_request and any(is_named(name, {"method", *lexicon.ADDRESSES}) for name in self.columns):
+            return self.http_statuses
+        return []
+
+    def may_be_secondary(self, key: str) -> bool:
+        """Whether events that each have their own `order_id` may be something else, such as refunds."""
+        keys = [name for name in self.columns if last_word(name) in lexicon.KEYS]
+        if key not in keys:
+            return False
+        rivals = [name for name in keys if name != key and words_in_name(name)[-2] not in lexicon.ANY_ROW]
+        return self.kinds != [DEFAULT_KIND] or any(map(self.is_unique, rivals))
+
+    def has_unit(self, column: str) -> bool:
+        words = words_in_name(column.rpartition(".")[2])
+        return len(words) > 1 and words[-1] in lexicon.UNITS
+
+    def holds_twice(self, column: str, value: Scalar | None = None) -> bool:
+        """Whether any event has several values in the field, or this one more than once."""
+        held = self.columns[column]
+        rows = held.rows if value is None else held.rows[held.codes == held.code(value)]
+        return bool((rows[1:] == rows[:-1]).any())
+
+    def repeats_within_events(self, column: str) -> bool:
+        return any(self.holds_twice(column, value) for value in self.columns[column].values)
+
     def values_like(self, phrase: str) -> list[tuple[str, Scalar]]:
         """Each column and value that is spelt like the phrase, letter case and word breaks aside."""
         if phrase not in self._values:
@@ -103,6 +177,8 @@ class Vocabulary:
                 for spelling in sorted(spellings)
                 for value in column.spelt_like(spelling)
             ]
+            if not self._values[phrase] and (short := lexicon.SHORT_FORMS.get(phrase.casefold())):
+                self._values[phrase] = self.values_like(short)
         return self._values[phrase]
 
     def holds_numbers(self, column: str) -> bool:
@@ -116,22 +192,35 @@ class Vocabulary:
 
     def family(self, noun: str) -> tuple[str, list[str]]:
         """The word that the noun shares with names of subjects ("pump" for "pumps"), and those subjects."""
-        subjects = [str(subject) for subject in self.snapshot.column("subject").values]
-        for word in (*singulars(noun), noun):
-            if members := [
-                name for name in subjects if word in name.casefold() and word in words_in_name(name)
-            ]:
-                return word, members
-        return noun, []
+        if noun not in self._families:
+            subjects = self.snapshot.column("subject").values
+            found = ((word, _named_with(word, subjects)) for word in (*singulars(noun), noun))
+            self._families[noun] = next((pair for pair in found if pair[1]), (noun, []))
+        return self._families[noun]
 
-    def recurs_by_subject(self, kind: str) -> bool:
-        """Whether several events of the kind "order" are about one subject such as `order-7`."""
-        subjects = self.snapshot.column("subject")
-        named = (kind in words_in_name(str(subject)) for subject in subjects.values[:50])
-        if not any(named):
+    def is_numbered_family(self, noun: str) -> bool:
+        """Whether the noun stands for subjects such as `pump-3`, each of which has events."""
+        column = self.snapshot.column("subject")
+        # Any unknown plural leads here, so the first subjects decide whether all are worth reading.
+        if not any(_named_with(word, column.values[:_FIRST_SUBJECTS]) for word in singulars(noun)):
+            return False
+        word, names = self.family(noun)
+        seen = set(np.unique(column.codes[self.snapshot.catalog.visible[column.rows]]).tolist())
+        return all(
+            words_in_name(name)[0] == word and looks_like_a_code(name) and column.code(name) in seen
+            for name in names
+        )
+
+    def recurs(self, kind: str) -> bool:
+        """Whether several events of the kind "order" share an `order_id`, or a subject such as `order-7`."""
+        names = [name for name in (*self.keys_of(kind), f"{DATA_PREFIX}{kind}") if name in self.columns]
+        if any(kind in words_in_name(str(name)) for name in self.snapshot.column("subject").values[:50]):
+            names.append("subject")
+        columns = [self.columns[name] for name in names if not self.is_unique(name)]
+        if not columns:
             return False
         of_kind = self.snapshot.select(Filter((Condition("kind", "eq", kind),)))
-        return bool(np.bincount(subjects.codes[of_kind[subjects.rows]]).max(initial=0) > 1)
+        return any(np.bincount(c.codes[of_kind[c.rows]]).max(initial=0) > 1 for c in columns)
 
     def ever_together(self, tests: tuple[Condition, ...]) -> bool:
         return bool(self.snapshot.select(Filter(tests)).any())

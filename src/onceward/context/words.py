@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _PIECE = re.compile(
@@ -73,6 +74,7 @@ def looks_like_a_code(text: str) -> bool:
     return text.isupper() or any(character.isdigit() or character == "_" for character in text)
 
 
-def words_in_name(name: str) -> list[str]:
+@lru_cache(maxsize=4_096)
+def words_in_name(name: str) -> tuple[str, ...]:
     """The words of `EventId`, `event_id` or `pump-3`, in lower case."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return tuple(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from onceward.core.numbers import CARDINAL, cardinal
+from onceward.core.numbers import CARDINAL, cardinal, ordinal
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SECONDS = {"instant": 0, "second": 1, "minute": 60, "hour": 3_600}
 _DAYS = {"day": 1, "weekend": 2, "week": 7}
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_MONTHS_IN = {"month": 1, "quarter": 3, "half": 6, "year": 12}
+_SHORT_UNITS = {"h": "hour", "hr": "hour", "hrs": "hour", "min": "minute", "mins": "minute", "d": "day"}
 TICK = timedelta(microseconds=1)
 _MOST_YEARS = 12
 
@@ -31,7 +32,10 @@ CLOCK = re.compile(
     re.I,
 )
 _THEN_CLOCK = re.compile(r",?\s+(?:at\s+)?", re.I)
-_HINT = re.compile(rf"\d|day|tomorrow|noon|second|minute|hour|week|month|quarter|year|{'|'.join(_MONTHS)}")
+_HINT = re.compile(
+    rf"\d|day|tomorrow|noon|midnight|second|minute|hour|week|month|quarter|year|{'|'.join(_MONTHS)}"
+)
+_WEEK_OF = re.compile(r"the\s+week\s+(?:of|beginning|starting)\s+", re.I)
 _THEN_DAY = re.compile(r",?\s+(?:on\s+)?", re.I)
 
 
@@ -129,6 +133,12 @@ class Calendar:
         return found
 
     def _date(self, position: int) -> Named | None:
+        if (week := _WEEK_OF.match(self.text, position)) and (found := self._date(week.end())):
+            # The week that holds the day, or the seven days from it.
+            days = [span.since for span in found.spans if span.unit == "day"]
+            starts = dict.fromkeys(start for day in days for start in (span_around(day, "week").since, day))
+            spans = [Span(start, _shifted(start, "week", 1), "week") for start in starts]
+            return found._replace(spans=spans) if spans else None
         for pattern, read in _FORMS:
             if match := pattern.match(self.text, position):
                 spans = read(self, match)
@@ -160,7 +170,16 @@ class Calendar:
         return self._in_years(match, month, int(day or 1), "day" if day else "month")
 
     def quarter(self, match: re.Match[str]) -> list[Span]:
-        return self._in_years(match, int(match["quarter"]) * 3 - 2, 1, "quarter")
+        number = ordinal(match["quarter"].lower()) or int(match["quarter"])
+        return self._in_years(match, number * 3 - 2, 1, "quarter")
+
+    def half(self, match: re.Match[str]) -> list[Span]:
+        return self._in_years(match, 1 if match["half"].lower() in ("first", "1") else 7, 1, "half")
+
+    def days_of_month(self, match: re.Match[str]) -> list[Span]:
+        """Such as "March 1-7", which takes in the 7th."""
+        days = [(span.since, span.since.replace(day=int(match["last"]))) for span in self.in_words(match)]
+        return [Span(first, _shifted(last, "day", 1), "days") for first, last in days if first < last]
 
     def whole_year(self, match: re.Match[str]) -> list[Span]:
         return [span_around(datetime(int(match["year"]), 1, 1, tzinfo=self.zone), "year")]
@@ -188,7 +207,8 @@ class Calendar:
         return [span_around(self.now, "day", offset)]
 
     def rolling(self, match: re.Match[str]) -> list[Span]:
-        start = _shifted(self.now, match["unit"].lower(), -cardinal(match["count"] or "1"))
+        unit = match["unit"].lower()
+        start = _shifted(self.now, _SHORT_UNITS.get(unit, unit), -cardinal(match["count"] or "1"))
         return [Span(start, span_around(self.now, "second").until, "stretch")]
 
     def calendar_unit(self, match: re.Match[str]) -> list[Span]:
@@ -197,7 +217,13 @@ class Calendar:
 
     def weekend(self, match: re.Match[str]) -> list[Span]:
         monday = span_around(self.now, "week").since
-        return [Span(monday - timedelta(days=2), monday, "weekend")]
+        ends = [monday]
+        if self.now.weekday() > 4 and match[0].lower().startswith("the"):
+            ends.append(monday + timedelta(weeks=1))
+        return [Span(end - timedelta(days=2), end, "weekend") for end in ends]
+
+    def before_last(self, match: re.Match[str]) -> list[Span]:
+        return [span_around(self.now, match["unit"].lower(), -2)]
 
     def ago(self, match: re.Match[str]) -> list[Span]:
         unit = match["unit"].lower()
@@ -251,6 +277,9 @@ def _at_clock(day: datetime, clock: re.Match[str]) -> Span:
 
 _WEEKDAY = f"(?P<weekday>{'|'.join(_WEEKDAYS)})"
 _WEEKDAY_FIRST = re.compile(rf"{_WEEKDAY},?\s+", re.I)
+# The 9 of "March 3 to 9 April" or "March 3 to 9 pm" is no day of March.
+_NO_MORE = rf"(?!\s+(?:of\s+)?(?:{'|'.join(_MONTHS)}|[ap]\.?m\b))"
+_UP_TO = r"(?:[-\u2013]|\s+(?:to|through)\s+)"
 # "The last day of the trip" is not counted back from now.
 _NOT_OF = r"(?!\s+of\b)"
 _FORMS: list[tuple[re.Pattern[str], Callable[[Calendar, re.Match[str]], list[Span]]]] = [
@@ -264,9 +293,22 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[Calendar, re.Match[str]], list[Spa
         (rf"{_YEAR}-(?P<month>\d\d)", Calendar.numeric),
         (rf"(?P<one>\d\d?)([-/.])(?P<other>\d\d?)\2{_YEAR}", Calendar.day_or_month_first),
         (rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}", Calendar.in_words),
+        (
+            rf"{_MONTH}\s+{_DAY}{_UP_TO}(?P<last>\d\d?)(?:st|nd|rd|th)?{_OF_YEAR}{_NO_MORE}",
+            Calendar.days_of_month,
+        ),
+        (rf"{_DAY}{_UP_TO}(?P<last>\d\d?)(?:st|nd|rd|th)?\s+{_MONTH}{_OF_YEAR}", Calendar.days_of_month),
         (rf"{_MONTH}\s+(?:the\s+)?{_DAY}{_OF_YEAR}", Calendar.in_words),
         (rf"(?:the\s+month\s+of\s+)?{_MONTH}{_OF_YEAR}", Calendar.in_words),
         (rf"q(?P<quarter>[1-4]){_OF_YEAR}", Calendar.quarter),
+        (
+            rf"the\s+(?P<quarter>first|second|third|fourth|1st|2nd|3rd|4th)\s+quarter{_OF_YEAR}{_NOT_OF}",
+            Calendar.quarter,
+        ),
+        (
+            rf"the\s+(?P<half>first|second)\s+half(?=\s+of\s+(?:\d{{4}}|(?:this|last)\s+year)){_OF_YEAR}",
+            Calendar.half,
+        ),
         (rf"(?:the\s+year\s+)?{_YEAR}", Calendar.whole_year),
         (r"(?P<before>the\s+day\s+before\s+yesterday)|(?P<day>yesterday|today|tomorrow)", Calendar.near_day),
         (
@@ -274,7 +316,12 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[Calendar, re.Match[str]], list[Spa
             rf"\s+(?:(?P<count>{CARDINAL})\s+)?{_UNIT}s?\b{_NOT_OF}",
             Calendar.rolling,
         ),
-        (rf"last\s+weekend{_NOT_OF}", Calendar.weekend),
+        (r"(?:the\s+)?(?:last|past)\s+(?P<count>\d{1,4})\s?(?P<unit>h|hrs?|mins?|d)", Calendar.rolling),
+        (rf"(?:last|(?<=over\s)the)\s+weekend{_NOT_OF}(?!\s+(?:before|after)\b)", Calendar.weekend),
+        (
+            rf"the\s+{_UNIT}\s+before\s+last(?!\s+(?:\w+day|week|month|year|night|quarter))",
+            Calendar.before_last,
+        ),
         (
             rf"(?:(?P<step>this|last)\s+)?{_WEEKDAY}(?:\s+(?:of\s+)?(?P<week>this|last)\s+week)?",
             Calendar.weekday,

@@ -24,6 +24,10 @@ _BEFORE_A_YEAR = ("in", "during", "throughout", "since", "before", "after", "unt
 _RELATIVE = re.compile(r"(?:today|yesterday|tomorrow|this|last|next)\b", re.I)
 _INCLUSIVE = re.compile(r",?\s+\(?inclusive\)?", re.I)
 _ONWARDS = re.compile(r"\s+(?:onwards?|on(?=\W*$))", re.I)
+_THE_START = re.compile(
+    r"the\s+(?:start|beginning)\s+of\s+(?:the\s+(?P<unit>day|week|month|quarter|year)\b(?!\s+of\b))?", re.I
+)
+_MIDNIGHT = re.compile(r"midnight(?=\W*$)", re.I)
 _GAP = re.compile(r",?\s+")
 
 
@@ -68,7 +72,14 @@ def _mention_at(calendar: Calendar, start: int) -> Mention | None:
     preposition, position = (lead[1].lower(), lead.end()) if lead else ("", start)
     if preposition in ("between", "from") and (whole := _range(calendar, start, position, preposition)):
         return whole
+    if preposition == "since" and (opening := _THE_START.match(text, position)):
+        if opening["unit"]:
+            since = span_around(calendar.now, opening["unit"].lower()).since
+            return _mention(start, opening.end(), [Period(since, None)])
+        position = opening.end()
     named = calendar.named(position, bare_clock=calendar.day is not None)
+    if not named and preposition == "since":
+        return _since_today(calendar, start, position)
     if not named or not _goes_with(calendar, preposition, position, named):
         return None
     if preposition == "from" and (onwards := _ONWARDS.match(text, named.end)):
@@ -85,6 +96,16 @@ def _mention_at(calendar: Calendar, start: int) -> Mention | None:
     may_stop = sense in ("before", "after") and CLOCK.match(text, position)
     stopped = [_within_day(period, span.since) for period, span in readings if may_stop]
     return _mention(start, named.end, [*stopped, *(period for period, _ in readings)])
+
+
+def _since_today(calendar: Calendar, start: int, position: int) -> Mention | None:
+    """An hour with no day, as in "since 9am", is today's if it has passed."""
+    if midnight := _MIDNIGHT.match(calendar.text, position):
+        return _mention(start, midnight.end(), [Period(span_around(calendar.now, "day").since, None)])
+    named = calendar.named(position, bare_clock=True)
+    return named and _mention(
+        start, named.end, (Period(s.since, None) for s in named.spans if s.since <= calendar.now)
+    )
 
 
 def _goes_with(calendar: Calendar, preposition: str, position: int, named: Named) -> bool:

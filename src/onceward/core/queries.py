@@ -15,7 +15,7 @@ RATE_UNITS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 6
 
 # Each operation's required keys, then its optional ones.
 OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "get": (("id",), ("give",)),
+    "get": (("id",), ("give", "value")),
     "count": ((), ("filter", "by", "give")),
     "distinct": (("field",), ("filter", "by", "give")),
     "sum": (("field",), ("filter", "by", "give")),
@@ -24,8 +24,8 @@ OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "mean": (("field",), ("filter", "by", "give")),
     "rate": (("per",), ("filter", "by")),
     "none": ((), ("filter",)),
-    "only": ((), ("filter", "give")),
-    "nth": (("n",), ("filter", "give")),
+    "only": ((), ("filter", "give", "value")),
+    "nth": (("n",), ("filter", "give", "value")),
     "before": ((), ("filter", "n", "id", "within", "give")),
     "after": ((), ("filter", "n", "id", "within", "give")),
     "pairs": (("then",), ("filter", "within")),
@@ -59,9 +59,10 @@ class Query:
 
     `give` picks a part of the result. Of an event: `at`, `id` or a field, instead of its text. Of groups:
     the one with the `most` or the `least`, all `groups` or their `count`. Of a count: whether there is `any`.
-    Of a fact: `since`, `by` or `version`. Of subjects: their `count`. `like` keeps the subjects that have
-    that word in their name, and a `fact` with a `value` is whether the fact has that value. A
-    `history` with a `value` is whether it ever had, or `since` when.
+    Of a minimum or maximum: a part of the one event that has it. Of a fact: `since`, `by` or `version`. Of
+    subjects: their `count`, or whether there is `any`. `like` keeps the subjects that have that word in
+    their name. A `value` asks whether a fact or an event's part has it, or whether a `history` ever had.
+    A history can give `since` when it had that value or, with none named, its latest.
     """
 
     op: str
@@ -134,6 +135,9 @@ class Query:
             self.as_of and f"as of {iso(self.as_of)}",
             self.known_at and f"as known at {iso(self.known_at)}",
             self.give and f"giving {_GIVEN.get(self.give, f'its {self.give}')}",
+            self.op in ("get", "only", "nth")
+            and self.value is not None
+            and f"whether that is {quoted(self.value)}",
         )
         return ", ".join([self._wording(), *(str(part) for part in qualifiers if part)])
 

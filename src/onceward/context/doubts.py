@@ -1,0 +1,166 @@
+"""Ways in which words that all fit the grammar can still ask for something else."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from onceward.context import lexicon
+from onceward.context.lexicon import is_named, last_word
+from onceward.context.parsing import Meaning
+from onceward.context.phrases import filter_of
+from onceward.context.vocabulary import Vocabulary
+from onceward.core.filters import Filter, quoted
+from onceward.core.periods import Period
+from onceward.core.queries import BUCKETS
+from onceward.core.times import from_micros
+
+_MADE = frozenset().union(*lexicon.MAKES.values())
+# How much of a rate's period may lie outside the record.
+_SLACK = 0.1
+
+
+def doubts_about(
+    meaning: Meaning, period: Period | None, vocabulary: Vocabulary, now: datetime
+) -> Iterator[str]:
+    where = filter_of(meaning)
+    yield from _about_people(meaning, where, vocabulary)
+    yield from _about_things(meaning, where, period, vocabulary)
+    yield from _about_changes(meaning, where, period)
+    yield from _about_measures(meaning, where, vocabulary)
+    if period:
+        yield from _about_period(meaning, period, vocabulary, now)
+    if _verb_may_narrow(meaning, vocabulary):
+        yield "the verb may pick out only some of the events"
+    tags = tuple(test for test in where.conditions if test.column == "tags")
+    if len(tags) > 1 and not meaning["both"] and not vocabulary.ever_together(tags):
+        yield "no event has all of these tags, so it may ask for any of them"
+    if meaning["by"] == "hour" and meaning["give"]:
+        yield "it may ask for an hour of the day"
+    if meaning["side"] == "before" and (meaning["n"] or 0) > 0:
+        yield "it may count back from that event, and not on from the start"
+    for test in where.conditions if meaning["has_some"] else ():
+        if test.op == "exists" and vocabulary.columns[test.column].code(0) is not None:
+            yield "it may leave out the events in which that field is 0"
+    if meaning["must_occur"]:
+        yield from (
+            f"no text has {quoted(text.text)}" for text in where.contains if not vocabulary.occurs(text)
+        )
+
+
+def verb_fits(meaning: Meaning) -> bool:
+    """Whether the question's verb says nothing beyond its noun, as "placed" does of orders."""
+    if not (verb := meaning["verb"]):
+        return True
+    if last_word(meaning["kind"] or meaning["head"] or "") in lexicon.MAKES.get(verb, ()):
+        return True
+    columns = [meaning["field"], meaning["by"], *(test.column for test in filter_of(meaning).conditions)]
+    nouns = {"tool" if column == lexicon.TOOL_CALLED else last_word(column) for column in columns if column}
+    return not nouns.isdisjoint(lexicon.USES.get(verb, ()))
+
+
+def _is_timed(meaning: Meaning, period: Period | None) -> bool:
+    """Whether the answer depends on when events happened."""
+    keys = meaning["landmark"] or meaning["per"] or meaning["n"]
+    return bool(period or keys or meaning["by"] in BUCKETS or meaning["give"] == "at")
+
+
+def _about_people(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> Iterator[str]:
+    head = meaning["head"]
+    of_a_person = any(test.column in ("actor", "role") for test in where.conditions)
+    if head == "talk" and (meaning["has"] or meaning["receives"]):
+        yield "the record says who sent a message, not who received it"
+    theirs = head in ("event", "row") and of_a_person and (meaning["has"] or meaning["speaks"])
+    bare = (head == "row" or meaning["verb"] or meaning["anything"]) and not where
+    unused_tools = meaning["field"] == lexicon.TOOL_CALLED and not meaning["verb"]
+    if (theirs or (bare and head) or unused_tools) and vocabulary.is_chat:
+        yield "it may ask about things that were only talked about"
+
+
+def _about_things(
+    meaning: Meaning, where: Filter, period: Period | None, vocabulary: Vocabulary
+) -> Iterator[str]:
+    """Events and the things that they are about need not be one to one."""
+    kind, op, field = meaning["kind"], meaning["op"], meaning["field"]
+    if kind and vocabulary.fact_fields_named(kind):
+        yield f"events of kind {quoted(kind)} include values that were proposed and never committed"
+    depends_on_it = op in ("count", "rate") or meaning["verb"] or meaning["status"] or meaning["expected"]
+    if kind and depends_on_it and vocabulary.recurs(kind):
+        yield f"several events can be about the same {kind}"
+    happened = meaning["step"] and not meaning["present"]
+    of_groups = op == "distinct" or meaning["give"] in ("groups", "count")
+    if of_groups and (meaning["predicated"] or meaning["now"]) and not happened:
+        yield "events say what was so once, not what is so now"
+    if meaning["now"] and not (kind and meaning["status"]):
+        yield "events say what was so once, not what is so now"
+    timed = _is_timed(meaning, period)
+    if (
+        op == "distinct"
+        and timed
+        and not happened
+        and last_word(field) in lexicon.KEYS
+        and is_named(field, _MADE)
+    ):
+        yield "it may ask for those that began then, and not all that had an event"
+    if (key := meaning["known_by"]) and (timed or meaning["verb"]) and vocabulary.may_be_secondary(key):
+        yield f"each event names its own {kind}, but need not be that {kind}"
+    if op in ("count", "rate") and meaning["give"] != "any" and meaning["head"] != "talk":
+        tools = [test for test in where.conditions if test.column == lexicon.TOOL_CALLED]
+        named = [test.value for test in tools if test.op == "eq"]
+        if tools and vocabulary.holds_twice(lexicon.TOOL_CALLED, *named[:1]):
+            yield "some messages make several tool calls, and it is messages that are counted"
+    if meaning["by"] == lexicon.TOOL_CALLED and vocabulary.repeats_within_events(lexicon.TOOL_CALLED):
+        yield "some messages make several tool calls, and it is messages that are counted"
+
+
+def _about_changes(meaning: Meaning, where: Filter, period: Period | None) -> Iterator[str]:
+    """A row that says "closed" has the time and the author of the ticket, not those of its closing."""
+    if (status := meaning["status"]) and _is_timed(meaning, period):
+        yield f"an event's time need not be when it was {quoted(status)}"
+    for test in where.conditions if period and not meaning["verb"] else ():
+        if is_named(test.column, lexicon.STATES) and str(test.value).casefold() in lexicon.UNDER_WAY:
+            yield f"an event's time need not be when it was {quoted(test.value)}"
+    if status and meaning["so_long"]:
+        yield f"the record does not say for how long it was {quoted(status)}"
+    if (done := meaning["done"]) and (meaning["agent"] or "actor" in (meaning["by"], meaning["part"])):
+        yield f"the record does not say by whom it was {quoted(done)}"
+    if meaning["expected"] is not None and meaning["past"] and is_named(meaning["part"], lexicon.STATES):
+        yield "the event has one status, and may have had others before it"
+
+
+def _about_measures(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> Iterator[str]:
+    op, field = meaning["op"], meaning["field"]
+    if op not in ("sum", "mean", "min", "max"):
+        return
+    if meaning["pluralised"]:
+        yield "it may ask how many there are, and not about the field's numbers"
+    of_all = meaning["kind"] and all(
+        test.column == "kind" or test.op == "exists" for test in where.conditions
+    )
+    if op == "sum" and last_word(field) in ("amount", "quantity", "number") and (meaning["head"] or of_all):
+        yield "it may ask how many events there are"
+    one_each = meaning["by"] in vocabulary.columns and vocabulary.is_unique(meaning["by"])
+    if op != "sum" and meaning["of_totals"] and is_named(field, lexicon.ADDITIVE) and not one_each:
+        yield "it may ask about each group's total"
+
+
+def _about_period(meaning: Meaning, period: Period, vocabulary: Vocabulary, now: datetime) -> Iterator[str]:
+    since, until = period
+    if since and until and until - since == timedelta(minutes=1) and not since.minute:
+        yield "it may mean the whole hour, and not its first minute"
+    if meaning["op"] == "rate":
+        _, first, last = vocabulary.snapshot.catalog.extent()
+        start, end = since or from_micros(first), until or from_micros(last)
+        outside = max(from_micros(first) - start, end - from_micros(last))
+        if end > now + timedelta(seconds=1) or outside > max(_SLACK * (end - start), timedelta(0)):
+            yield "the record covers only part of that period, so the rate may be meant over that part"
+
+
+def _verb_may_narrow(meaning: Meaning, vocabulary: Vocabulary) -> bool:
+    """Every message was sent and every alert was raised, but not every invoice was sent."""
+    if (verb := meaning["verb"]) in lexicon.MAKES:
+        has_steps = any(last_word(column) in lexicon.ACTIONS for column in vocabulary.columns)
+        undone = (*lexicon.NOT_BEGUN, *(["failed"] if meaning["kind"] in lexicon.TRANSFERS else []))
+        return has_steps or any(map(vocabulary.values_like, (word for word in undone if word != verb)))
+    is_talk = meaning["head"] == "talk"
+    if not (meaning["head"] or meaning["kind"] or meaning.tests):
+        return bool(meaning["sent"] or meaning["noticed"] or meaning["raised"])
+    return bool(meaning["noticed"] if is_talk else meaning["sent"] and not meaning["placed"])
