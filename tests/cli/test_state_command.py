@@ -35,7 +35,7 @@ def test_a_schema_is_stored_shown_and_removed(cli, tmp_path):
     schema = {"properties": {"bar": {"type": "number"}}}
     (tmp_path / "schema.json").write_text(json.dumps(schema))
     (tmp_path / "broken.json").write_text("{")
-    assert "broken.json is not JSON" in cli("state", "schema", "broken.json", status=2).stderr
+    assert "broken.json cannot be read as JSON" in cli("state", "schema", "broken.json", status=2).stderr
     assert json.loads(cli("state", "schema", "schema.json").stdout) == schema
     assert "does not fit" in cli("state", "commit", "pump", "bar", "high", status=2).stderr
     assert "no schema" in cli("state", "schema", "--remove").stderr

@@ -176,3 +176,15 @@ def test_an_archive_whose_views_disagree_with_its_ledger_says_so(store, archive,
     assert causes(import_files(store, "new", write(tmp_path, resealed("\n".join(lines))))) == {
         "archive-differs"
     }
+
+
+def test_a_csv_export_keeps_its_facts_after_its_columns_are_edited(sqlite_url, tmp_path):
+    with onceward.open(sqlite_url, embedder=None) as store:
+        store.memory("old").state.commit("pump-1", "status", "isolated", by="Imani")
+        header, row = csv.reader(io.StringIO(exported(store.memory("old"), "csv").decode("utf-8-sig")))
+        header = [name.replace("_", " ").title() for name in header]
+        with (tmp_path / "edited.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([["Remarks", *header[-2::-1], ""], ["checked", *row[-2::-1], ""]])
+        import_files(store, "new", tmp_path / "edited.csv")
+        assert store.memory("new").state.get("pump-1", "status").value == "isolated"
+        assert [event["data"] for event in store.memory("new").export()] == [{"Remarks": "checked"}]

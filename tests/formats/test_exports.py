@@ -209,3 +209,19 @@ def test_an_mcp_graph_becomes_events_about_its_entities(store, tmp_path):
     assert import_files(store, "test", write(tmp_path, json_lines(entity, relation))).added == 1
     texts = [event.text for event in store.memory("test").events(subject="Ana")]
     assert texts == ["Ana (person)", "Ana: Likes tea", "Ana works at Acme", "Ana: Has a dog"]
+
+
+def test_the_graph_that_an_mcp_server_returns_reads_as_its_file_does(tmp_path):
+    entity = {"name": "Ana", "entityType": "person", "observations": ["Likes tea"]}
+    relation = {"from": "Ana", "to": "Acme", "relationType": "works_at"}
+    lines = imported(tmp_path, json_lines(entity | {"type": "entity"}, relation | {"type": "relation"}))[0]
+    graph = imported(tmp_path, json.dumps({"entities": [entity], "relations": [relation]}))[0]
+    assert len(lines) == 3
+    assert [event["id"] for event in graph] == [event["id"] for event in lines]
+
+
+def test_messages_that_carry_reasoning_are_still_a_conversation(tmp_path):
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes", "reasoning": "Hm"}]
+    events, report = imported(tmp_path, json.dumps(messages))
+    assert said(events) == [("user", "Hi"), ("assistant", "Yes")]
+    assert skipped(report) == {"reasoning": 1}

@@ -41,6 +41,11 @@ def column(tmp_path, *cells, name="value", separator="\t", **options):
         "March 14th, 2025 at 3:09:26 PM",
         "Fri Mar 14 2025 16:09:26 GMT+0100 (Central European Standard Time)",
         "2025年3月14日 15:09:26",
+        "14. März 2025 um 15:09:26",
+        "14 de marzo de 2025 3:09:26 p. m.",
+        "14.3.2025 15.09.26",
+        "2025-03-14 오후 3:09:26",
+        "2025/3/14 下午3:09:26",
         "1741964966",
         "1741964966000",
         "1741964966000000000",
@@ -288,3 +293,68 @@ def test_a_web_servers_log_has_its_time_within_the_line(tmp_path):
     log = '10.0.0.1 - - [14/Mar/2025:16:09:26 +0100] "GET / HTTP/1.1" 200 5\n'
     (event,), _ = imported(tmp_path, log, "access.log")
     assert (event["at"], event["text"]) == ("2025-03-14T15:09:26Z", '10.0.0.1 - - "GET / HTTP/1.1" 200 5')
+
+
+@pytest.mark.parametrize(
+    ("line", "data"),
+    [
+        (
+            '10.0.0.1 - zoe [14/Mar/2025:15:09:26 +0000] "GET /a?b=1 HTTP/1.1" 404 - "-" "curl/8"',
+            {"client": "10.0.0.1", "user": "zoe", "method": "GET", "path": "/a?b=1", "status": 404},
+        ),
+        (
+            '::1 - - [14/Mar/2025:15:09:26 +0000] "\\x16\\"\\x01" 400 7',
+            {"client": "::1", "status": 400, "bytes": 7},
+        ),
+        (
+            'time=2025-03-14T15:09:26Z level=warn msg="a \\"b\\"" took=1.5 time=soon',
+            {"level": "warn", "msg": 'a "b"', "took": 1.5},
+        ),
+        ("2025/03/14 15:09:26 [error] 12#12: open() failed", {"level": "error"}),
+        ("\x1b[32m2025-03-14 15:09:26\x1b[0m | \x1b[31mERROR\x1b[0m | lost", {"level": "ERROR"}),
+        ("W0314 15:09:26.000000       1 main.go:12] slow", {"level": "WARNING"}),
+        ("<34>Mar 14 15:09:26 host su: no error here, x=1", None),
+        ("#Date: 2025-03-14 00:00:00\n#Fields: date time\n2025-03-14 15:09:26 GET /", None),
+    ],
+)
+def test_a_text_logs_plain_fields_can_be_counted(tmp_path, line, data):
+    (event,), _ = imported(tmp_path, f"{line}\n", "app.log", year=2025)
+    assert (event["at"], event.get("data")) == ("2025-03-14T15:09:26Z", data)
+    assert "\x1b" not in event["text"]
+
+
+def test_an_entrys_id_does_not_depend_on_the_fields_found_in_it(tmp_path, monkeypatch):
+    log = "2025-03-14 15:09:26 ERROR lost\n"
+    (before,), _ = imported(tmp_path, log, "app.log")
+    monkeypatch.setattr("onceward.formats.logs.lines.fields_of", lambda message: {"more": "x"})
+    (after,), _ = imported(tmp_path, log, "app.log")
+    assert (after["id"], after["data"]) == (before["id"], {"more": "x"})
+
+
+def test_months_in_other_languages_are_read_unless_two_are_spelt_alike(tmp_path):
+    found = times(tmp_path, "13-févr-25", "3. Okt. 2025", "1-juil-25", "2-dic-25")
+    assert [at[:10] for at in found] == ["2025-02-13", "2025-10-03", "2025-07-01", "2025-12-02"]
+    with pytest.raises(InvalidInput, match="cannot be read as a date"):
+        times(tmp_path, "1-jui-25")
+
+
+def test_a_clock_with_a_point_is_found_under_any_name(tmp_path):
+    assert times(tmp_path, "13.2.2025 9.05", header="Aika") == ["2025-02-13T09:05:00Z"]
+
+
+@pytest.mark.parametrize("cell", ["R$ 1.200,50", "1 200,50 kr", "CHF 1'200.50", "1200,50 zł"])
+def test_a_currency_in_letters_is_dropped_with_a_note(tmp_path, cell):
+    assert column(tmp_path, cell) == ([1200.5], {"unit-dropped"})
+
+
+@pytest.mark.parametrize(("key", "copies"), [("alerts", 1), ("logEvents", 2)])
+def test_dated_rows_are_found_under_any_key_of_an_undated_object(tmp_path, key, copies):
+    whole = {"owner": "x", "filters": ["f"], key: [{"ts": 1741964966 + n, "msg": "a"} for n in range(3)]}
+    events, report = imported(tmp_path, json_lines(*[whole] * copies), "file.json")
+    assert (len(events), events[0]["at"]) == (3 * copies, "2025-03-14T15:09:26Z")
+    assert skipped(report) == {"other-key": 2 * copies}
+
+
+def test_an_object_with_its_own_time_keeps_its_list(tmp_path):
+    (event,), _ = imported(tmp_path, json_lines({"ts": 1741964966, "steps": [{"ts": 1}]}), "file.json")
+    assert event["data"] == {"steps": [{"ts": 1}]}

@@ -145,7 +145,9 @@ def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch, content):
         values(write(tmp_path, content))
 
 
-@pytest.mark.parametrize("content", ["a,b\n1,2\n" + "," * 500, '{"a": [' + "{}," * 500], ids=["csv", "json"])
+@pytest.mark.parametrize(
+    "content", ["a,b\n1,2\n" + "," * 5_000, '{"a": [' + "{}," * 500], ids=["csv", "json"]
+)
 def test_a_record_of_too_many_parts_is_refused(tmp_path, monkeypatch, content):
     monkeypatch.setattr(limits, "RECORD_PARTS", 100)
     with pytest.raises(InvalidInput, match="more parts than the limit"):
@@ -172,3 +174,9 @@ def test_values_and_lines_do_not_depend_on_where_a_block_ends(tmp_path_factory, 
         assert [(record.line, record.value) for record in read_json_lines(path)] == list(
             enumerate(written, 1)
         )
+
+
+@pytest.mark.parametrize("cell", ["1,50 kr", "red,hot,new"])
+def test_commas_in_every_row_do_not_hide_the_true_header(tmp_path, cell):
+    content = f"site;value\nOslo;{cell}\nBergen;{cell}\n"
+    assert values(write(tmp_path, content)) == [{"site": site, "value": cell} for site in ("Oslo", "Bergen")]

@@ -55,7 +55,7 @@ def open_items(reading: Reading) -> tuple[str, Iterator[Item]]:
         return format, _JSON_READERS[format](reading)
     if format == "text" or not (table := _table(file, format)):
         return "text", read_text_log(reading)
-    if tuple(map(str.lower, table.columns)) == native.KEYS and not reading.options.mapping:
+    if native.is_native_table(table) and not reading.options.mapping:
         return "native", native.read_native_table(reading, table)
     return "tsv" if table.separator == "\t" else "csv", read_table(reading, table)
 

@@ -29,7 +29,7 @@ Progress = Callable[[int, int], None]
 DEFAULT_MEMORY = "default"
 _MAPPABLE_KEYS = ("at", "text", "id", "kind", "role", "actor", "thread", "subject", "call_id", "tags")
 _CHAT_EXPORT = re.compile(r"conversations(-\d+)?\.json")
-_ROTATED_LOG = re.compile(r".*\.log[.-][\d.-]+")
+_LOG_NAME = re.compile(r"(.*\.log|syslog|messages)([.-][\d.-]+)?")
 
 
 def import_files(
@@ -94,7 +94,7 @@ def _files_at(
     reason = "not the conversations of the chat export"
     if not wanted:
         suffixes = (*SUFFIXES, ".txt") if format else SUFFIXES
-        wanted = [f for f in found if f.path.suffix in suffixes or _ROTATED_LOG.fullmatch(f.path.name)]
+        wanted = [f for f in found if f.path.suffix in suffixes or _LOG_NAME.fullmatch(f.path.name)]
         reason = f"the name does not end in {', '.join(suffixes)}"
     if not wanted:
         raise InvalidInput(f"{os.fspath(path)} holds no file to import: none ends in {', '.join(SUFFIXES)}")

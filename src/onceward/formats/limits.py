@@ -2,11 +2,15 @@
 
 # One line, table row or JSON value, such as a whole conversation.
 RECORD_CHARACTERS = 64 * 2**20
-# Each takes far more memory than the few characters that spell it.
-RECORD_PARTS = 2**20
+# Its cells or values. Each takes far more memory than the few characters that spell it.
+RECORD_PARTS = 2**21
 COLUMNS = 4_096
 # Room for the deepest `data` that an event may have, inside an export's own nesting.
 JSON_DEPTH = 128
+# A file that is read whole: a script, policy, review, schema or prompt.
+DOCUMENT_CHARACTERS = 16 * 2**20
+# In YAML, as its aliases would expand it.
+DOCUMENT_VALUES = 1_000_000
 FILES = 100_000
 # Logs and exports shrink some 5 to 50 times; a bomb, 1,000 times.
 EXPANSION_RATIO = 250

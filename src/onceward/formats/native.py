@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import IO, Any
 
 import orjson
@@ -33,6 +33,17 @@ def is_native(value: Any) -> bool:
     # A misspelt key is to be reported, not taken for a column of a log.
     others = set(map(str.lower, value)) - _KEY_SET
     return not others or ("at" in value and all(nearest(key, _KEY_SET - value.keys(), 0.8) for key in others))
+
+
+def is_native_table(table: Table) -> bool:
+    """An export is still known after a spreadsheet's user has moved, added or dropped a few columns."""
+    keys = set(map(_key_of, table.columns))
+    return "at" in keys and len(_KEY_SET - keys) <= 4
+
+
+@lru_cache(maxsize=256)
+def _key_of(column: str) -> str:
+    return re.sub("[ -]", "_", column.lower())
 
 
 def read_native(reading: Reading) -> Iterator[Item]:
@@ -90,12 +101,18 @@ def _with_plain_keys(record: Record) -> Record:
 
 
 def _from_cells(record: Record) -> Record:
-    event = {key.lower(): cell.removeprefix("'") for key, cell in record.value.items() if cell}
+    cells = {column: cell.removeprefix("'") for column, cell in record.value.items() if cell}
+    event: dict[str, Any] = {
+        key: cell for column, cell in cells.items() if (key := _key_of(column)) in _KEY_SET
+    }
     for key in event.keys() & _JSON_KEYS:
         try:
             event[key] = load_json(event[key])
         except ValueError as error:
             raise record.error(f"{key} is not valid JSON: {error}") from None
+    added = {column: cell for column, cell in cells.items() if _key_of(column) not in _KEY_SET}
+    if added and isinstance(data := event.get("data", {}), dict):
+        event["data"] = data | added
     return record._replace(value=event)
 
 

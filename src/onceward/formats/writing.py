@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
+import orjson
+
 from onceward.core.errors import Conflict, Error, StorageError
 from onceward.core.results import Note
 from onceward.core.values import digest
@@ -33,12 +35,19 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     size = 0
     for item in items:
         batch.append(item)
-        size += len(str(item.event.get("text"))) + len(str(item.event.get("data")))
+        size += _size(item)
         if len(batch) >= _EVENTS_A_BATCH or size >= _CHARACTERS_A_BATCH:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _size(item: Item) -> int:
+    try:
+        return len(orjson.dumps(item.event))
+    except orjson.JSONEncodeError:  # the ledger will say what is wrong
+        return _CHARACTERS_A_BATCH
 
 
 def store_batch(ledger: Ledger, batch: list[Item], tally: Tally) -> None:

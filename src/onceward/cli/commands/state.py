@@ -13,7 +13,7 @@ from onceward.cli.options import AsJson, Db, MemoryName, open_memory, parse_valu
 from onceward.cli.output import say_json, say_table, show, tell, tell_notes
 from onceward.core.errors import InvalidInput
 from onceward.core.times import iso
-from onceward.formats.reading import read_text
+from onceward.formats.reading.documents import read_document
 from onceward.memory import Memory
 from onceward.views.state import Fact, Proposal
 
@@ -225,10 +225,7 @@ def schema(
 
 
 def _read_schema(file: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(read_text(file))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InvalidInput(f"{file} is not JSON: {error}") from None
+    document = read_document(file, default="json")
     if not isinstance(document, dict):
         raise InvalidInput(f"{file} must hold a JSON object")
     return document

@@ -12,8 +12,9 @@ from onceward.formats.items import Item, Reading, repaired
 from onceward.formats.reading.text import Record
 
 _TIME_KEYS = ("at", "timestamp", "created_at")
+_REASONING_KEYS = ("reasoning", "reasoning_content")
 _MESSAGE_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"}
-_MESSAGE_KEYS |= {"id", "weight", "annotations", "audio", *_TIME_KEYS}
+_MESSAGE_KEYS |= {"id", "weight", "annotations", "audio", *_TIME_KEYS, *_REASONING_KEYS}
 _OPENING_MESSAGES = 8
 
 
@@ -66,6 +67,7 @@ def _conversation(messages: Iterator[Record], reading: Reading) -> Iterator[Item
 def _event(message: Fields, thread: str, reading: Reading) -> dict[str, Any] | None:
     line = message.record.line
     current = _in_current_form(message)
+    reading.remarks.skip("reasoning", line, sum(bool(current.pop(key, None)) for key in _REASONING_KEYS))
     try:
         events, notes = events_from_messages([current], thread)
     except InvalidInput as error:

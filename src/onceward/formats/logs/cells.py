@@ -10,7 +10,8 @@ from onceward.formats import limits
 from onceward.formats.reading.text import Record
 
 POINT, COMMA = "point", "comma"
-_UNIT = "[$€£¥₹%]"
+_UNIT = r"(?:[$€£¥₹₩₽₺₪%]|R\$|US\$|kr\.?|zł|Kč|CHF|EUR|GBP|USD)"
+_LETTERS_BEFORE_A_NUMBER = ("R$", "US$", "kr ", "kr. ", "CHF ", "EUR ", "GBP ", "USD ")
 _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?(?P<before>{_UNIT})?\s?(?P<inner_sign>-)?"
     rf"(?P<digits>[.,]?[0-9][0-9.,'’\s]{{0,40}}?(?:[eE][-+]?[0-9]{{1,3}})?)\s?(?P<after>{_UNIT})?"
@@ -53,18 +54,16 @@ class CellColumn:
     def observe(self, record: Record, cell: str) -> None:
         if len(cell) < 16 and cell.isascii() and cell.isdigit() and (cell[0] != "0" or cell == "0"):
             self._numbers += 1
-        elif _POINT_ONLY.fullmatch(cell):
+        elif cell[0] <= "9" and _POINT_ONLY.fullmatch(cell):
             self._numbers += 1
             self.marks.discard(COMMA)
-        elif not self._observe_number(record, cell):
+        elif not ((shape := _shape(cell)) and self._observe_number(record, cell, shape)):
             word = cell[:6].lower()
             self._missing += word in _MISSING
             self._truths += word in _TRUTHS
             self._words += word not in _MISSING
 
-    def _observe_number(self, record: Record, cell: str) -> bool:
-        if not (shape := _shape(cell)):
-            return False
+    def _observe_number(self, record: Record, cell: str, shape: re.Match[str]) -> bool:
         values = {mark: value for mark in _DIGITS if (value := _value(shape, mark)) is not None}
         if not values:
             return False
@@ -122,7 +121,7 @@ class CellColumn:
 
 
 def _shape(cell: str) -> re.Match[str] | None:
-    if len(cell) > 50 or cell[0].isalpha():
+    if len(cell) > 50 or (cell[0].isalpha() and not cell.startswith(_LETTERS_BEFORE_A_NUMBER)):
         return None
     shape = _SHAPE.fullmatch(cell if cell.isascii() else cell.translate(_FULL_WIDTH))
     return None if shape and _ADDRESS.fullmatch(cell) else shape

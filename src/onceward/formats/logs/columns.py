@@ -28,13 +28,15 @@ def cell(row: Mapping[str, Any], column: str) -> Any:
 
 
 def joined(row: Mapping[str, Any], columns: Columns, joint: str = " ") -> str:
+    if len(columns) == 1 and type(only := row.get(columns[0])) is str:
+        return only
     values = [value for column in columns if (value := cell(row, column)) not in (None, "")]
     return joint.join(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values)
 
 
 def time_text(row: Mapping[str, Any], columns: Columns) -> str:
     """The cells as one spelling of a time."""
-    if not columns[1:]:
+    if len(columns) < 2:
         return joined(row, columns).strip()
     clock = tuple(column for column in columns if column.lower() in CLOCK_PARTS)
     text = joined(row, tuple(column for column in columns if column not in clock))

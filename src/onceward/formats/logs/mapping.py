@@ -74,7 +74,7 @@ def _text_column(sample: Sequence[Record], columns: list[str]) -> Columns:
             merits[column] = (2, -_TEXT_NAMES.index(name), spaces)
         elif name in _TEXT_NAMES + _DOUBTFUL_NAMES and spaces >= 1:
             merits[column] = (1, 0, spaces)
-        elif spaces >= 2 and not time_rank(column):
+        elif spaces >= 2 and not time_rank(column) and name not in ("agent", "useragent"):
             merits[column] = (0, 0, spaces)
     return (max(merits, key=merits.__getitem__),) if merits else ()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -9,8 +10,9 @@ from onceward.formats import limits
 from onceward.formats.items import Item, Reading, repaired
 from onceward.formats.logs.cells import CellColumn, QuotedNumbers, settle_columns
 from onceward.formats.logs.columns import Columns, cell, columns_in, joined, time_text
-from onceward.formats.logs.lines import line_records
+from onceward.formats.logs.lines import ENTRY_COLUMNS, line_records
 from onceward.formats.logs.mapping import choose_mapping, doubts_about
+from onceward.formats.logs.time_choice import time_rank
 from onceward.formats.logs.times import TimeColumn
 from onceward.formats.reading import as_object
 from onceward.formats.reading.tables import Table
@@ -28,11 +30,34 @@ def read_table(reading: Reading, table: Table) -> Iterator[Item]:
 
 
 def read_json_log(reading: Reading) -> Iterator[Item]:
-    return _Log(reading, lambda: map(as_object, reading.json_values())).items()
+    key = _key_of_rows(list(islice(reading.json_values(), 2)))
+
+    def rows() -> Iterator[Record]:
+        for record in map(as_object, reading.json_values()):
+            if key is None or not isinstance(inner := record.value.get(key), list):
+                yield record
+            else:
+                reading.remarks.skip("other-key", record.line, len(record.value) - 1)
+                yield from (as_object(record._replace(value=row)) for row in inner)
+
+    return _Log(reading, rows).items()
+
+
+def _key_of_rows(first: list[Record]) -> str | None:
+    """Where a file is one object with no time of its own, the key of its one list of dated objects."""
+    whole = first[0].value if first else None
+    # CloudWatch delivers many such objects in one file.
+    if not isinstance(whole, dict) or (first[1:] and "logEvents" not in whole) or 2 in map(time_rank, whole):
+        return None
+    lists = {key: value[0] for key, value in whole.items() if value and isinstance(value, list)}
+    keys = [key for key, row in lists.items() if isinstance(row, dict) and any(map(time_rank, row))]
+    return keys[0] if len(keys) == 1 else None
 
 
 def read_text_log(reading: Reading) -> Iterator[Item]:
-    return _Log(reading, lambda: line_records(reading.file, reading.remarks.skip)).items()
+    reading.options = replace(reading.options, mapping={**ENTRY_COLUMNS, **reading.options.mapping})
+    log = _Log(reading, lambda: line_records(reading.file, reading.remarks.skip))
+    return log.items(known_by=tuple(ENTRY_COLUMNS.values()))
 
 
 class _Log:
@@ -51,13 +76,14 @@ class _Log:
             reading.notes += doubts_about(self._mapping, columns, reading)
         self._cells = {name: CellColumn(name) for name in columns if table and name not in self._mapped}
 
-    def items(self) -> Iterator[Item]:
+    def items(self, known_by: Columns = ()) -> Iterator[Item]:
+        """A row's id is drawn from the columns that it is `known_by`, or else from all."""
         self._learn()
         self._reading.start_last_pass()
         for record in self._rows():
-            content = {column: value for column, value in record.value.items() if value != ""}
-            event = self._event(record)
-            if event.keys() - {"at"}:
+            row, event = record.value, self._event(record)
+            if len(event) > ("at" in event):
+                content = {column: value for column in known_by or row if (value := row[column]) != ""}
                 event.setdefault("id", self._reading.ids.of(content))
                 yield Item(
                     record.line, repaired(event, record.line, self._reading.remarks), "id" in self._mapping
@@ -66,15 +92,19 @@ class _Log:
                 self._reading.remarks.skip("empty", record.line)
 
     def _rows(self) -> Iterator[Record]:
-        for record in self._all_rows():
-            if self._table and self._is_total(record.value):
+        rows = self._all_rows()
+        return self._without_totals(rows) if self._table and self._at else rows
+
+    def _without_totals(self, rows: Iterator[Record]) -> Iterator[Record]:
+        for record in rows:
+            if self._is_total(record.value):
                 self._reading.remarks.skip("total", record.line)
             else:
                 yield record
 
     def _is_total(self, row: dict[str, str]) -> bool:
         """A spreadsheet's row of sums starts with the word, and has no time."""
-        if not self._at or not _TOTAL.match(next(filter(None, row.values()))):
+        if not _TOTAL.match(next(filter(None, row.values()))):
             return False
         return not re.search(r"\d", time_text(row, self._at))
 
@@ -108,11 +138,16 @@ class _Log:
         if not self._at:
             self._reading.remarks.note("undated", record.line)
         if self._table:
-            values = ((name, column.read(row[name])) for name, column in self._cells.items() if row[name])
-            data = {name: value for name, value in values if value is not None}
+            data = {
+                name: value
+                for name, column in self._cells.items()
+                if row[name] and (value := column.read(row[name])) is not None
+            }
         else:
             data = {name: self._quoted.read(name, row[name]) for name in row if name not in self._mapped}
-        return event | {"data": data} if data else event
+        if data:
+            event["data"] = data
+        return event
 
 
 def _json_columns(sample: list[Record]) -> Columns:

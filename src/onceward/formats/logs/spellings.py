@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from onceward.core.errors import InvalidInput
 from onceward.core.times import from_micros, zone_named
+from onceward.formats.logs.months import MONTHS
 
 ORDERS = ("ymd", "dmy", "mdy")
 EPOCH, EXCEL = "epoch", "excel"
@@ -16,11 +17,9 @@ CERTAIN = "certain"
 # A leap year that stands in where none is written.
 NO_YEAR = 4
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {"sept": 9} | {
-    form: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3])
-}
-_FILLER = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|at|of|t|[年月日]")
+_FILLER = re.compile(
+    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|at|of|t|del?|um|uhr|à|[年月日년월일]"
+)
 # Only those with one meaning: CST, IST and BST each name several zones.
 _ZONES_BY_HOURS = {
     -8: "PST",
@@ -45,7 +44,7 @@ _NUMBER = re.compile(r"\d+([.,]\d+)?", re.ASCII)
 _FRACTION = r"(?:(?P<mark>[.,:])(?P<fraction>\d{1,9}))?"
 _CLOCK = re.compile(
     rf"(?<!\d)(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?){_FRACTION})?(?!\d)"
-    r"(?:\s*(?P<half>[ap])\.?m\b\.?)?",
+    r"(?:\s*(?P<half>[ap])(?:\.\s?)?m\b\.?)?",
     re.IGNORECASE,
 )
 # Without colons, a time of day is known only by coming after a whole date.
@@ -53,6 +52,9 @@ _CLOCK_AFTER_DATE = re.compile(
     r"(?P<date>\d{1,4}([-/.])\d\d?\2\d{1,4}[ T_-]|\d{8}[ T_-]?|\d{6}[ T_-])"
     rf"(?P<hour>\d\d)([.-]?)(?P<minute>\d\d)\4(?P<second>\d\d){_FRACTION}(?!\d)(?P<half>)"
 )
+# Finnish and Danish part hours from minutes by a point. East Asian clocks name the half of the day first.
+_POINTED_CLOCK = re.compile(r"(?<=[-./]\d{4} )(\d\d?)\.(\d\d)(?:\.(\d\d))?$")
+_HALF_FIRST = re.compile(r"(?:(오전|午前|上午)|오후|午後|下午) ?([\d:]+)")
 _OFFSET = re.compile(r"\s*(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?(?!\d)(?:\s*(?:[A-Z]{3,4}\b|\(.*\)|\[.*\]))?")
 _ZONE_NAME = re.compile(r"\s*\(?([A-Za-z]+(?:/[A-Za-z_]+)+|[A-Za-z]{1,4})\b\)?")
 _DATE_CHARACTERS = re.compile(r"[\w\s,./:-]*")
@@ -136,6 +138,10 @@ def _number(text: str) -> Readings:
 
 
 def _date_and_clock(text: str, zone: tzinfo) -> Readings:
+    if ":" not in text:
+        text = _POINTED_CLOCK.sub(lambda found: ":".join(filter(None, found.groups())), text)
+    elif not text.isascii():
+        text = _HALF_FIRST.sub(lambda found: f"{found[2]} {'am' if found[1] else 'pm'}", text)
     if found := _CLOCK_AFTER_DATE.match(text):
         before = found["date"].strip("_")
     elif found := _CLOCK.search(text):
@@ -165,7 +171,7 @@ def _split_zone(text: str) -> tuple[tzinfo | str | None, str]:
         offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
         return timezone(-offset if found[1] == "-" else offset), text[found.end() :]
     found = _ZONE_NAME.match(text)
-    if found and found[1].lower() not in _MONTHS and not _FILLER.fullmatch(found[1].lower()):
+    if found and found[1].lower() not in MONTHS and not _FILLER.fullmatch(found[1].lower()):
         return found[1], text[found.end() :]
     return None, text
 
@@ -192,7 +198,7 @@ def _days(text: str, *, needs_year: bool) -> dict[str, date]:
     for order, (year, month, day) in _arrangements(words).items():
         if len(year) in (2, 4) or not (year or needs_year):
             with suppress(ValueError):
-                days[order] = date(_full_year(year), _MONTHS.get(month) or int(month), int(day))
+                days[order] = date(_full_year(year), MONTHS.get(month) or int(month), int(day))
     return days
 
 
@@ -215,9 +221,9 @@ def _arrangements(words: list[str]) -> dict[str, tuple[str, str, str]]:
             return _arrangements([digits[:2], digits[2:4], digits[4:]])
         case [year, month, day] if len(year) == 4 and year.isdigit():
             return {CERTAIN: (year, month, day)}
-        case [month, day, *year] if month in _MONTHS and len(year) < 2:
+        case [month, day, *year] if month in MONTHS and len(year) < 2:
             return {CERTAIN: ("".join(year), month, day)}
-        case [day, month, *year] if month in _MONTHS and len(year) < 2:
+        case [day, month, *year] if month in MONTHS and len(year) < 2:
             return {CERTAIN: ("".join(year), month, day)}
         case [first, second]:
             return {"dmy": ("", second, first), "mdy": ("", first, second), "ymd": ("", first, second)}

@@ -44,7 +44,7 @@ _PLAIN_WORDS |= {"s", "ms", "ns", "us", "sec", "seconds", "millis", "nano", "rea
 _ZONE_NAMES = {"timezone", "time zone", "tz", "utc offset"}
 _CALENDAR_PARTS = ("year", "month", "date", "day")
 _NO_DATE = re.compile(r"\D*|[\d.]{1,4}|\d{1,3}\.\d+")
-_PLAINLY_A_TIME = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]|[-/. ]\d{4}$")
+_PLAINLY_A_TIME = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]|[-/. ]\d{4}$|\.\d{4} \d\d?\.\d\d")
 
 
 def time_rank(column: str) -> int:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from onceward.core.errors import InvalidInput
+from onceward.formats import limits
 from onceward.formats.reading.json_stream import is_json, json_values
 from onceward.formats.reading.sources import PathLike, file_source
 from onceward.formats.reading.tables import Table
@@ -20,7 +22,13 @@ def _text_file(path: PathLike) -> Iterator[TextFile]:
 def read_text(path: PathLike) -> str:
     """A whole file, without its byte order mark and with plain newlines."""
     with _text_file(path) as file:
-        return "".join(file.lines())
+        with file.open() as stream:
+            text = stream.read(limits.DOCUMENT_CHARACTERS + 1)
+        if len(text) > limits.DOCUMENT_CHARACTERS:
+            raise InvalidInput(
+                f"{file.name} is longer than the limit of {limits.DOCUMENT_CHARACTERS:,} characters"
+            )
+        return text.removeprefix("\ufeff")
 
 
 def read_json_lines(path: PathLike) -> Iterator[Record]:

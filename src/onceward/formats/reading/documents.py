@@ -1,6 +1,7 @@
-"""Files that people write by hand and that are read whole: scripts, policies, reviews."""
+"""Files that people write by hand and that are read whole: scripts, policies, reviews, schemas."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,27 @@ from typing import Any
 from onceward.core import limits
 from onceward.core.errors import InvalidInput
 from onceward.formats.reading import read_text
+from onceward.formats.reading.json_stream import json_hint
 from onceward.formats.reading.sources import PathLike
+from onceward.formats.reading.text import check_record, json_parts
 
-DOCUMENT_CHARACTERS = 16 * 2**20
 _SYNTAXES = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
+# tomllib takes time and memory by the square of a dotted key's length.
+_DEEP_TOML_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{limits.JSON_DEPTH}}}"""
+)
 
 
 def read_document(path: PathLike, *, default: str) -> Any:
     """A whole JSON, YAML or TOML file, told apart by its ending, or else by how it starts."""
     text = read_text(path)
-    if len(text) > DOCUMENT_CHARACTERS:
-        raise InvalidInput(f"{path} has {len(text):,} characters; the limit is {DOCUMENT_CHARACTERS:,}")
+    if not text.strip():
+        raise InvalidInput(f"{path} is empty")
+    check_record(str(path), 1, len(text), json_parts(text))
     syntax = _SYNTAXES.get(Path(path).suffix.lower(), "json" if text.lstrip().startswith("{") else default)
+    too_deep = InvalidInput(f"{path} is nested deeper than the limit of {limits.JSON_DEPTH}")
+    if syntax == "toml" and _DEEP_TOML_KEY.search(text):
+        raise too_deep
     try:
         if syntax == "yaml":
             from onceward.formats.reading.yaml_documents import load_yaml
@@ -27,9 +37,10 @@ def read_document(path: PathLike, *, default: str) -> Any:
             return load_yaml(text)
         return tomllib.loads(text) if syntax == "toml" else json.loads(text, object_pairs_hook=_unrepeated)
     except RecursionError:
-        raise InvalidInput(f"{path} is nested deeper than the limit of {limits.JSON_DEPTH}") from None
+        raise too_deep from None
     except ValueError as error:
-        raise InvalidInput(f"{path} cannot be read as {syntax.upper()}: {error}") from None
+        hint = json_hint(error) if isinstance(error, json.JSONDecodeError) else ""
+        raise InvalidInput(f"{path} cannot be read as {syntax.upper()}: {error}{hint}") from None
 
 
 def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from onceward.core.errors import InvalidInput
 from onceward.formats import limits
-from onceward.formats.reading.text import Record, TextFile, check_parts, error_at, too_long
+from onceward.formats.reading.text import Record, TextFile, check_record, error_at, json_parts
 
 # A file that is one object holds its records in a list under one of these keys.
 _WRAPPERS = frozenset(
@@ -39,6 +39,18 @@ def _is_too_deep(value: object) -> bool:
     return True
 
 
+def json_hint(error: json.JSONDecodeError) -> str:
+    """What stands where the parser stopped, which its own message does not say."""
+    found = error.doc[error.pos : error.pos + 30].partition("\n")[0]
+    if found.startswith("```"):
+        return "; take away the Markdown fence (```)"
+    if found.startswith(("//", "/*", "#")):
+        return "; JSON has no comments"
+    if found.startswith(("}", "]")) and error.doc[max(0, error.pos - 200) : error.pos].rstrip().endswith(","):
+        return f"; take away the comma before {found[0]}"
+    return f"; found {found!r}" if found else ""
+
+
 def is_json(file: TextFile) -> bool:
     return bool(_STARTS_AS_JSON.match(file.head))
 
@@ -60,7 +72,7 @@ def json_values(
 
 def _unwrapped(scanner: "_Scanner", on_ignored_key: Callable[[Record], None]) -> Iterator[Record]:
     whole = Record(scanner.file, scanner.line, {})
-    wrapped = False
+    wrapped, characters, parts = False, 0, 0
     for _ in scanner.members("{", "}"):
         key = scanner.value()
         if not isinstance(key.value, str):
@@ -71,6 +83,9 @@ def _unwrapped(scanner: "_Scanner", on_ignored_key: Callable[[Record], None]) ->
             yield from scanner.items()
         else:
             whole.value[key.value] = scanner.value().value
+            text = scanner.last_text()
+            characters, parts = characters + len(text), parts + json_parts(text)
+            check_record(whole.file, whole.line, characters, parts)
             if len(whole.value) > limits.COLUMNS:
                 raise whole.error(f"an object has more than {limits.COLUMNS:,} keys, which is the limit")
     if not wrapped:
@@ -89,13 +104,11 @@ class _Scanner:
         self.line = 1
         self._text = text
         self._buffer = ""
-        self._place = 0
+        self._place = self._last_start = 0
 
     def _read_more(self) -> bool:
         rest = self._buffer[self._place :]
-        if len(rest) > limits.RECORD_CHARACTERS:
-            raise too_long(self.file, self.line)
-        check_parts(self.file, self.line, rest, "{[")
+        check_record(self.file, self.line, len(rest), json_parts(rest))
         more = self._text.read(
             min(max(_BLOCK_CHARACTERS, len(rest)), limits.RECORD_CHARACTERS + 1 - len(rest))
         )
@@ -169,8 +182,13 @@ class _Scanner:
                     if end - self._place > 2 * limits.JSON_DEPTH and _is_too_deep(value):
                         raise self._too_deep()
                     record = Record(self.file, self.line, value)
+                    self._last_start = self._place
                     self._move_to(end)
                     return record
+
+    def last_text(self) -> str:
+        """How the value that was just read is written."""
+        return self._buffer[self._last_start : self._place]
 
     def _too_deep(self) -> InvalidInput:
         return error_at(self.file, self.line, f"this is nested deeper than the limit of {limits.JSON_DEPTH}")
@@ -180,6 +198,6 @@ class _Scanner:
         problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
         if not _NOT_SPACE.search(self._buffer, error.pos):
             problem = "the file is cut off"
-        elif line > self.line:
-            problem += f" on line {line}"
+        else:
+            problem += (f" on line {line}" if line > self.line else "") + json_hint(error)
         return error_at(self.file, self.line, f"this is not valid JSON: {problem}")

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from onceward.formats.reading.text import TextFile, Unrecognised, error_at
+from onceward.core.errors import InvalidInput
+from onceward.formats.reading.text import TextFile, Unrecognised, check_record, error_at
 
 _SEPARATORS = ",\t;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n ])"?[,;\t ]*\n', re.IGNORECASE)
@@ -16,13 +17,16 @@ _VALUE = re.compile(r"[-+]?[\d.,]+$|.*?(\d:\d\d|\d[-/.]\d\d?[-/.]\d)")
 _TIME_NAME = re.compile(r"(date|time) ?(time|stamp)?", re.IGNORECASE)
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
+_SHORT_ROW_CHARACTERS = 1_000
 
 Row = tuple[int, list[str]]
 
 
-class Layout(NamedTuple):
-    """The fields are in the order in which layouts are preferred."""
+class BadQuotes(InvalidInput):
+    """A table's quotes do not pair up."""
 
+
+class Layout(NamedTuple):
     regular: float
     width: int
     separator: str
@@ -33,23 +37,34 @@ class Layout(NamedTuple):
 def split_rows(
     name: str, lines: Iterable[str], separator: str, *, quoted: bool, strict: bool
 ) -> Iterator[Row]:
+    line, characters, parts = 1, 0, 0
+
+    def measured() -> Iterator[str]:
+        # Quotes let one row run over any number of lines.
+        nonlocal characters, parts
+        for text in lines:
+            characters += len(text)
+            if characters > _SHORT_ROW_CHARACTERS:
+                parts += text.count(separator)
+                check_record(name, line, characters, parts)
+            yield text
+
     reader = csv.reader(
-        lines,
+        measured(),
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=strict,
     )
-    line = 1
     try:
         for row in reader:
             cells = list(map(str.strip, row))
             if any(cells) and cells != ["\x1a"]:
                 yield line, cells
-            line = reader.line_num + 1
+            line, characters, parts = reader.line_num + 1, 0, 0
     except csv.Error as error:
         message = f"a quoted cell is not closed where it should be, or a quote in it is not doubled ({error})"
-        raise error_at(name, line, message) from None
+        raise BadQuotes(str(error_at(name, line, message))) from None
 
 
 def find_layout(file: TextFile, given: str | None) -> Layout:
@@ -62,7 +77,8 @@ def find_layout(file: TextFile, given: str | None) -> Layout:
         raise Unrecognised(f"{file.name} has no header and no rows")
     layouts = [layout for separator, rows in samples.items() if (layout := _layout(separator, rows))]
     if layouts:
-        return max(layouts, key=lambda layout: layout[:2])
+        # A wrong separator takes the true header for a title, and a row with decimal commas for the header.
+        return max(layouts, key=lambda layout: (layout.regular, -layout.header_line, layout.width))
     # One column, unless some separator splits most rows: then it is the header that is missing.
     separator, rows = next(iter(samples.items()))
     line, first = rows[0]

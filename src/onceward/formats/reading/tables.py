@@ -4,8 +4,8 @@ import csv
 from collections.abc import Callable, Iterator
 
 from onceward.formats import limits
-from onceward.formats.reading.layouts import Row, find_layout, split_rows
-from onceward.formats.reading.text import Record, TextFile, check_parts, error_at
+from onceward.formats.reading.layouts import BadQuotes, Row, find_layout, split_rows
+from onceward.formats.reading.text import Record, TextFile, error_at
 
 
 class Table:
@@ -49,24 +49,18 @@ class Table:
     def _cells(self) -> Iterator[Row]:
         return split_rows(
             self.file.name,
-            _lines(self.file, self.separator),
+            self.file.lines(),
             self.separator,
             quoted=self._quoted,
             strict=True,
         )
 
 
-def _lines(file: TextFile, separator: str) -> Iterator[str]:
-    for number, line in enumerate(file.lines(), 1):
-        check_parts(file.name, number, line, separator)
-        yield line
-
-
 def _quotes_pair_up(file: TextFile) -> bool:
     try:
-        for _ in csv.reader(_lines(file, "\t"), delimiter="\t", strict=True):
+        for _ in split_rows(file.name, file.lines(), "\t", quoted=True, strict=True):
             pass
-    except csv.Error:
+    except BadQuotes:
         return False
     return True
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TextIO
 
 from onceward.core.errors import InvalidInput
@@ -70,7 +70,7 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         with self.open() as text:
-            for number, line in enumerate(iter(lambda: text.readline(limits.RECORD_CHARACTERS + 1), ""), 1):
+            for number, line in enumerate(iter(partial(text.readline, limits.RECORD_CHARACTERS + 1), ""), 1):
                 if len(line) > limits.RECORD_CHARACTERS:
                     raise too_long(self.name, number)
                 # Files that were joined have a byte order mark at each seam.
@@ -135,9 +135,15 @@ def too_long(file: str, line: int) -> InvalidInput:
     )
 
 
-def check_parts(file: str, line: int, text: str, marks: str) -> None:
-    """Refuses a record with too many cells, objects or lists, each of which has one of the marks."""
-    if len(text) > limits.RECORD_PARTS and sum(map(text.count, marks)) > limits.RECORD_PARTS:
+def json_parts(text: str) -> int:
+    """No fewer than the values in it, and far quicker to find."""
+    return sum(map(text.count, "{[,"))
+
+
+def check_record(file: str, line: int, characters: int, parts: int) -> None:
+    if characters > limits.RECORD_CHARACTERS:
+        raise too_long(file, line)
+    if parts > limits.RECORD_PARTS:
         raise error_at(file, line, f"a record has more parts than the limit of {limits.RECORD_PARTS:,}")
 
 

@@ -6,9 +6,8 @@ from typing import Any
 import yaml
 
 from onceward.core import limits
+from onceward.formats.limits import DOCUMENT_CHARACTERS, DOCUMENT_VALUES
 
-VALUES = 1_000_000
-CHARACTERS = 64 * 2**20
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
@@ -35,11 +34,24 @@ def load_yaml(text: str) -> Any:
         _check_keys(root)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{where}{error.problem}") from None
+        if not (mark := error.problem_mark):
+            raise ValueError(error.problem) from None
+        raise ValueError(f"line {mark.line + 1}: {error.problem}{_hint(text, mark.line)}") from None
     except (yaml.YAMLError, LookupError, AttributeError) as error:
         # The last two are how PyYAML meets a value that does not suit its explicit tag.
         raise ValueError(" ".join(str(error).split())) from None
+
+
+def _hint(text: str, line: int) -> str:
+    """Names the faults that cannot be seen, or that the parser describes in its own terms."""
+    lines = text.split("\n", line + 1)[: line + 1]
+    if lines[-1].startswith("```"):
+        return "; take away the Markdown fence (```)"
+    if re.match(" *\t", lines[-1]):
+        return "; indent with spaces, not tabs"
+    if any(":\xa0" in each for each in lines):
+        return "; a no-break space follows a colon, where YAML needs a plain one"
+    return ""
 
 
 def _check_size(text: str) -> None:
@@ -64,9 +76,10 @@ def _check_size(text: str) -> None:
             sizes[anchor] = (values - values_before, characters - characters_before)
         if len(opened) > limits.JSON_DEPTH:
             raise ValueError(f"{line}: it is nested deeper than the limit of {limits.JSON_DEPTH}")
-        if values > VALUES or characters > CHARACTERS:
+        if values > DOCUMENT_VALUES or characters > DOCUMENT_CHARACTERS:
             raise ValueError(
-                f"{line}: expanded, it passes the limit of {VALUES:,} values or {CHARACTERS:,} characters"
+                f"{line}: expanded, it passes the limit of {DOCUMENT_VALUES:,} values "
+                f"or {DOCUMENT_CHARACTERS:,} characters"
             )
 
 
