@@ -6,7 +6,6 @@ import typer
 
 from onceward.actions import Action
 from onceward.core.errors import InvalidInput
-from onceward.formats.modules import load_module
 
 ActionModules = Annotated[
     list[str] | None,
@@ -19,6 +18,8 @@ ActionModules = Annotated[
 def load_actions(modules: list[str] | None) -> list[Action]:
     found: dict[str, Action] = {}
     for name in modules or ():
+        from onceward.formats.modules import load_module  # `formats` is slow to import
+
         actions = [
             value for value in vars(load_module(name, "--actions")).values() if isinstance(value, Action)
         ]
