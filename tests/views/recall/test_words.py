@@ -240,3 +240,26 @@ def test_any_text_can_be_stored_and_then_found_by_itself(sqlite_memory):
         assert ids(sqlite_memory.recall(f"marker {text}", after_seq=event.seq - 1)) == [event.id]
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [("connection reset", "error"), ("ConnectionResetError", "error"), ("http", "class"), ("1250", "rent")],
+)
+def test_words_inside_a_name_and_numbers_with_commas_are_found(sqlite_memory, query, found):
+    texts = {"error": "raise ConnectionResetError", "class": "class HTTPServer", "rent": "It is $1,250."}
+    store_texts(sqlite_memory, **texts)
+
+    assert ids(sqlite_memory.recall(query)) == [found]
+
+
+def test_an_identifier_alone_brings_only_what_has_it(sqlite_memory):
+    store_texts(sqlite_memory, a="Got blk_7042", b="Got blk_7043", c="blk 7042 is lost", d="Got blk_7044")
+    turns = [{"role": "user", "content": "Is blk_7042 safe?"}, {"role": "assistant", "content": "Yes."}]
+    sqlite_memory.append_messages(turns)
+
+    recalled = sqlite_memory.recall("blk_7042")
+
+    texts = {hit.event.text for hit in recalled.hits}
+    assert texts == {"Got blk_7042", "blk 7042 is lost", "Is blk_7042 safe?", "Yes."}
+    assert recalled.matched == 3

@@ -14,7 +14,7 @@ from onceward.core.events import Entry
 from onceward.views.recall import english
 from onceward.views.recall.documents import labels_of
 from onceward.views.recall.passages import passages_of
-from onceward.views.recall.terms import bare, compounds_in, folded, term_of, words_in
+from onceward.views.recall.terms import bare, compounds_in, folded, hidden_words_in, term_of, words_in
 
 BLOCK_EVENTS = 1_024
 FAMILY = "terms"
@@ -91,7 +91,7 @@ def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> Bloc
         passages.append(len(texts))
         for text in texts:
             plain = folded(text)
-            own, more = words_in(plain), compounds_in(plain)
+            own, more = words_in(plain), compounds_in(plain) + hidden_words_in(text)
             if labels:
                 more += words_in(labels) + compounds_in(labels)
                 labels = ""

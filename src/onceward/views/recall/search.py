@@ -22,9 +22,10 @@ from onceward.ledger.snapshot import Snapshot
 from onceward.models.embedding import Embedder, TokenEmbedder
 from onceward.models.reranking import Reranker
 from onceward.views.recall import backlog, weights
-from onceward.views.recall.candidates import Search, find_candidates
+from onceward.views.recall.candidates import Search, find_candidates, with_neighbours
 from onceward.views.recall.cues import Cues
 from onceward.views.recall.embedded import QueryEmbedding
+from onceward.views.recall.kernels import among
 from onceward.views.recall.question import Question, read_question
 from onceward.views.recall.ranking import Ranking, rank, reranked
 from onceward.views.recall.results import Indexed, Recalled
@@ -166,6 +167,12 @@ def _candidates(search: Search, count: int, notes: list[Note]) -> tuple[Position
         # An id that is merely like the one asked for is a wrong answer.
         holders = distinct(*respelt)
         return holders[-max(count, FINALISTS) :], len(holders)
+    if search.question.only_identifiers and not search.question.actors:
+        # Nor is a line that shares only the "blk" of "blk_7042".
+        spellings = map(search.cues.with_every_part, search.question.identifiers)
+        if len(holders := distinct(search.cues.with_id, *search.cues.with_identifier, *spellings)):
+            near = with_neighbours(search.turns, events[among(events, holders)])
+            return events[among(events, near)], len(holders)
     return events, matched
 
 

@@ -28,6 +28,11 @@ _JOINT = re.compile(r"[-_.:/@#][a-z0-9]")
 _COMPOUND = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_.:/@#]{1,2}[a-z0-9]++)+")
 _PATH_STEP = re.compile(r"[:/#]+")
 _QUANTITY = re.compile(r"\d[\d.:]{0,4}(?:[a-z]{1,3}|(?:-[a-z]+)+)?")
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_LETTERS = re.compile(r"[A-Za-z]{4,}")
+_HUMPED_PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{2,}(?![a-z])")
+_GROUPED_NUMBER = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?!\d)")
+_GROUP = re.compile(r",\d{3}")
 _LANGUAGES = (
     ("\u0370", "greek"),
     ("\u0400", "russian"),
@@ -82,6 +87,17 @@ def compounds_in(text: str) -> list[str]:
     wholes = _COMPOUND.findall(text)
     steps = (step for whole in wholes for step in _PATH_STEP.split(whole) if step != whole)
     return wholes + [step for step in steps if not step.isalnum()]
+
+
+def hidden_words_in(text: str) -> list[str]:
+    """More words by which an unfolded text is found: the parts of `maxRetries`, and 1,250 as `1250`."""
+    words = []
+    if _HUMP.search(text):
+        humped = " ".join(filter(_HUMP.search, _LETTERS.findall(text)))
+        words += map(str.lower, _HUMPED_PART.findall(humped))
+    if _GROUP.search(text):
+        words += (number.replace(",", "") for number in _GROUPED_NUMBER.findall(text))
+    return words
 
 
 def is_identifier(word: str) -> bool:
