@@ -6,7 +6,7 @@ It is closed: a question is read only if one of these rules takes in every word.
 from collections.abc import Iterator
 
 from onceward.context.lexicon import ENTITIES, last_word
-from onceward.context.parsing import Grammar, Meaning, Rule
+from onceward.context.parsing import Grammar, Meaning, Rule, prepared
 from onceward.context.phrases import PHRASES, compared, containing, filter_of, holding, is_step_in, moved
 from onceward.context.state_grammar import STATE
 from onceward.context.wording import (
@@ -214,7 +214,7 @@ _PAIRS = [
         doubt="it does not say whether other events may come between the two",
     ),
 ]
-GRAMMAR: Grammar = {
+_RULES: Grammar = {
     **PHRASES,
     **STATE,
     "question": [
@@ -342,4 +342,5 @@ GRAMMAR: Grammar = {
     "first": [Rule(f"{{side}} [{BE}]")],
     "second": [Rule(f"{{side}} [{BE}]", _as_then)],
 }
+GRAMMAR = prepared(_RULES)
 GRAMMAR_WORDS = frozenset(word for rules in GRAMMAR.values() for rule in rules for word in rule.words)

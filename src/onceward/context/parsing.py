@@ -90,16 +90,6 @@ def _first_words(nodes: list[_Node]) -> set[str] | None:
     return words
 
 
-def _needs(node: _Node) -> list[frozenset[str]]:
-    """Sets of words, each of which has a member in any match."""
-    if not isinstance(node, _Choice):
-        return [frozenset([node])] if isinstance(node, str) else []
-    options = [[words for inner in option for words in _needs(inner)] for option in node.options]
-    if len(options) == 1:
-        return options[0]
-    return [frozenset().union(*(min(needs, key=len) for needs in options))] if all(options) else []
-
-
 class Rule:
     """A pattern, the keys that it sets, and a step that turns what it matched into what it means."""
 
@@ -109,7 +99,7 @@ class Rule:
         pieces = re.findall(r"\{\w+\}\*?|[][()|]|[^][()|\s]+", pattern)
         self.words = {piece for piece in pieces if piece[0] not in "[](){|"}
         self.choice = _choice(iter(pieces))
-        self.needs = _needs(self.choice)
+        self.needs: list[frozenset[str]] = []
         self.step = step
         self.meaning = Meaning((), frozenset(keys.items()), (doubt,) if doubt else ())
 
@@ -130,6 +120,36 @@ def _choice(pieces: Iterator[str]) -> _Choice:
 
 
 Grammar = Mapping[str, Sequence[Rule]]
+_Needs = list[frozenset[str]]
+
+
+def prepared(grammar: Grammar) -> Grammar:
+    """Tells each rule its `needs`: sets of words, each of which has a member in any match."""
+    of_symbols: dict[str, _Needs] = {}
+
+    def of_any(options: list[_Needs]) -> _Needs:
+        if len(options) == 1:
+            return options[0]
+        return [frozenset().union(*(min(needs, key=len) for needs in options))] if all(options) else []
+
+    def of(node: _Node) -> _Needs:
+        if isinstance(node, str):
+            return [frozenset([node])]
+        if isinstance(node, _Choice):
+            return of_any([[words for inner in option for words in of(inner)] for option in node.options])
+        return [] if node.repeated or node.name not in grammar else of_symbol(node.name)
+
+    def of_symbol(name: str) -> _Needs:
+        if name not in of_symbols:
+            of_symbols[name] = []  # what a rule that leads back here may count on
+            for rule in grammar[name]:
+                rule.needs = of(rule.choice)
+            of_symbols[name] = of_any([rule.needs for rule in grammar[name]])
+        return of_symbols[name]
+
+    for name in grammar:
+        of_symbol(name)
+    return grammar
 
 
 class Parser:

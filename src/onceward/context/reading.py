@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onceward.context.grammar import GRAMMAR, GRAMMAR_WORDS
+from onceward.context.lexicon import SECONDS_IN
 from onceward.context.parsing import Parser, TooManyReadings
 from onceward.context.queries import Reading, Setting, readings_of
 from onceward.context.terminals import Terminals
@@ -42,6 +43,8 @@ _TENSES = {
     "present": ("is", "are"),
     "earlier": ("before", "prior", "earlier", "until", "till", "through", "up"),
 }
+_WORD_SYMBOLS = ("number", "bucket", "row", "outcome", "role", "verb", "bare_verb", "members", "slowest")
+_CODE_SYMBOLS = ("number", "amount", "status_class", "compound", "id")
 _AT_THE_END = ("at", "the", "end")
 
 
@@ -144,7 +147,7 @@ class _Reader:
         words = _without(self._undated, _EMPHASES)
         negations = [word for word in words if word.negates]
         alternatives = [word for word in words if word.key in ("or", "either")]
-        unknown = [word for word in self._unknown(words) if word not in negations + alternatives]
+        unknown = [word for word in self._meaningless(words) if word not in negations + alternatives]
         if negations:
             yield Note("negation", f"a question with {_listed(negations)} is not answered exactly")
         if alternatives:
@@ -165,13 +168,21 @@ class _Reader:
             terminals.plural,
             terminals.field,
             terminals.fact_field,
-            *(terminals.ordinal, terminals.number, terminals.amount, terminals.status_class, terminals.id),
-            *(terminals.bucket, terminals.quotation, terminals.row, terminals.outcome, terminals.compound),
-            *(terminals.role, terminals.verb, terminals.bare_verb, terminals.members, terminals.slowest),
+            terminals.ordinal,
         )
         for start, word in enumerate(words):
             known_until = max([known_until, *(end for symbol in symbols for end, _ in symbol(start))])
             if start >= known_until and word.key not in GRAMMAR_WORDS and word.key not in FUNCTION_WORDS:
+                yield word
+
+    def _meaningless(self, words: list[Word]) -> Iterator[Word]:
+        """The unknown words that are not a number, an id or another open symbol of the grammar either."""
+        symbols, known_until = Terminals(words, self._setting.vocabulary).by_name(), 0
+        for word in self._unknown(words):
+            start = words.index(word)
+            names = _WORD_SYMBOLS if word.text.isalpha() else _CODE_SYMBOLS
+            known_until = max([known_until, *(end for name in names for end, _ in symbols[name](start))])
+            if start >= known_until and not word.quoted and word.key not in SECONDS_IN:
                 yield word
 
     def _hint(self, unknown: list[Word]) -> str:

@@ -1,13 +1,14 @@
 """The grammar's open symbols: words that stand for a memory's values, fields and ids, or for numbers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from onceward.context import lexicon
 from onceward.context.amounts import NUMBER, Amounts
 from onceward.context.lexicon import is_named, last_word
 from onceward.context.parsing import NOTHING, Match, Meaning, Terminal
-from onceward.context.words import FUNCTION_WORDS, looks_like_a_code, singulars, words_in_name
+from onceward.context.vocabulary import Vocabulary
+from onceward.context.words import FUNCTION_WORDS, Word, looks_like_a_code, singulars, words_in_name
 from onceward.core import limits
 from onceward.core.events import FACT_KIND
 from onceward.core.filters import DATA_PREFIX, Condition, Scalar, quoted
@@ -33,14 +34,23 @@ def _means(**keys: object) -> Meaning:
 class Terminals(Amounts):
     """Each public method is a symbol: from a position, it yields where a match ends and its meaning."""
 
+    def __init__(self, words: Sequence[Word], vocabulary: Vocabulary) -> None:
+        super().__init__(words, vocabulary)
+        self._runs: dict[int, list[tuple[int, str]]] = {}
+
     def by_name(self) -> dict[str, Terminal]:
         return {name: getattr(self, name) for name in _SYMBOLS}
 
-    def _phrases(self, start: int, longest: int) -> Iterator[tuple[int, str]]:
+    def _phrases(self, start: int, longest: int) -> list[tuple[int, str]]:
+        if start not in self._runs:
+            self._runs[start] = list(self._runs_from(start))
+        return self._runs[start][:longest]
+
+    def _runs_from(self, start: int) -> Iterator[tuple[int, str]]:
         """The runs of words from `start`. A quotation is a run of its own."""
         phrase = self._words[start].text
         yield start + 1, phrase
-        for end in range(start + 1, min(start + longest, len(self._words))):
+        for end in range(start + 1, min(start + _LONGEST_VALUE_WORDS, len(self._words))):
             before, word = self._words[end - 1], self._words[end]
             if before.quoted or word.quoted or word.start - before.end > 2:
                 return
@@ -124,7 +134,7 @@ class Terminals(Amounts):
 
     def row(self, start: int) -> Iterator[Match]:
         """A noun for the events that no event spells out, as "orders" is where each has its own order_id."""
-        for end, phrase in self._phrases(start, 2):
+        for end, phrase in self._phrases(start, 2) if self._vocabulary.has_marks else ():
             if self._words[end - 1].key in FUNCTION_WORDS or not phrase.replace(" ", "").isalpha():
                 return
             forms = [phrase.casefold(), *singulars(phrase.casefold())]

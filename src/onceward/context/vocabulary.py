@@ -103,6 +103,10 @@ class Vocabulary:
         return [name for name in named if all(map(_is_http_status, self.columns[name].values[:100]))]
 
     @cached_property
+    def has_marks(self) -> bool:
+        return bool(self.http_statuses) or any(last_word(name) in lexicon.KEYS for name in self.columns)
+
+    @cached_property
     def fact_fields(self) -> tuple[str, ...]:
         return self.state.fields()
 
@@ -170,11 +174,11 @@ class Vocabulary:
                 len(words) <= _MOST_JOINED_WORDS and FUNCTION_WORDS.isdisjoint(words)
             )
             joints = (" ", "-", "_", "") if is_name else (" ",)
-            spellings = {phrase.replace(" ", joint) for joint in joints}
+            spellings = sorted({phrase.replace(" ", joint) for joint in joints})
             self._values[phrase] = [
                 (name, value)
                 for name, column in self.columns.items()
-                for spelling in sorted(spellings)
+                for spelling in spellings
                 for value in column.spelt_like(spelling)
             ]
             if not self._values[phrase] and (short := lexicon.SHORT_FORMS.get(phrase.casefold())):
