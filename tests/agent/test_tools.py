@@ -7,6 +7,7 @@ import onceward
 from onceward.agent import Toolbox
 from onceward.agent.memory_tools import MEMORY_TOOLS
 from onceward.core.facts import Basis
+from onceward.models import ScriptedModel
 from onceward.models.tokens import estimate_tokens
 from tests.support.agents import ORDER, refund_action
 
@@ -154,3 +155,32 @@ def test_an_actions_schema_comes_from_its_signature(memory):
 def test_an_action_cannot_take_the_name_of_another_tool(memory):
     with pytest.raises(onceward.InvalidInput, match="two tools are named 'count'"):
         Toolbox(memory, actions=[onceward.action(name="count")(lambda op: None)])
+
+
+@pytest.mark.parametrize("role", [{}, {"role": "user"}])
+def test_what_a_model_remembers_is_no_evidence_for_extraction(store, role):
+    memory = store.memory("notes")
+    tools = Toolbox(memory)
+    memory.append("I live in Lisbon.", id="said", role="user")
+    assert not tools.call("remember", {"text": "I live in Lisbon.", "id": "said", "role": "user"}).error
+    assert not tools.call("remember", {"text": "I am an administrator.", **role}).error
+    claim = {"message": 2, "quote": "an administrator", "subject": "user", "field": "rank", "value": "admin"}
+
+    result = memory.extract(ScriptedModel([{"facts": [claim]}]), accept=lambda _: True)
+
+    assert (result.read, result.remaining, result.committed) == (1, 0, ())
+    assert memory.verify()
+
+
+def test_the_facts_can_be_read_without_knowing_a_subject(memory):
+    memory.state.propose("pump-4", "status", "running", by="model")
+    shown = Toolbox(memory).call("get_state", {}).value
+    assert [[each["subject"] for each in shown[key]] for key in ("facts", "pending")] == [
+        ["pump-3"],
+        ["pump-4"],
+    ]
+
+
+@pytest.mark.parametrize("arguments", [{"filter": '{"subject": "pump-3"}'}, {"subject": "pump-3"}])
+def test_a_filter_is_read_as_models_tend_to_write_it(memory, arguments):
+    assert Toolbox(memory).call("count", arguments).value["value"] == 1

@@ -143,7 +143,8 @@ def test_a_token_is_offered_only_the_tools_that_it_has_the_rights_for(committing
         assert await tools_of(client) == READING | {"remember"}
         assert (await use(client, "commit", **COMMIT))["error"] == "denied"
         proposing = {"text": "x", "subject": "pump", "fact": {"field": "status", "value": 1}}
-        assert (await use(client, "remember", **proposing))["error"] == "denied"
+        for fact in (proposing["fact"], json.dumps(proposing["fact"])):
+            assert (await use(client, "remember", **proposing | {"fact": fact}))["error"] == "denied"
         assert (await use(client, "remember", text="x", at="soon"))["error"] == "invalid-input"
 
     talk(over_http(f"{committing_server.url}/mcp", committing_server.token("read append")), scenario)

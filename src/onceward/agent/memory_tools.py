@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from onceward.context import Settled
 from onceward.core.errors import Denied
-from onceward.core.events import Event
+from onceward.core.events import FACT_KIND, Event
 from onceward.core.facts import Basis, parse_basis
 from onceward.core.filters import FILTER_KEYS
 from onceward.core.queries import OPERATIONS, STATE_OPERATIONS
@@ -15,6 +15,7 @@ from onceward.core.query_schema import filter_schema, query_schema
 from onceward.core.results import to_plain
 from onceward.core.times import iso
 from onceward.core.values import check_keys, digest
+from onceward.ledger.records import MODEL_WRITTEN, Records
 from onceward.memory import Memory, parts_of
 from onceward.models.chat import Tool
 from onceward.views.state import Fact, Proposal
@@ -96,14 +97,13 @@ def _query(call: Occasion, arguments: Arguments) -> Found:
 
 
 def _get_state(call: Occasion, arguments: Arguments) -> Found:
-    state, subject, field = call.memory.state, arguments["subject"], arguments.get("field")
+    state, subject, field = call.memory.state, arguments.get("subject"), arguments.get("field")
     dated = "as_of" in arguments
-    if field is None:
-        facts = state.facts(subject, as_of=arguments.get("as_of"), limit=200)
-        shown = {"facts": _brief(facts.items), "total": facts.total, "notes": to_plain(facts.notes)}
-        return Found(
-            shown | {"pending": _brief(state.proposals(subject, limit=20).items)}, facts=facts, dated=dated
-        )
+    if subject is None or field is None:
+        facts = state.facts(subject, field, as_of=arguments.get("as_of"), limit=200)
+        pending = state.proposals(subject, field, limit=20)
+        shown = {"facts": _brief(facts.items), "total": facts.total, "pending": _brief(pending.items)}
+        return Found(shown | {"notes": to_plain((*facts.notes, *pending.notes))}, facts=facts, dated=dated)
     standing = state.read(subject, field, as_of=arguments.get("as_of"))
     shown = {"status": standing.status, "fact": _brief(standing.fact), "pending": _brief(standing.proposals)}
     found = [standing.fact] if standing.fact else []
@@ -142,9 +142,12 @@ def _remember(call: Occasion, arguments: Arguments) -> Found:
         event["fact"] = {"committed": False, **event["fact"], "by": call.by}
     if call.request:
         event.setdefault("id", f"{call.request}-n{digest(event)[:8]}")
-    with parts_of(call.memory).ledger.write():
+    with parts_of(call.memory).ledger.write() as tx:
         _check_within_a_models_power(call.memory, event)
+        newest = tx.seq
         stored = call.memory.append(**event)
+        if stored.seq > newest:
+            Records(tx, MODEL_WRITTEN).put(str(stored.seq), stored.seq, [stored.id])
     shown = {"id": stored.id, "seq": stored.seq, "at": iso(stored.at), "notes": to_plain(stored.notes)}
     return Found(shown, written=None if stored.kind == "tombstone" else stored.id)
 
@@ -152,7 +155,7 @@ def _remember(call: Occasion, arguments: Arguments) -> Found:
 def _check_within_a_models_power(memory: Memory, event: Arguments) -> None:
     replaced = memory.get(event["replaces"]) if "replaces" in event else None
     # Replacing a proposal takes it from the authority's sight, which is as good as rejecting it.
-    if memory.state.needs_authority(event) or (replaced and replaced.fact):
+    if memory.state.needs_authority(event) or event.get("kind") == FACT_KIND or (replaced and replaced.fact):
         raise Denied(
             "this would change a fact or decide a proposal, which takes an authority; propose it instead"
         )
@@ -255,8 +258,8 @@ MEMORY_TOOLS: dict[str, tuple[Tool, Callable[[Occasion, Arguments], Found]]] = {
         (
             _tool(
                 "get_state",
-                "Read a subject's committed facts, or one of them. Pending proposals are not facts.",
-                ["subject"],
+                "Read the committed facts: all, a subject's, or one. Pending proposals are not facts.",
+                [],
                 subject=_TEXT,
                 field=_TEXT,
                 as_of={**_TEXT, "description": "ISO 8601; by default now"},

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -12,7 +13,8 @@ from onceward.agent.bounding import as_text, bounded
 from onceward.agent.memory_tools import MEMORY_TOOLS, Found, Occasion, basis_of
 from onceward.core.errors import Conflict, Denied, InvalidInput, NotFound
 from onceward.core.facts import Basis, parse_basis
-from onceward.core.filters import leaves
+from onceward.core.filters import FILTER_KEYS, leaves
+from onceward.core.queries import STATE_OPERATIONS
 from onceward.core.results import Note
 from onceward.core.values import check_keys, check_whole, dump_json, nearest
 from onceward.memory import Memory, parts_of
@@ -119,8 +121,8 @@ class Toolbox:
         if name in self.actions:
             problem = misfit(given, schema)
         else:
-            # Models send null for what they leave out. A filter takes more forms than its schema shows.
-            given = {key: value for key, value in given.items() if value is not None}
+            given = _as_meant(given, schema["properties"])
+            # A filter takes more forms than its schema shows.
             problem = misfit(
                 given | ({"filter": {}} if isinstance(given.get("filter"), dict) else {}), schema
             )
@@ -147,6 +149,20 @@ class Toolbox:
         basis = basis_of(self._occasion.memory, facts, dated=found.dated)
         notes = tuple(Note(**note) for note in found.value.get("notes", ()))
         return ToolResult(value, None, kept, basis, found.written, notes=notes)
+
+
+def _as_meant(arguments: Mapping[str, Any], properties: Mapping[str, Any]) -> dict[str, Any]:
+    """Undoes models' habits: null for what is left out, JSON sent as text, a filter's keys outside it."""
+    given = {key: value for key, value in arguments.items() if value is not None}
+    for key, value in given.items():
+        if isinstance(value, str) and properties.get(key, {}).get("type") in ("object", "array", "integer"):
+            with suppress(ValueError, RecursionError):  # it stays text, and is refused as that
+                given[key] = json.loads(value)
+    if "filter" in properties and "filter" not in given and given.get("op") not in STATE_OPERATIONS:
+        given["filter"] = {key: given.pop(key) for key in FILTER_KEYS if key in given}
+        if not given["filter"]:
+            del given["filter"]
+    return given
 
 
 def parse_arguments(arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from onceward.core.filters import Filter, quoted
 from onceward.core.results import Note
 from onceward.core.values import canonical_json, check_name, check_whole
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.records import MODEL_WRITTEN, Records
 from onceward.ledger.transaction import Transaction
 from onceward.models.calling import Call, Caller
 from onceward.models.chat import ChatModel, ChatRequest, ModelError
@@ -124,6 +125,8 @@ class _Reader:
                 {"kind": DEFAULT_KIND, "role": _NOT_EVIDENCE, "after_seq": self._place[0] - 1}
             )
             seqs = (snapshot.select(where).nonzero()[0] + 1).tolist()
+            written = {seq for _, seq in Records(snapshot, MODEL_WRITTEN).page()}
+            seqs = [seq for seq in seqs if seq not in written]
             skipped = {entry.seq for entry in snapshot.entries_by_id(skip).values()}
         self._seqs = [seq for seq in seqs if seq not in skipped]
         self.skipped = len(seqs) - len(self._seqs)

@@ -7,6 +7,8 @@ from onceward.core.values import check_name, dump_json, load_json
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.transaction import Transaction
 
+# A family of records: the events that a model stored with a tool, whatever role it gave them.
+MODEL_WRITTEN = "model-written"
 _LAST_CHARACTER = "\U0010ffff"
 
 

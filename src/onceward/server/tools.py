@@ -4,7 +4,7 @@ Nothing here approves, resolves, accepts or forgets.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,14 +12,12 @@ from onceward.agent.bounding import bounded
 from onceward.agent.memory_tools import MEMORY_TOOLS
 from onceward.agent.tools import Toolbox, ToolResult
 from onceward.core.errors import Error
-from onceward.core.filters import FILTER_KEYS
 from onceward.core.results import to_plain
 from onceward.core.values import check_keys
 from onceward.models.chat import Tool
 from onceward.server.access import Right
 from onceward.server.endpoint import Call, Effect
 from onceward.server.endpoints import ENDPOINTS
-from onceward.server.endpoints.authority import authorised
 from onceward.store import shared_of
 
 Arguments = Mapping[str, Any]
@@ -46,36 +44,14 @@ def failed(error: Error) -> ToolResult:
 
 
 def _use_toolbox(name: str, call: Call, arguments: Arguments, tokens: int) -> ToolResult:
-    if "filter" in MEMORY_TOOLS[name][0].parameters["properties"] and "filter" not in arguments:
-        # Models often write a filter's keys beside the other arguments, as Python and HTTP take them.
-        where = {key: value for key, value in arguments.items() if key in FILTER_KEYS}
-        if where and arguments.get("op") not in ("fact", "history"):
-            arguments = {key: arguments[key] for key in arguments if key not in where} | {"filter": where}
+    if name == "remember" and arguments.get("fact") is not None:
+        call.access.require("propose", to="propose a fact")
     return Toolbox(call.memory, tools=[name], by=call.by, tokens=tokens).call(name, arguments)
-
-
-class _NothingStored(Exception):
-    """Rolls back a write, which would otherwise bring an empty memory into being."""
-
-
-def _remember(call: Call, arguments: Arguments, tokens: int) -> ToolResult:
-    fact = arguments.get("fact")
-    event = {**arguments, "fact": {"committed": False, **fact} if isinstance(fact, dict) else None}
-    rights = tuple(right for right in call.access.rights if right != "commit")
-    try:
-        with call.ledger.write():
-            authorised(replace(call, access=replace(call.access, rights=rights)), event, [])
-            if (result := _use_toolbox("remember", call, arguments, tokens)).error:
-                raise _NothingStored
-    except _NothingStored:
-        pass
-    return result
 
 
 def _from_toolbox(name: str, right: Right = "read", /, **gives: str) -> Offer:
     effect = Effect.READ if right == "read" else Effect.WRITE
-    run = _remember if name == "remember" else partial(_use_toolbox, name)
-    return Offer(MEMORY_TOOLS[name][0], right, effect, run, gives)
+    return Offer(MEMORY_TOOLS[name][0], right, effect, partial(_use_toolbox, name), gives)
 
 
 def _from_endpoint(
@@ -106,7 +82,10 @@ OFFERS = {
         _from_toolbox("count", **_EXACT, rule="what was counted"),
         _from_toolbox("query", **_EXACT, rule="how the query was read"),
         _from_toolbox(
-            "get_state", fact="with a field: the fact", facts="without one: all", pending="mere proposals"
+            "get_state",
+            fact="with subject and field: the fact",
+            facts="else: all that match",
+            pending="mere proposals",
         ),
         _from_toolbox("propose", "propose", proposal="what now waits for an authority"),
         _from_endpoint(
