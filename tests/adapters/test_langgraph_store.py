@@ -125,3 +125,15 @@ def test_mistakes_are_named(sqlite_memory):
     store.put(("ann",), "k", {"n": 1})
     with pytest.raises(onceward.InvalidInput, match=r"no operator '\$in'"):
         store.search(("ann",), filter={"n": {"$in": [1]}})
+
+
+def test_each_users_items_can_go_to_a_memory_of_their_own(store):
+    items = MemoryStore(lambda namespace: store.memory(namespace[0]))
+    items.batch([PutOp((user, "likes"), "drink", {"what": f"{user}'s tea"}) for user in ("ann", "bob")])
+
+    assert [event.text for event in store.memory("ann").events()] == ["ann's tea"]
+    store.erase("ann")
+    assert [len(items.search((user,), query="tea")) for user in ("ann", "bob")] == [0, 1]
+    assert items.list_namespaces(prefix=("bob", "*")) == [("bob", "likes")]
+    with pytest.raises(onceward.InvalidInput, match="too short"):
+        items.list_namespaces()

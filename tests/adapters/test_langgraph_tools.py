@@ -127,3 +127,17 @@ def test_a_tool_that_needs_the_running_graph_cannot_be_an_action():
 
     with pytest.raises(onceward.InvalidInput, match="injected argument 'runtime'"):
         as_action(refund)
+
+
+def test_one_answer_each_settles_the_parallel_calls_of_a_step(sqlite_memory, service, billing):
+    calls = [("refund", {"order": order}) for order in "ABCD"]
+    graph = refunding(sqlite_memory, billing.action(approval=True), [calls, "Done."])
+    state = graph.invoke(asking(), THREAD)
+
+    # From the last to the first, so that an answer seldom names the operation that was asked about.
+    for waiting in sorted(sqlite_memory.actions.list(), key=lambda op: op.arguments["order"], reverse=True):
+        assert sqlite_memory.actions.get(state["__interrupt__"][0].value["key"]).status == "awaiting-approval"
+        state = graph.invoke(Command(resume={"key": waiting.key, "approved": True, "by": "dana"}), THREAD)
+
+    assert statuses(state) == ["completed"] * 4
+    assert [record.payload["order"] for record in service.records] == list("DCBA")

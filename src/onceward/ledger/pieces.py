@@ -51,9 +51,11 @@ class Piece(NamedTuple):
         body = self.body if cut == _NOT_CUT else self.body[:cut] + self.body[cut + len(text) :]
         return self._replace(body=body, source=event.id, cut=cut)
 
-    def with_text(self, event: Entry) -> Self:
-        text = _spelt(event.text, self.encoding)
-        return self._replace(body=self.body[: self.cut] + text + self.body[self.cut :])
+    def with_text(self, text: str) -> "Piece":
+        key, encoding, body, refs, source, cut, masked = self  # several times quicker than `_replace`
+        return Piece(
+            key, encoding, body[:cut] + _spelt(text, encoding) + body[cut:], refs, source, cut, masked
+        )
 
     @property
     def is_cut(self) -> bool:
@@ -83,11 +85,13 @@ def stored(tx: Transaction, owner: str, keys: Iterable[str]) -> list[Piece]:
 
 def whole(tx: Transaction, pieces: Sequence[Piece]) -> list[Piece]:
     """These pieces with their text put back. One whose event is missing, as `verify` reports, is left out."""
-    events = tx.entries_by_id(piece.source for piece in pieces if piece.is_cut and piece.source)
+    cut = {piece.key: piece.source for piece in pieces if piece.is_cut}
+    query = "SELECT id, text FROM ow_events WHERE memory = ? AND id IN (...)"
+    texts = dict(tx.look_up(query, tx.memory, among=cut.values()))
     return [
-        piece.with_text(events[piece.source]) if piece.is_cut and piece.source else piece
+        piece.with_text(texts[piece.source]) if piece.key in cut else piece
         for piece in pieces
-        if not piece.is_cut or piece.source in events
+        if piece.key not in cut or piece.source in texts
     ]
 
 

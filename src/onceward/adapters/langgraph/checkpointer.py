@@ -137,7 +137,8 @@ class Checkpointer(BaseCheckpointSaver[int]):
         with ledger.write() as tx:
             thread = Thread(tx, thread_id)
             if parent is None or thread.get(namespace, parent.id):
-                splitter.save(tx, thread.owner, Recorder(ledger, tx, thread_id))
+                earlier = parent.body["values"].values() if parent else ()
+                splitter.save(tx, thread.owner, Recorder(ledger, tx, thread_id), earlier)
                 thread.put(Saved(namespace, checkpoint["id"], parent_id, run, body))
                 return _config(thread_id, namespace, checkpoint["id"])
         # The parent was deleted meanwhile, and with it the pieces that were taken for unchanged.

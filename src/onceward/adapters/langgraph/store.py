@@ -2,8 +2,8 @@
 
 import asyncio
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple
 
 from langgraph.store.base import (
@@ -21,7 +21,7 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from onceward.adapters.serving import checked
+from onceward.adapters.serving import chooser
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Entry, Event
 from onceward.core.filters import leaves
@@ -53,28 +53,56 @@ class _Slot(NamedTuple):
 
 
 class MemoryStore(BaseStore):
-    """An update corrects the item's event, and a delete forgets every version. Values must be JSON."""
+    """An update corrects the item's event, and a delete forgets every version. Values must be JSON.
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = checked(memory, Memory)
-        self._ledger = parts_of(self._memory).ledger
+    `memory` may be a function from a namespace, or the prefix that is searched, to its memory.
+    """
+
+    def __init__(self, memory: Memory | Callable[[tuple[str, ...]], Memory]) -> None:
+        self._memory_for = chooser(memory, Memory)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """As in LangGraph's own stores, reads come before writes, and an item's last write wins."""
         ops = list(ops)
         for op in ops:
             validate_op_namespace(op)
-        results = [self._read(op) for op in ops]
-        puts = {(op.namespace, op.key): op for op in ops if isinstance(op, PutOp)}
-        if puts:
-            with self._ledger.write() as tx:
-                doomed = [event for op in puts.values() for event in self._put(tx, op)]
-            if doomed:
-                self._memory.forget(ids=doomed, scrub=False)
+        placed = [(self._memory_of(op), op) for op in ops]
+        results = [_Items(memory).read(op) for memory, op in placed]
+        for name, memory in {memory.name: memory for memory, _ in placed}.items():
+            puts = (op for own, op in placed if own.name == name and isinstance(op, PutOp))
+            _Items(memory).write({(op.namespace, op.key): op for op in puts}.values())
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await asyncio.to_thread(self.batch, list(ops))
+
+    def _memory_of(self, op: Op) -> Memory:
+        if isinstance(op, ListNamespacesOp):
+            paths = (each.path for each in op.match_conditions or () if each.match_type == "prefix")
+            namespace = tuple(takewhile(lambda label: label != "*", next(paths, ())))
+        elif isinstance(op, GetOp | PutOp | SearchOp):
+            namespace = op.namespace_prefix if isinstance(op, SearchOp) else op.namespace
+        else:
+            raise InvalidInput(f"a store has no operation {type(op).__name__}")
+        try:
+            return self._memory_for(namespace)
+        except IndexError:
+            raise InvalidInput(f"the namespace {namespace!r} is too short to say which memory") from None
+
+
+class _Items:
+    """The items of one memory."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._ledger = parts_of(memory).ledger
+
+    def write(self, puts: Collection[PutOp]) -> None:
+        if puts:
+            with self._ledger.write() as tx:
+                doomed = [event for op in puts for event in self._put(tx, op)]
+            if doomed:
+                self._memory.forget(ids=doomed, scrub=False)
 
     def _put(self, tx: Transaction, op: PutOp) -> list[str]:
         """Returns the ids to forget, if this is a delete."""
@@ -98,7 +126,7 @@ class MemoryStore(BaseStore):
         records.put(name, [*first, event.id], [event.id])
         return []
 
-    def _read(self, op: Op) -> Result:
+    def read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
             with self._ledger.read() as tx:
                 slot = _slot(Records(tx, ITEMS), op.namespace, op.key)
@@ -110,8 +138,6 @@ class MemoryStore(BaseStore):
             names = {slot.namespace for slot in self._slots(())}
             fitting = (name for name in names if all(_fits(name, each) for each in op.match_conditions or ()))
             return sorted({name[: op.max_depth] for name in fitting})[op.offset : op.offset + op.limit]
-        if not isinstance(op, PutOp):
-            raise InvalidInput(f"a store has no operation {type(op).__name__}")
         return None
 
     def _slots(self, prefix: tuple[str, ...]) -> list[_Slot]:

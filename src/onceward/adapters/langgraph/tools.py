@@ -1,6 +1,7 @@
 """The toolbox as LangChain tools, and a LangChain tool as an action."""
 
 import inspect
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import interrupt
 from pydantic import BaseModel, ValidationError, WithJsonSchema
@@ -18,11 +20,12 @@ from onceward.adapters.recording import Recorder
 from onceward.adapters.serving import Service, chooser
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, NotFound
 from onceward.memory import Memory, parts_of
 from onceward.models.chat import Tool
 
 _NO_RUNTIME: Any = None
+_HOW_TO_ANSWER = 'resume with {"key": this key, "approved": true or false, "by": who decided}'
 
 
 def memory_tools(
@@ -39,6 +42,7 @@ def memory_tools(
     An operation that awaits approval interrupts the graph.
     """
     memory_for, service = chooser(memory, Memory), Service(actions, tools, by, tokens)
+    asking = threading.Lock()
 
     def made(tool: Tool) -> BaseTool:
         def call(*, onceward_runtime: ToolRuntime = _NO_RUNTIME, **arguments: Any) -> str:
@@ -57,7 +61,8 @@ def memory_tools(
                 result = service.call(chosen, tool.name, arguments, request)
                 if result.outcome is None or result.outcome.status != "awaiting-approval":
                     return result.text
-                _ask_approval(chosen, result.outcome)
+                with asking:
+                    _await_decision(chosen, result.outcome)
 
         async def acall(*, onceward_runtime: ToolRuntime = _NO_RUNTIME, **arguments: Any) -> str:
             return await on_thread(None, lambda: call(onceward_runtime=onceward_runtime, **arguments))
@@ -86,15 +91,33 @@ def _request(memory: Memory, thread: str, runtime: ToolRuntime | None) -> str | 
         return Recorder(ledger, tx, thread).identify(said_in(asked[-1]))
 
 
-def _ask_approval(memory: Memory, waiting: Outcome) -> None:
-    """LangGraph hands out answers by their order, so only one that names this operation decides it."""
-    answer = interrupt({"key": waiting.key, "action": waiting.action, "arguments": dict(waiting.arguments)})
+def _await_decision(memory: Memory, waiting: Outcome) -> None:
+    """Returns if there is news, and else interrupts the graph.
+
+    The calls of one step share its answers, which LangGraph hands out by their order. So whichever call is
+    handed an answer records it, for the operation that it names.
+    """
+    question = {"key": waiting.key, "action": waiting.action, "arguments": dict(waiting.arguments)}
+    try:
+        answer = interrupt(question | {"help": _HOW_TO_ANSWER})
+    except GraphInterrupt:
+        if _awaiting(memory, waiting.key):
+            raise
+        return
     match answer:
-        case {"key": waiting.key, "approved": bool(approved), "by": str(by)}:
+        case {"key": str(key), "approved": bool(approved), "by": str(by)} if named := _awaiting(memory, key):
             # A node that is run again is handed its earlier answers too, and an approval may have expired.
-            if waiting.cause != "approval-expired" or not approved:
+            if named.cause != "approval-expired" or not approved:
                 decide = memory.actions.approve if approved else memory.actions.deny
-                decide(waiting.key, by=by, reason=answer.get("reason", ""))
+                decide(key, by=by, reason=answer.get("reason") or "")
+
+
+def _awaiting(memory: Memory, key: str) -> Outcome | None:
+    try:
+        found = memory.actions.get(key)
+    except NotFound:
+        return None
+    return found if found.status == "awaiting-approval" else None
 
 
 def as_action(tool: BaseTool, **options: Any) -> Action:

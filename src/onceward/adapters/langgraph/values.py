@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from langchain_core.messages import (
@@ -52,7 +53,13 @@ def said_in(message: BaseMessage | dict[str, Any]) -> Said:
 def _is_message(value: object) -> bool:
     if type(value) is dict:  # as a run's input is, until the reducer has read it
         return "content" in value and "role" in value and isinstance(value.get("id"), str)
-    return isinstance(value, BaseMessage) and not isinstance(value, RemoveMessage)
+    return _is_message_class(type(value))
+
+
+@cache
+def _is_message_class(kind: Any) -> bool:
+    """Cached, as pydantic makes such checks slow and each step makes them of the whole chat."""
+    return issubclass(kind, BaseMessage) and not issubclass(kind, RemoveMessage)
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -92,9 +99,7 @@ class Splitter:
         if _is_list_of_records(value):
             keys = [self.add(item) for item in value]
             if is_state:
-                self._dialogues.append(
-                    [key for key in keys if isinstance(self._messages.get(key), BaseMessage)]
-                )
+                self._dialogues.append([key for key in keys if self._holds_a_message(key)])
             return self._list(keys)
         refs: list[str] = []
 
@@ -119,19 +124,39 @@ class Splitter:
         self._pieces[piece.key] = piece
         return piece.key
 
-    def save(self, tx: Transaction, owner: str, recorder: Recorder) -> None:
+    def _holds_a_message(self, key: str) -> bool:
+        return _is_message_class(type(self._messages.get(key)))
+
+    def _inherited(self, tx: Transaction, owner: str, earlier: Iterable[str]) -> set[str]:
+        """The runs and messages that these lists have too, and that so need no looking up."""
+        lists = (piece for piece in pieces.stored(tx, owner, earlier) if piece.encoding == _LIST)
+        keys = [key for piece in lists for key in piece.refs.split() if key in self._pieces]
+        found = set()
+        while keys:
+            piece = self._pieces[keys.pop()]
+            if piece.encoding == _RUN:
+                keys += piece.refs.split()
+            elif not self._holds_a_message(piece.key):
+                continue
+            found.add(piece.key)
+        return found
+
+    def save(self, tx: Transaction, owner: str, recorder: Recorder, earlier: Iterable[str] = ()) -> None:
+        """`earlier` are the keys of the parent checkpoint's channels."""
+        inherited = self._inherited(tx, owner, earlier)
+        others = [key for key in self._pieces if key not in inherited]
         query = (
             "SELECT key, cut FROM ow_pieces WHERE memory = ? AND owner = ? AND masked = 0 AND key IN (...)"
         )
-        cuts: dict[str, int | None] = dict(tx.look_up(query, tx.memory, owner, among=self._pieces))
-        new = [key for key in self._pieces if key not in cuts]
+        cuts: dict[str, int | None] = dict(tx.look_up(query, tx.memory, owner, among=others))
+        new = [key for key in others if key not in cuts]
         said = {key: said_in(self._messages[key]) for key in new if key in self._messages}
         sources = {key: recorder.identify(each) for key, each in said.items() if each.id}
         # A run that is under way still holds what was forgotten after it began.
         gone = tombstones(tx, sources.values()) if sources else {}
         kept = (key for key in new if sources.get(key) not in gone)
         pieces.save(tx, owner, (self._pieces[key]._replace(source=sources.get(key)) for key in kept))
-        recorded = {key for key, cut in cuts.items() if cut is not None}
+        recorded = inherited | {key for key, cut in cuts.items() if cut is not None}
         events = [
             event for keys in self._dialogues for event in self._record(tx, owner, recorder, keys, recorded)
         ]
@@ -141,12 +166,12 @@ class Splitter:
         self, tx: Transaction, owner: str, recorder: Recorder, keys: list[str], recorded: set[str]
     ) -> Iterator[str]:
         """Makes events of a dialogue's new messages, in its order, and yields their ids."""
-        asked = None
-        for key in keys:
-            message = self._messages[key]
-            asked = message if isinstance(message, HumanMessage) else asked
+        messages = [self._messages[key] for key in keys]
+        for place, (key, message) in enumerate(zip(keys, messages, strict=True)):
             if key not in recorded:
                 recorded.add(key)
+                before = (messages[back] for back in range(place, -1, -1))
+                asked = next((each for each in before if isinstance(each, HumanMessage)), None)
                 request = recorder.identify(said_in(asked)) if asked and asked.id else None
                 if event := recorder.record(said_in(message), request):
                     pieces.save(tx, owner, [self._pieces[key].without_text(event)])
@@ -157,7 +182,8 @@ class Splitter:
 
 
 def _is_list_of_records(value: Any) -> bool:
-    return type(value) is list and bool(value) and all(isinstance(item, BaseMessage | dict) for item in value)
+    kinds = set(map(type, value)) if type(value) is list else set()
+    return bool(kinds) and all(issubclass(kind, BaseMessage | dict) for kind in kinds)
 
 
 class Joiner:
