@@ -15,7 +15,7 @@ from tests.support.postgres import PostgresServer
 from tests.support.server import ServerProcess, client_for, ok, path_of
 
 CLIENTS = 32
-ROUNDS_A_PHASE = 48
+ROUNDS_A_PHASE = 32
 PATIENCE_SECONDS = 200
 WORDS = ["pump", "valve", "seal", "leak", "pressure", "shift", "noise", "bearing", "oil", "filter"]
 

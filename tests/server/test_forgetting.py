@@ -1,15 +1,19 @@
 """Forgetting, from one end to the other: every part that can hold a person's words is given some."""
 
 import pytest
+from langchain_core.messages import HumanMessage
 
 import onceward
+from onceward.adapters.langgraph import Checkpointer, memory_tools
 from onceward.models import ScriptedModel
 from onceward.storage.schema import memory_tables
 from onceward.store import shared_of
 from tests.support.files import store_bytes
+from tests.support.frameworks import graph_of
 from tests.support.served_with_vectors import WordEmbedder
 from tests.support.server import ThreadedServer, ok, path_of
 
+THREAD = {"configurable": {"thread_id": "graph"}}
 READS = (
     "/events",
     "/facts",
@@ -61,6 +65,9 @@ def fill(server, store, name, word):
     model = ScriptedModel([*script, f"You live at {word} Street [m1]."])
     memory = store.memory(name)
     assert onceward.Agent(memory, model, actions=[mail]).turn("Where do I live?", thread="chat").reply
+    steps = [("recall", {"query": "Street"}), f"At {word} Street [m1]."]
+    graph = graph_of(steps, memory_tools(memory), Checkpointer(memory))
+    graph.invoke({"messages": [HumanMessage("Where is home?")]}, THREAD)
     memory.stats.declare("streets", kind="note", by="day")
     memory.index()
     return client
@@ -72,6 +79,9 @@ def places_holding(word, store, client):
     replies = {path: client.get(path).text for path in READS}
     replies["ask"] = client.post("/ask", json={"question": "Which street does the user live at?"}).text
     replies["lessons"] = client.post("/playbook/select", json={"task": "Send a parcel"}).text
+    replies["checkpoints"] = str(
+        list(Checkpointer(store.memory(client.base_url.path.split("/")[3])).list(None))
+    )
     return {place for place, text in (tables | replies).items() if word.lower() in text.lower()}
 
 
@@ -81,7 +91,7 @@ def test_one_person_leaves_no_trace_and_the_other_is_whole(store, url, how):
         leaving, staying = fill(server, store, "ann", "Zebrafinch"), fill(server, store, "bob", "Quagga")
         whole = places_holding("Quagga", store, staying)
         assert places_holding("Zebrafinch", store, leaving) == whole
-        assert {*READS, "ask", "lessons", "ow_replies"} <= whole
+        assert {*READS, "ask", "lessons", "checkpoints", "ow_replies"} <= whole
 
         if how == "forget":
             receipt = ok(leaving.post("/forget", json={"ids": ["m1"]}, headers={"Idempotency-Key": "last"}))

@@ -33,11 +33,11 @@ class Effect(enum.Enum):
     STEPS = enum.auto()  # several transactions; the key is recorded after the last
     UNKEYED = enum.auto()  # a write whose reply is never given twice
 
-    @property
+    @cached_property
     def writes(self) -> bool:
         return self not in (Effect.LOOKUP, Effect.READ)
 
-    @property
+    @cached_property
     def keyed(self) -> bool:
         return self in (Effect.WRITE, Effect.STEPS)
 

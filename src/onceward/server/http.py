@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, unquote_to_bytes
 
 from pydantic_core import from_json
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
@@ -65,21 +64,13 @@ class _Resource:
         call = Call(service.store, access, named.pop("memory", None))
         access.require(endpoint.right, call.memory_name)
         call.if_match = _precondition(request, endpoint)
-        body, key = (
-            await request.body() if _has_body(request) else b"",
-            request.headers.get("idempotency-key"),
-        )
+        body = b"" if endpoint.method == "GET" else await request.body()
+        key = request.headers.get("idempotency-key") if endpoint.effect.keyed else None
 
         def answer() -> Reply:
             return reply(endpoint, call, _arguments(request, endpoint, named, body), key)
 
-        await _response(await service.carry_out(endpoint.effect, call.memory_name, answer))(
-            scope, receive, send
-        )
-
-
-def _has_body(request: Request) -> bool:
-    return request.method not in ("GET", "HEAD")
+        await _respond(send, await service.carry_out(endpoint.effect, call.memory_name, answer))
 
 
 def _arguments(request: Request, endpoint: Endpoint, named: dict[str, str], body: bytes) -> dict[str, Any]:
@@ -104,7 +95,9 @@ def _from_body(request: Request, body: bytes) -> dict[str, Any]:
         raise NotJson("send the body as JSON, with the header `Content-Type: application/json`")
     given = _parsed(body, "the body")
     if not isinstance(given, dict):
-        raise InvalidInput("the body must be a JSON object")
+        raise InvalidInput(
+            'the body must be a JSON object; several events go to /batches, as {"events": [...]}'
+        )
     return given
 
 
@@ -152,10 +145,12 @@ def _precondition(request: Request, endpoint: Endpoint) -> int | str | None:
     return int(version[1])
 
 
-def _response(given: Reply) -> Response:
-    headers = {} if given.etag is None else {"ETag": f'"{given.etag}"'}
+async def _respond(send: Send, given: Reply) -> None:
+    body = b"" if given.body == b"null" else given.body
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))] if body else []
+    if given.etag is not None:
+        headers.append((b"etag", b'"%d"' % given.etag))
     if given.replayed:
-        headers["Idempotent-Replayed"] = "true"
-    if given.body == b"null":
-        return Response(status_code=204, headers=headers)
-    return Response(given.body, headers=headers, media_type="application/json")
+        headers.append((b"idempotent-replayed", b"true"))
+    await send({"type": "http.response.start", "status": 200 if body else 204, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

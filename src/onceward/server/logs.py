@@ -3,18 +3,23 @@
 import logging
 import sys
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
 _log = logging.getLogger("onceward.server")
+_OPTIONS = orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
 
 
 def log(event: str, level: int = logging.INFO, **fields: Any) -> None:
-    if _log.isEnabledFor(level):
-        # Made by hand, since finding the caller's file and line would cost more than the rest.
-        _log.handle(_log.makeRecord(_log.name, level, "", 0, event, (), None, extra={"fields": fields}))
+    if not _log.isEnabledFor(level):
+        return
+    if _log.handlers and isinstance(lines := _log.handlers[0], JsonLines):
+        lines.write(level, {"event": event, **fields})  # a LogRecord costs a tenth of a quick request
+    else:
+        _log.log(level, event, extra={"fields": fields})
 
 
 def described(error: BaseException) -> dict[str, Any]:
@@ -26,26 +31,22 @@ def described(error: BaseException) -> dict[str, Any]:
     }
 
 
-class JsonLines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        line = {"time": datetime.fromtimestamp(record.created, UTC), "level": record.levelname.lower()}
-        if (fields := getattr(record, "fields", None)) is not None:
-            line |= {"event": record.msg, **fields}
-        else:
-            # Another library's message may quote a request, so it is named by its place in the source.
-            line |= {
-                "event": "library",
-                "logger": record.name,
-                "source": f"{record.pathname}:{record.lineno}",
-            }
-        if record.exc_info and record.exc_info[1]:
-            line |= described(record.exc_info[1])
-        return orjson.dumps(line, option=orjson.OPT_UTC_Z).decode()
+class JsonLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Another library's message may quote a request, so it is named by its place in the source.
+        fields = {"event": "library", "logger": record.name, "source": f"{record.pathname}:{record.lineno}"}
+        error = record.exc_info and record.exc_info[1]
+        self.write(record.levelno, fields | (described(error) if error else {}))
+
+    def write(self, level: int, fields: dict[str, Any]) -> None:
+        line = {"time": datetime.now(UTC), "level": logging.getLevelName(level).lower(), **fields}
+        # A full disk or a closed pipe has nowhere to be reported, and must not fail the request.
+        with suppress(OSError):
+            sys.stderr.write(orjson.dumps(line, option=_OPTIONS).decode())
 
 
 def log_to_stderr(*, requests: bool) -> None:
     """Takes over the process's logging. Without `requests`, only warnings and errors are written."""
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(JsonLines())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    _log.handlers = [JsonLines()]
+    logging.basicConfig(handlers=_log.handlers, level=logging.WARNING, force=True)
     _log.setLevel(logging.INFO if requests else logging.WARNING)

@@ -37,6 +37,8 @@ async def routing_problem(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
     detail = f"{error.detail}. /openapi.json lists the routes; a slash inside a name is written %2F"
+    if allowed := (error.headers or {}).get("Allow"):
+        detail = f"this route takes {allowed}, not {request.method}; /openapi.json describes it"
     return _response(error.status_code, code, detail, error.headers)
 
 

@@ -82,7 +82,7 @@ class Service:
 def reply(endpoint: Endpoint, call: Call, arguments: Mapping[str, Any], key: str | None) -> Reply:
     """The endpoint's result as JSON. With a key, a write that was done before is not done again."""
     run = _bound(endpoint, call, arguments)
-    if key is not None and endpoint.effect.keyed:
+    if key is not None:
         return KeyedWrite(call, endpoint, arguments, key).run(run)
     return Reply(encode(run()), call.etag)
 
