@@ -39,3 +39,20 @@ def test_a_store_is_asked_as_json_from_another_moment(cli, log):
 
 def test_an_option_that_would_do_nothing_is_refused(cli):
     assert "--from" in cli("ask", "How many events?", "--format", "csv", status=2).stderr
+
+
+def test_an_exact_answer_says_nothing_of_evidence_that_is_not_printed(cli, log):
+    asked = ("ask", "--from", log, "How many events?", "--tokens", "80")
+    assert "note (cut)" in cli(*asked, "--context").stderr
+    assert "note (cut)" not in cli(*asked).stderr
+
+
+def test_help_shows_no_value_after_a_flag(cli):
+    shown = cli("ask", "--help").stdout
+    assert "QUESTION" in shown
+    assert "<bool>" not in shown
+
+
+def test_the_lab_reads_a_log_with_the_options_of_import(cli, log):
+    scored = cli("lab", "canyon", "--events", log, "--map", "tags=level", "--system", "replay", "--json")
+    assert json.loads(scored.stdout)[0]["count"] == 100

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Any
 
 import typer
 
@@ -18,6 +19,20 @@ def build(only: str | None = None) -> typer.Typer:
     app.callback()(_root)
     add_commands(app, commands, only)
     return app
+
+
+def _with_plain_metavars(command: Any) -> Any:
+    """Typer shows Python's types in help, even `<bool>` after a flag that takes no value."""
+    for parameter in command.get_params(command.context_class(command)):
+        if parameter.metavar is not None:
+            continue
+        if parameter.param_type_name == "argument":
+            parameter.metavar = parameter.name.upper() + ("..." if parameter.nargs == -1 else "")
+        elif parameter.is_flag:
+            parameter.metavar = ""
+    for child in getattr(command, "commands", {}).values():
+        _with_plain_metavars(child)
+    return command
 
 
 def _print_version(asked: bool) -> None:
@@ -40,7 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     only = arguments[0] if arguments and arguments[0] in modules_of(commands) else None
     try:
-        build(only)(arguments, prog_name="onceward")
+        _with_plain_metavars(typer.main.get_command(build(only)))(arguments, prog_name="onceward")
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would flush again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

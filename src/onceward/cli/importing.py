@@ -2,14 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from onceward.cli.output import progress, tell, tell_notes
 from onceward.core.errors import InvalidInput
-from onceward.store import Store
+from onceward.store import Store, open
 
 if TYPE_CHECKING:
     from onceward.formats import Imported
@@ -98,3 +98,14 @@ def import_with_progress(
         tell(file)
     tell_notes(imported.notes)
     return imported
+
+
+def events_in(path: "PathLike", reading: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    """One file's events, for a command that has no store."""
+    from onceward.formats import read_events
+
+    if not reading:
+        return read_events(path)
+    with open(":memory:", embedder=None) as store:
+        import_with_progress(store, "events", [path], reading)
+        return list(store.memory("events").export())

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 DEFAULTS = Settings()
 Host = Annotated[str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")]
-Port = Annotated[int, typer.Option("--port", min=0, max=65_535, help="0 takes any free port.")]
+Port = Annotated[int, typer.Option("--port", metavar="N", min=0, max=65_535, help="0 takes any free port.")]
 AllowedHosts = Annotated[
     list[str] | None,
     typer.Option("--allow-host", metavar="NAME", help="A name by which clients reach it; repeatable."),
@@ -28,7 +28,8 @@ AllowedOrigins = Annotated[
     typer.Option("--allow-origin", metavar="URL", help="A site whose pages may call it; repeatable."),
 ]
 RateLimit = Annotated[
-    float, typer.Option("--rate-limit", min=0, help="Requests a second for each token; 0 is no limit.")
+    float,
+    typer.Option("--rate-limit", metavar="N", min=0, help="Requests a second for each token; 0 is no limit."),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Log only warnings and errors, not every request.")]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -66,6 +67,9 @@ def command(
         if files and not no_embed and not ask(thorough=False).exact:
             _embed_if_small(opened)
         answer = ask(model=chat)
+    if answer.exact and not (context or as_json):
+        # The context is not printed, so what was cut from it is no news.
+        answer = replace(answer, notes=tuple(note for note in answer.notes if note.cause != "cut"))
     show(answer, as_json, _say_context if context else _say_answer)
 
 

@@ -24,7 +24,7 @@ def command(
         ),
     ] = None,
     tokens: Annotated[
-        int, typer.Option(min=200, help="The most that one result may take.")
+        int, typer.Option(metavar="N", min=200, help="The most tokens that one result may take.")
     ] = DEFAULTS.mcp_tokens,
     no_embed: NoEmbed = False,
     http: Annotated[
@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Serve one memory to an MCP client, over standard input and output or over HTTP."""
     with needs_extra("server", "The MCP server"):
-        from onceward.server import app, logs, mcp_server
+        from onceward.server import logs, mcp_server
         from onceward.server.service import Service
 
     check_name(memory, "a memory's name")
@@ -59,7 +59,9 @@ def command(
     options: dict[str, Any] = {"embedder": None} if no_embed else {}
     with open_store(db, create=True, **options) as store:
         if http:
-            serve(store, settings, lambda service: app.mcp_app(service, memory), "/mcp", quiet=quiet)
+            from onceward.server.app import mcp_app  # FastAPI would slow every start over stdio
+
+            serve(store, settings, lambda service: mcp_app(service, memory), "/mcp", quiet=quiet)
             return
         rights = parse_rights(["read", "append", "propose", *(["commit"] if allow_commit else [])])
         access = Access("local", check_name("model" if by is None else by, "--by"), rights, (memory,))

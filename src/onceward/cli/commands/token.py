@@ -37,7 +37,7 @@ def create(
         list[str] | None, typer.Option(metavar="TEXT", help="Reach every memory whose name starts with this.")
     ] = None,
     all_memories: Annotated[bool, typer.Option("--all-memories", help="Reach every memory.")] = False,
-    days: Annotated[float | None, typer.Option(help="Expire after so many days.")] = None,
+    days: Annotated[float | None, typer.Option(metavar="N", help="Expire after so many days.")] = None,
     db: Db = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from onceward.cli.importing import events_in, with_import_options
 from onceward.cli.lab_options import SYSTEM_HELP, CommitFilter, Counter, K, Seed, Slots, Window, load_system
 from onceward.cli.options import AsJson
 from onceward.cli.output import say, say_json, say_table, tell_notes
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 _COMPARED = ("replay", "window", "retrieval", "summary", "state", "onceward")
 
 
+@with_import_options
 def command(
+    *,
     events: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your history, in place of a generated one.")
     ] = None,
@@ -38,6 +41,7 @@ def command(
     sweep: Annotated[bool, typer.Option("--sweep", help="Try each intervention in turn.")] = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Sweep, and draw it as SVG.")] = None,
     as_json: AsJson = False,
+    reading: dict[str, Any],
 ) -> None:
     """Score memory mechanisms on one stream of events and four families of questions."""
     from onceward.lab.canyon import Exam, plotting, score, sweeping
@@ -45,6 +49,8 @@ def command(
 
     if questions and not events:
         raise InvalidInput("--questions needs --events, the history that they are about")
+    if reading and not events:
+        raise InvalidInput("the options for reading files need --events FILE")
     if events and size is not None:
         raise InvalidInput("--size is for a generated history; leave it out with --events")
     if system and (sweep or plot):
@@ -54,7 +60,7 @@ def command(
     design = Design(window=window, k=k, commit_filter=commit_filter, slots=slots, counter=counter)
     factories = {name: load_system(name, design) for name in system or _COMPARED}
     if events:
-        exam = Exam.read(events, questions, seed=seed, count=count)
+        exam = Exam.read(events_in(events, reading), questions, seed=seed, count=count)
     else:
         exam = Exam.generate(size=4096 if size is None else size, seed=seed, count=count)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from onceward.cli.importing import events_in, with_import_options
 from onceward.cli.lab_options import SYSTEM_HELP, CommitFilter, Counter, K, Seed, Slots, Window, load_system
 from onceward.cli.options import AsJson
 from onceward.cli.output import say, say_table, show
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
     from onceward.lab.collisions import Collisions
 
 
+@with_import_options
 def command(
+    *,
     system: Annotated[str, typer.Option(metavar="NAME", help=SYSTEM_HELP)] = "onceward",
     events: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your history, in place of a generated one.")
@@ -36,17 +39,19 @@ def command(
     slots: Slots = 1,
     counter: Counter = False,
     as_json: AsJson = False,
+    reading: dict[str, Any],
 ) -> None:
     """Find histories that a memory answers alike, though their answers differ. Exits 1 if there are any."""
-    from onceward.formats import read_events
     from onceward.lab import find_collisions
     from onceward.lab.histories import Stream
     from onceward.lab.mechanisms import Design
 
+    if reading and not events:
+        raise InvalidInput("the options for reading files need --events FILE")
     if events and size is not None:
         raise InvalidInput("--size is for a generated history; leave it out with --events")
     history: Iterable[Any] | None = (
-        read_events(events) if events else None if size is None else Stream(size, seed)
+        events_in(events, reading) if events else None if size is None else Stream(size, seed)
     )
     design = Design(window=window, k=k, commit_filter=commit_filter, slots=slots, counter=counter)
     found = find_collisions(

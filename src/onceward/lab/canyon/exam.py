@@ -38,10 +38,17 @@ class Exam:
 
     @classmethod
     def read(
-        cls, events: PathLike, questions: PathLike | None = None, *, seed: int = 0, count: int = 256
+        cls,
+        events: PathLike | Iterable[Event],
+        questions: PathLike | None = None,
+        *,
+        seed: int = 0,
+        count: int = 256,
     ) -> "Exam":
-        """Events in any format that can be imported. Without a file of questions, some are drawn."""
-        history = checked(read_events(events))
+        """Events, or any file of them that can be imported. Without a file of questions, some are drawn."""
+        history = checked(
+            events if isinstance(events, Iterable) and not isinstance(events, str) else read_events(events)
+        )
         happened = in_order(history)
         if questions is None:
             exam = cls._drawn(history, happened, seed, count)
