@@ -13,13 +13,17 @@ from onceward.store import Store, open
 if TYPE_CHECKING:
     from onceward.actions import Idempotent, Keyed, NotSent, Refused, action
     from onceward.agent import Agent
+    from onceward.context import Answer
+    from onceward.views.state import Fact
 
 __all__ = [
     "Agent",
+    "Answer",
     "Conflict",
     "Denied",
     "Error",
     "Event",
+    "Fact",
     "Idempotent",
     "InvalidInput",
     "Keyed",
@@ -38,6 +42,8 @@ __all__ = [
 # Imported on first use, so that a short-lived process that only reads does not pay for them.
 _HOMES = {
     "Agent": "agent",
+    "Answer": "context",
+    "Fact": "views.state",
     "Idempotent": "actions",
     "Keyed": "actions",
     "NotSent": "actions",

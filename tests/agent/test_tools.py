@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 import pytest
 
 import onceward
-from onceward.agent import Toolbox
 from onceward.agent.memory_tools import MEMORY_TOOLS
+from onceward.agent.tools import Toolbox
 from onceward.core.facts import Basis
 from onceward.models import ScriptedModel
 from onceward.models.tokens import estimate_tokens

@@ -18,12 +18,28 @@ from onceward.server.tools import OFFERS
 
 RECORD = Path(__file__).with_name("surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
-PLAIN = (type(None), bool, int, float, str, tuple)
+PLAIN = (bool, int, float, str)
+REQUIRED = "is required"
+# Exported for annotations. How they are constructed is no promise.
+ONLY_RECEIVED = {"Store", "Memory", "Event", "Fact", "Answer", "Imported", "Turn", "Run", "ChatRequest"}
+ONLY_RECEIVED |= {"Action", "Actions", "Request", "Outcome", "Operation", "Operations", "Claim"}
+ONLY_RECEIVED |= {"Playbook", "Lesson", "Proposal", "Selection", "Question"}
 
 
 def public_modules():
-    """Those in the reference's table of modules."""
-    return re.findall(r"^\| `(onceward[\w.]*)` \|", REFERENCE.read_text(encoding="utf-8"), re.M)
+    """Each module in the reference's table, with the names that it lists."""
+    rows = re.findall(r"^\| `(onceward[\w.]*)` \|([^|]*)", REFERENCE.read_text(encoding="utf-8"), re.M)
+    return {module: set(re.findall(r"`(\w+)`", names)) for module, names in rows}
+
+
+@cache
+def manual():
+    return "".join(page.read_text(encoding="utf-8") for page in REFERENCE.parent.glob("*.md"))
+
+
+@cache
+def names_in_the_manual():
+    return set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`\n]+`", manual(), re.S))))
 
 
 @cache
@@ -47,7 +63,7 @@ def classes_in(annotation, module_name):
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
     for home, name in re.findall(r"(?:(onceward[\w.]*)\.)?\b([A-Z]\w+)", text):
         found = getattr(sys.modules[home or module_name], name, None)
-        namesakes = [kind for kind in every_class() if kind.__name__ == name]
+        namesakes = [k for k in every_class() if k.__name__ == name and ".aio" not in k.__module__]
         if found is None and len(namesakes) == 1:
             found = namesakes[0]
         if inspect.isclass(found) and is_ours(found):
@@ -55,7 +71,7 @@ def classes_in(annotation, module_name):
 
 
 class PythonSurface:
-    """A class that is only returned is known by the first way to it, so that it can move or be renamed."""
+    """A class that is only returned is known by its package and name."""
 
     def __init__(self):
         self.lines = []
@@ -71,10 +87,11 @@ class PythonSurface:
         self.lines.append(path)
         if inspect.isclass(value):
             self.lines += [f"{path} is a {base.__name__}" for base in value.__mro__[1:] if is_error(base)]
-            if is_ours(value.__init__) or dataclasses.is_dataclass(value):
+            has_arguments = is_ours(value.__init__) or dataclasses.is_dataclass(value)
+            if has_arguments and value.__name__ not in ONLY_RECEIVED:
                 self._call(path, value)
             self._members(path, value)
-        elif callable(value):
+        elif inspect.isfunction(value):
             self._call(path, value)
 
     def _call(self, path, function):
@@ -111,15 +128,15 @@ class PythonSurface:
                     self._member(f"{path}.{name}", member, getattr(kind, name, None))
 
     def _member(self, path, member, bound):
-        self.lines.append(path)
         if isinstance(member, property | cached_property):
+            self.lines.append(path)
             getter = member.fget if isinstance(member, property) else member.func
             self._follow(inspect.signature(getter).return_annotation, getter.__module__)
-        elif inspect.isroutine(bound):
+        elif not inspect.isroutine(bound):
+            self.lines.append(path)
+        elif path.rpartition(".")[2] in names_in_the_manual():
+            self.lines.append(path)
             self._call(path, bound)
-
-
-REQUIRED = "is required"
 
 
 def is_error(kind):

@@ -22,6 +22,8 @@ from onceward.core.values import canonical_json, check_keys
 with needs_extra("http", "An HTTP action"):
     import httpx
 
+__all__ = ["http_action"]
+
 Profile = Literal["ietf", "stripe"]
 Headers = Mapping[str, str] | Callable[[], Mapping[str, str]]
 

@@ -12,6 +12,8 @@ from onceward.core.errors import Conflict, InvalidInput
 from onceward.core.times import Clock, system_clock, to_micros
 from onceward.core.values import check_name, digest, dump_json, load_json
 
+__all__ = ["Receiver"]
+
 
 @dataclass(frozen=True, slots=True)
 class Registered:

@@ -1,7 +1,6 @@
 """Stand-ins for your own tests: a service that fails on demand, and a model that follows a script."""
 
 from onceward.models.scripted import ScriptedModel
-from onceward.testing.books import Saved
-from onceward.testing.service import FaultyService, Received
+from onceward.testing.service import FaultyService
 
-__all__ = ["FaultyService", "Received", "Saved", "ScriptedModel"]
+__all__ = ["FaultyService", "ScriptedModel"]

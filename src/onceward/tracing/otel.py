@@ -12,6 +12,8 @@ from onceward.tracing.turn import Turn
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
+__all__ = ["export_spans"]
+
 _SPANS_A_REQUEST = 512
 
 
