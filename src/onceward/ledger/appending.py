@@ -14,6 +14,9 @@ from onceward.core.values import canonical_json, check_name, digest, load_json
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.transaction import Transaction
 
+_INSERT_ONE = (
+    f"INSERT INTO ow_events (memory, {', '.join(Entry._fields)}) VALUES (?{', ?' * len(Entry._fields)})"
+)
 _JSON_KEYS = ("tags", "data", "fact")
 _SELECT_WRITTEN_AT = (
     "SELECT CASE dated WHEN 0 THEN at ELSE recorded_at END FROM ow_events WHERE memory = ? AND seq = ?"
@@ -148,6 +151,9 @@ class Appender:
 
 
 def _insert(tx: Transaction, entries: Sequence[Entry]) -> None:
+    if len(entries) == 1:
+        tx.execute(_INSERT_ONE, tx.memory, *entries[0])
+        return
     # About half of the columns are empty in a usual batch, and None is the slowest value to pass to SQLite.
     filled = {
         name: values

@@ -68,7 +68,10 @@ class Transaction(Sql):
             )
 
     def entries_by_id(self, ids: Iterable[str]) -> dict[str, Entry]:
-        rows = self.look_up(f"{SELECT_ENTRIES} AND id IN (...)", self.memory, among=ids)
+        if len(ids := list(ids)) == 1:
+            rows = self.rows(f"{SELECT_ENTRIES} AND id = ?", self.memory, *ids)
+        else:
+            rows = self.look_up(f"{SELECT_ENTRIES} AND id IN (...)", self.memory, among=ids)
         return {entry.id: entry for entry in map(Entry._make, rows)}
 
     def entries_at(self, seqs: Iterable[int]) -> list[Entry]:

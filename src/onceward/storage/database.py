@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from onceward.core.errors import InvalidInput, StorageError, StorageUnavailable
@@ -101,7 +102,10 @@ class Database(ABC):
         self._inherited += self._idle
         self._idle = []
         self._pid = os.getpid()
-        self._slots = threading.BoundedSemaphore(self._most_connections)
+        # A token for each connection that may be in use. A semaphore takes many times as long.
+        self._slots: SimpleQueue[None] = SimpleQueue()
+        for _ in range(self._most_connections):
+            self._slots.put(None)
         self._thread = threading.local()
 
     @abstractmethod
@@ -165,8 +169,12 @@ class Database(ABC):
             self._start_process()
         # A thread that holds a connection never waits for a second, or a full pool could deadlock.
         depth = getattr(self._thread, "depth", 0)
-        if not depth and not self._slots.acquire(timeout=WAIT_SECONDS if wait else 0):
-            raise StorageUnavailable(f"all {self._most_connections} connections to {self.name} stayed busy")
+        if not depth:
+            try:
+                self._slots.get(wait, WAIT_SECONDS)
+            except Empty:
+                message = f"all {self._most_connections} connections to {self.name} stayed busy"
+                raise StorageUnavailable(message) from None
         self._thread.depth = depth + 1
         connection = None
         try:
@@ -180,7 +188,7 @@ class Database(ABC):
             if connection is not None:
                 self._give_back(connection)
             if not depth:
-                self._slots.release()
+                self._slots.put(None)
 
     def _begun(self, write: bool, wait: bool) -> Any:
         while True:

@@ -151,3 +151,20 @@ def test_vectors_made_one_at_a_time_end_in_few_rows(sqlite_url):
 
     with closing(sqlite3.connect(sqlite_url)) as connection:
         assert connection.execute("SELECT count(*), sum(passages) FROM ow_vectors").fetchone() == (2, 40)
+
+
+def test_an_index_that_grew_by_single_turns_recalls_as_one_loaded_in_steps(sqlite_url, monkeypatch):
+    turns = [{"text": f"pump {n % 7} valve {n % 5}", "thread": f"t{n * n % 3}"} for n in range(2100)]
+    with onceward.open(sqlite_url, embedder=None) as store:
+        memory = store.memory("m")
+        memory.extend(turns[:-9])
+        for turn in turns[-9:]:
+            memory.recall("pump")
+            memory.extend([turn])
+        grown = memory.recall("pump 6 valve 4", k=50, after_seq=2050)
+
+    monkeypatch.setattr("onceward.views.recall.text_index._EVENTS_A_STEP", 1024)
+
+    with onceward.open(sqlite_url, embedder=None) as store:
+        assert store.memory("m").recall("pump 6 valve 4", k=50, after_seq=2050) == grown
+    assert len(grown.hits) == 50
