@@ -83,7 +83,7 @@ class ServerProcess:
 
     def __init__(self, db, *options, command="serve", port=0, vectors=False):
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115 (closed on exit)
-        arguments = [command, "--db", str(db), "--port", str(port), *map(str, options)]
+        arguments = [command, *(["--db", str(db)] if db else []), "--port", str(port), *map(str, options)]
         program = ["tests.support.served_with_vectors"] if vectors else ["onceward"]
         self.process = subprocess.Popen(
             [sys.executable, "-m", *program, *arguments, *([] if vectors else ["--no-embed"])],

@@ -1,4 +1,3 @@
-import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -7,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from onceward.cli.options import Db, NoEmbed, open_store
-from onceward.cli.output import tell
+from onceward.cli.output import say, tell
 from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.times import system_clock
@@ -15,12 +14,14 @@ from onceward.ledger.cache import DEFAULT_CACHE_BYTES
 from onceward.server.settings import Settings
 
 _MEGABYTE = 2**20
+_THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
 
 def command(
+    context: typer.Context,
     db: Db = None,
     demo: Annotated[
-        bool, typer.Option("--demo", help="Serve example data in a throwaway store, with no sign-in.")
+        bool, typer.Option("--demo", help="Serve example data in a throwaway store; no sign-in on loopback.")
     ] = False,
     host: Host = DEFAULTS.host,
     port: Port = DEFAULTS.port,
@@ -55,8 +56,10 @@ def command(
     options: dict[str, Any] = {"embedder": None} if no_embed else {}
     options["cache_bytes"] = cache_mb * _MEGABYTE
     if demo:
-        if db not in (None, os.environ.get("ONCEWARD_DB")):
+        if (source := context.get_parameter_source("db")) and source.name == "COMMANDLINE":
             raise InvalidInput("--demo makes a store of its own, so it takes no --db")
+        if db:
+            tell("ONCEWARD_DB is not opened: the demo has a store of its own.")
         _serve_demo(settings, options)
         return
     with open_store(db, create=True, **options) as store:
@@ -71,7 +74,13 @@ def _serve_demo(settings: Settings, options: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory(prefix="onceward-demo-") as folder:
         make_demo(path := Path(folder, "demo.db"), system_clock())
         with open_store(str(path), **options) as store:
-            guest, _ = Tokens(store).create("demo", ["all"], memories=MEMORIES)
-            tell("Example data, deleted when the server stops. The inspector needs no sign-in.")
-            tell(f"A token for the API: {guest}")
+            tokens, guest = Tokens(store), None
+            tell("Example data, deleted when the server stops.")
+            if settings.host.lower() in _THIS_MACHINE and not settings.allowed_hosts:
+                # Its secret never leaves this process, so a guest has nothing to show the API.
+                guest, _ = tokens.create("guest", ["read", "commit", "approve"], memories=MEMORIES)
+                tell("The inspector needs no sign-in. The API needs this token:")
+            else:
+                tell("Other machines may reach this server, so the inspector and the API need this token:")
+            say(tokens.create("demo", ["all"], memories=MEMORIES)[0])
             serve(store, settings, partial(api_app, guest=guest), "/inspector/", quiet=True)
