@@ -161,17 +161,31 @@ def test_the_demo_opens_without_signing_in(monkeypatch, sqlite_url, tmp_path):
     monkeypatch.setenv("ONCEWARD_DB", sqlite_url)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with (
-        ServerProcess(sqlite_url, "--demo") as demo,
+        ServerProcess(None, "--demo") as demo,
         client_for(demo.url, None, follow_redirects=True) as client,
     ):
         assert "Try one" in client.get("").text
         assert "Unknown operations" in client.get("inbox").text
-        assert client.get(f"http://127.0.0.1:{demo.port}/v1/memories").status_code == 401
+        api = f"http://127.0.0.1:{demo.port}/v1/memories"
+        assert client.get(api).status_code == 401
+        assert client.get(api, headers={"Authorization": f"Bearer {demo.first_token}"}).status_code == 200
+        assert "ow_" not in client.get("inbox").text and not client.cookies
+        assert "ONCEWARD_DB is not opened" in demo.log()
         assert demo.stop() == 0
     assert not list(tmp_path.rglob("*.db"))
 
 
-def test_the_demo_never_touches_a_store_of_yours(cli):
+def test_a_demo_that_others_may_reach_has_no_guest():
+    with ServerProcess(None, "--demo", "--allow-host", "demo.example") as demo:
+        with client_for(demo.url, None) as client:
+            assert client.get("inbox?memory=plant").status_code == 401
+            cookie = {"Cookie": f"onceward-{demo.port}={demo.first_token}"}
+            assert client.get("inbox?memory=plant", headers=cookie).status_code == 200
+        assert demo.stop() == 0
+
+
+def test_the_demo_never_touches_a_store_of_yours(cli, monkeypatch):
+    monkeypatch.setenv("ONCEWARD_DB", "mine.db")
     assert "takes no --db" in cli("serve", "--demo", "--db", "mine.db", status=2).stderr
 
 
@@ -184,3 +198,44 @@ def test_compare_writes_a_page_for_another_tools_traces(cli, tmp_path):
     cli(*given, "out.html", status=1)
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "first hard difference" in page and "&lt;b&gt;cat" in page and "<b>cat" not in page
+
+
+def test_ask_says_at_which_step_an_expected_event_dropped_out(plant):
+    memory, server = plant
+    memory.append("The valve was painted", id="old")
+    memory.append("The valve was painted blue", id="new", replaces="old")
+    client = signed_in(server, server.token("read"))
+
+    def step(expect, q="Where is the spare valve on pump-3?", **more):
+        page = client.get("ask", params={"q": q, "expect": expect, **more}).text
+        return re.search(r'The expected event">.*?class="pill[^>]*>([^<]*)', page, re.DOTALL)[1]
+
+    lowest = memory.recall("Where is the spare valve on pump-3?", k=40).hits[-1].event.id
+    assert step("N-4") == "shown"
+    assert step("N-4", tokens=10) == "left out"
+    assert step(lowest, tokens=250) == "ranked too low"
+    assert step("N-2") == "not matched"
+    assert step("N-4", kind="alert") == "filtered out"
+    assert step("old") == step("N-4", "How many alerts were there?") == "not searched"
+    assert step("N-99") == "not stored"
+
+
+def test_a_reply_leads_to_its_turn(demo_server):
+    client = signed_in(demo_server, demo_server.token("read"))
+    link = 'href="turn?memory=plant&amp;id=morning-shift-3"'
+    assert link in client.get("event", params={"id": "morning-shift-3-reply"}).text
+    assert 'href="turn?' not in client.get("event", params={"id": "N-3"}).text
+
+
+def test_a_log_is_narrowed_by_its_own_fields(plant):
+    _, server = plant
+    server.service.store.memory("log").extend(
+        {"text": "line", "data": {"<b>level": "INFO" if n % 4 else "WARN", "ticket": f"T{n}", "size": 7}}
+        for n in range(20)
+    )
+    client = signed_in(server, server.token("read"), "log")
+    page = client.get("timeline").text
+    assert re.findall("<h3>(.*)</h3>", page) == ["Kind", "&lt;b&gt;level"]
+    client.params = None
+    link = re.search(r'href="([^"]*=WARN)"', page)[1]
+    assert "<h2>5 events</h2>" in client.get(html.unescape(link)).text

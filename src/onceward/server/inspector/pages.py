@@ -1,5 +1,6 @@
 """What each page reads. A page's function and its template have the page's name."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 from onceward.actions import Operation
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.events import Event
-from onceward.core.filters import quoted
+from onceward.core.filters import DATA_PREFIX, quoted
 from onceward.server.endpoint import Effect
 from onceward.server.endpoints.paging import page_of
 from onceward.server.inspector import charts
 from onceward.server.inspector.comparing import run_named, side_by_side
+from onceward.server.inspector.missed import fate_of
 from onceward.server.inspector.visit import Visit
 from onceward.views.state import Proposal
 
@@ -22,6 +24,7 @@ _ROWS = 50
 _CARDS = 20
 _TURNS = 200
 _BUDGET = 2_000
+_REPLY = re.compile(r"(?<=.)-reply(-\d+)?$")
 _EARLIER = {
     "An hour ago": timedelta(hours=1),
     "A day ago": timedelta(days=1),
@@ -46,24 +49,28 @@ async def ask(visit: Visit) -> Shown:
     budget = visit.number("tokens", _BUDGET)
     options = {"thorough": "thorough" in visit.query, **visit.given("now", "kind", "subject", "thread")}
     answer = await visit.call("ask", question=visit.query["q"], tokens=budget, **options)
-    return {"answer": answer, "budget": budget}
+    fate = await fate_of(visit, visit.query["expect"], answer, options) if "expect" in visit.query else None
+    return {"answer": answer, "budget": budget, "fate": fate}
 
 
 async def _suggestions(visit: Visit) -> list[str]:
     """Questions of each sort, in this memory's own names."""
     facts = (await visit.call("list_facts", limit=2)).items
-    facets = (await visit.call("timeline", limit=1)).facets
+    facets = (await visit.call("timeline", limit=_ROWS)).facets
+    fields = [name.removeprefix(DATA_PREFIX) for name in facets if name.startswith(DATA_PREFIX)]
     kinds, subjects = (list(facets[name].counts)[:2] for name in ("kind", "subject"))
     return [
         *(f"What is the {each.field} of {each.subject}?" for each in facts),
-        *(f"How many {kind} events were there last week?" for kind in kinds),
+        *(f"How many {kind} events are there?" for kind in kinds),
+        *(f"How many events by {field}?" for field in fields[:2]),
         *(f"What has been going on with {subject}?" for subject in subjects),
     ]
 
 
 @page
 async def timeline(visit: Visit) -> Shown:
-    where = visit.given("kind", "subject", "actor", "thread", "contains", "since", "until", "cursor")
+    where = visit.given("kind", "subject", "actor", "role", "thread", "contains", "since", "until", "cursor")
+    where["data"] = {name.removeprefix(DATA_PREFIX): visit.query[name] for name in visit.fields()} or None
     tags = [visit.query["tags"]] if "tags" in visit.query else None
     found = await visit.call("timeline", limit=_ROWS, tags=tags, **where)
     return {"found": found, "chart": charts.histogram(found, visit)}
@@ -71,7 +78,13 @@ async def timeline(visit: Visit) -> Shown:
 
 @page
 async def event(visit: Visit) -> Shown:
-    return {"event": await visit.call("get_event", id=visit.text("id"))}
+    found = await visit.call("get_event", id=visit.text("id"))
+    try:
+        # A turn has its message's id, and the agent names a reply after that.
+        turn = await visit.call("get_turn", id=_REPLY.sub("", found.id))
+    except NotFound:
+        turn = None
+    return {"event": found, "turn": turn}
 
 
 @page

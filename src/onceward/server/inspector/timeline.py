@@ -1,5 +1,7 @@
 """The timeline's endpoint: the newest events, a histogram and the commonest names, from one snapshot."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import pairwise
@@ -9,19 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onceward.core.events import Event
+from onceward.core.filters import leaves
 from onceward.core.times import from_micros
 from onceward.ledger.arrays import Mask
 from onceward.ledger.columns import Column
 from onceward.ledger.coverage import doubts_about
 from onceward.server.endpoint import Call, Endpoints
-from onceward.server.endpoints.arguments import PlainWhere
+from onceward.server.endpoints.arguments import Where
 from onceward.server.endpoints.paging import Cursor, Limit, Page, cursor_at, place_of
 from onceward.views.statistics.buckets import bucket_of
 
 endpoint = Endpoints("inspector")
-FACETS = ("kind", "subject", "tags", "actor", "thread")
+FACETS = ("kind", "subject", "tags", "actor", "role", "thread")
 _MOST_BARS = 120
 _NAMES_SHOWN = 8
+_MOST_FIELDS = 4
+_LONGEST_NAME = 40
 # In seconds. Every zone's offset is a whole number of these, so they need no calendar.
 _FIXED_UNITS = {"second": 1, "10 seconds": 10, "minute": 60, "5 minutes": 300, "15 minutes": 900}
 _CALENDAR_UNITS = {"hour": 3_600, "day": 86_400, "week": 7 * 86_400, "month": 31 * 86_400}
@@ -48,10 +53,8 @@ class Timeline:
     facets: dict[str, Facet]
 
 
-@endpoint("GET /timeline", "read")
-def timeline(
-    call: Call, limit: Limit = 50, cursor: Cursor | None = None, **where: Unpack[PlainWhere]
-) -> Timeline:
+@endpoint("POST /timeline", "read")
+def timeline(call: Call, limit: Limit = 50, cursor: Cursor | None = None, **where: Unpack[Where]) -> Timeline:
     """List the matching events, newest first. The histogram and the names cover all of them."""
     matching = call.ledger.filter(where)
     with call.ledger.snapshot() as snapshot:
@@ -63,19 +66,34 @@ def timeline(
             first, last = times.searchsorted([at, at + 1])
             end = int(first + positions[first:last].searchsorted(seq - 1))
         entries = snapshot.entries_at(positions[max(end - limit, 0) : end][::-1] + 1)
-        facets = {name: _facet(snapshot.column(name), mask) for name in FACETS}
+        events = tuple(entry.event() for entry in entries)
+        facets = {name: _facet(snapshot.column(name), mask) for name in (*FACETS, *_sorting_fields(events))}
         notes, zone = doubts_about(snapshot, matching).notes, snapshot.zone
     following = cursor_at(entries[-1].at, entries[-1].seq) if end > limit else None
-    page = Page(tuple(entry.event() for entry in entries), len(positions), following, notes)
+    page = Page(events, len(positions), following, notes)
     return Timeline(page, *_histogram(times, zone), facets)
+
+
+def _sorting_fields(events: Sequence[Event]) -> list[str]:
+    """The fields of `data` whose names repeat, as a log's level does. No column is read to find them."""
+    values = defaultdict(list)
+    for event in events:
+        for path, value in leaves("data", dict(event.data)):
+            values[path].append(value)
+    return [
+        path
+        for path, seen in values.items()
+        if all(isinstance(value, str) and len(value) <= _LONGEST_NAME for value in seen)
+        and 2 * len(set(seen)) <= len(seen)
+    ][:_MOST_FIELDS]
 
 
 def _facet(column: Column, mask: Mask) -> Facet:
     counts = np.bincount(column.codes[mask[column.rows]])
     present = np.flatnonzero(counts)
     commonest = present[np.argsort(-counts[present], kind="stable")[:_NAMES_SHOWN]]
-    named = {str(column.values[code]): int(counts[code]) for code in commonest}
-    return Facet(named, len(present) - len(commonest))
+    named = {name: int(counts[code]) for code in commonest if isinstance(name := column.values[code], str)}
+    return Facet(named, len(present) - len(named))
 
 
 def _histogram(times: NDArray[np.int64], zone: tzinfo) -> tuple[str, tuple[Span, ...]]:

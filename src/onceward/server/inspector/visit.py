@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from onceward.core.errors import Error, InvalidInput
+from onceward.core.filters import DATA_PREFIX
 from onceward.core.times import iso, parse_time
 from onceward.server.access import Access
 from onceward.server.endpoints import ENDPOINTS
@@ -66,6 +67,10 @@ class Visit:
 
     def given(self, *names: str) -> dict[str, Any]:
         return {name: self.query[name] for name in names if name in self.query}
+
+    def fields(self) -> list[str]:
+        """The names in the query that filter by a field of `data`."""
+        return [name for name in self.query if name.startswith(DATA_PREFIX)]
 
     def text(self, name: str) -> str:
         if name not in self.query:

@@ -33,7 +33,8 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, textarea, select")) return;
   if (key === "/") {
     event.preventDefault();
-    document.querySelector("main :is(input:not([type=hidden]), textarea)")?.focus();
+    const fields = document.querySelectorAll("main :is(input, textarea, select)");
+    [...fields].find((field) => field.checkVisibility())?.focus();
   }
   if (lastKey === "g") document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.click();
   lastKey = key;
