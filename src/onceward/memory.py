@@ -14,7 +14,7 @@ from onceward.ledger.ledger import Appended, EventLike, Events
 from onceward.ledger.retention import Retention
 from onceward.ledger.verifying import Verification
 from onceward.views.recall import Indexed, Recalled
-from onceward.views.state import Proposal, State
+from onceward.views.state import Proposal, State, exporting
 from onceward.views.statistics import Statistic, Statistics
 from onceward.views.window import Window, read_window
 from onceward.wiring import Parts
@@ -102,7 +102,7 @@ class Memory:
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The ledger as lines of the native format. `extend` on an empty memory gives the same answers."""
-        return self._parts.state.export(self._ledger.scan())
+        return exporting.export(self._ledger, self._ledger.scan())
 
     def index(self, *, reembed: bool = False, progress: Callable[[int, int], None] | None = None) -> Indexed:
         """Returns when every event has its vector. `reembed` replaces those of another embedder."""

@@ -139,3 +139,29 @@ def test_an_operation_that_was_done_is_shown_whatever_the_question(sqlite_memory
         operations = section(sqlite_memory.ask(question, tokens=256), "operations").text
         assert "refund" in operations
         assert "completed" in operations
+
+
+@pytest.mark.parametrize(
+    "question", ["How many alerts?", "How many errors?", "What is the status of pump-3?"]
+)
+def test_unresolved_operations_and_the_value_are_the_last_to_go(sqlite_memory, question):
+    @onceward.action(name="refund", identity=("order",))
+    def refund(op, order):
+        raise TimeoutError
+
+    memory = fill(sqlite_memory)
+    for order in ("A-7", "A-8", "A-9"):
+        memory.request(order).act(refund, {"order": order})
+    whole = memory.ask(question)
+    value = whole.text.splitlines()[2]
+    one_operation = section(whole, "operations").tokens // 3 + 5
+    for tokens in range(0, 600, 15):
+        answer = memory.ask(question, tokens=tokens)
+        assert answer.tokens <= tokens
+        lines = answer.text.splitlines()
+        assert len(set(lines)) == len(lines)
+        assert not lines or lines[2] == value or lines[2].endswith("[cut]")
+        if operations := next((part for part in answer.sections if part.name == "operations"), None):
+            kept = [lines[1:3], operations.text.splitlines()]
+            others = [line for line in lines[1:-1] if not any(line in part for part in kept)]
+            assert not operations.left_out or estimate_tokens("\n".join(others)) < one_operation, answer.text

@@ -40,7 +40,6 @@ class State(Facade[state.State]):
     history = awaited(state.State.history)
     facts = awaited(state.State.facts)
     subjects = awaited(state.State.subjects)
-    subjects_spelt = awaited(state.State.subjects_spelt)
     fields = awaited(state.State.fields)
     values = awaited(state.State.values)
     proposal = awaited(state.State.proposal)
@@ -53,7 +52,6 @@ class State(Facade[state.State]):
     reject = awaited(state.State.reject)
     set_schema = awaited(state.State.set_schema)
     needs_authority = awaited(state.State.needs_authority)
-    export = streamed(state.State.export)
 
     @property
     def schema(self) -> Awaitable[dict[str, Any] | None]:

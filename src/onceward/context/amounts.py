@@ -55,8 +55,8 @@ class Amounts:
         end = start + 1
         if not unit and end < len(self._words):
             unit, end = self._words[end].key, end + 1
-        for column in self._vocabulary.columns if unit else ():
-            if (scale := self._scale(unit, column)) and self._vocabulary.holds_numbers(column):
+        for column in self._vocabulary.columns:
+            if unit and (scale := self._scale(unit, column)) and self._vocabulary.holds_numbers(column):
                 yield end, NOTHING.having(column=column, operand=_plain(number * scale))
 
     def _scale(self, unit: str, column: str) -> Fraction | None:

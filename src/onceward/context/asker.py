@@ -169,7 +169,9 @@ class Asker:
         lines = [Line(one_line(f"- {operation}")) for operation in operations]
         listed = {
             "answer": answer_section(inquiry.results, inquiry.title, inquiry.zone),
-            "operations": Listed("Operations", lines, operations.total),
+            "operations": Listed(
+                "Operations", lines, operations.total, sum(op.unresolved for op in operations)
+            ),
             "state": inquiry.state,
         }
         if not inquiry.exact and inquiry.sampled_from and not inquiry.hits:

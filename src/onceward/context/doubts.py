@@ -70,7 +70,14 @@ def _about_people(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> It
         yield "the record says who sent a message, not who received it"
     theirs = head in ("event", "row") and of_a_person and (meaning["has"] or meaning["speaks"])
     bare = (head == "row" or meaning["verb"] or meaning["anything"]) and not where
-    unused_tools = meaning["field"] == lexicon.TOOL_CALLED and not meaning["verb"]
+    listed = meaning["by"] if meaning["give"] == "groups" else meaning["field"]
+    unused_tools = listed == lexicon.TOOL_CALLED and not meaning["verb"]
+    if meaning["verb"] == "received" and (meaning["agent"] or meaning["speaks"]):
+        yield "the record does not say who received it"
+    if meaning["verb"] in lexicon.USES and any(
+        test.column == "role" and test.value == "user" for test in where.conditions
+    ):
+        yield "it may ask about things that were only talked about"
     if (theirs or (bare and head) or unused_tools) and vocabulary.is_chat:
         yield "it may ask about things that were only talked about"
 
@@ -118,11 +125,15 @@ def _about_changes(meaning: Meaning, where: Filter, period: Period | None) -> It
     for test in where.conditions if period and not meaning["verb"] else ():
         if is_named(test.column, lexicon.STATES) and str(test.value).casefold() in lexicon.UNDER_WAY:
             yield f"an event's time need not be when it was {quoted(test.value)}"
+    if meaning["from_place"] and str(status).casefold() in ("shipped", "sent", "dispatched"):
+        yield f"the record does not say from where it was {quoted(status)}"
     if status and meaning["so_long"]:
         yield f"the record does not say for how long it was {quoted(status)}"
     if (done := meaning["done"]) and (meaning["agent"] or "actor" in (meaning["by"], meaning["part"])):
         yield f"the record does not say by whom it was {quoted(done)}"
-    if meaning["expected"] is not None and meaning["past"] and is_named(meaning["part"], lexicon.STATES):
+    expected = meaning["expected"]
+    passes = isinstance(expected, str) and expected.casefold() not in lexicon.OUTCOMES
+    if passes and (meaning["past"] or expected.endswith("ed")) and is_named(meaning["part"], lexicon.STATES):
         yield "the event has one status, and may have had others before it"
 
 
@@ -135,9 +146,12 @@ def _about_measures(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> 
     of_all = meaning["kind"] and all(
         test.column == "kind" or test.op == "exists" for test in where.conditions
     )
-    if op == "sum" and last_word(field) in ("amount", "quantity", "number") and (meaning["head"] or of_all):
+    as_count = meaning["many"] and (meaning["head"] or of_all)
+    if as_count and last_word(field) in ("amount", "quantity", "number"):
         yield "it may ask how many events there are"
     one_each = meaning["by"] in vocabulary.columns and vocabulary.is_unique(meaning["by"])
+    if op in ("min", "max") and meaning["by"] and meaning["give"] and meaning["holds"] and not one_each:
+        yield "it may ask about each group's latest or usual value"
     if op != "sum" and meaning["of_totals"] and is_named(field, lexicon.ADDITIVE) and not one_each:
         yield "it may ask about each group's total"
 
@@ -157,6 +171,8 @@ def _about_period(meaning: Meaning, period: Period, vocabulary: Vocabulary, now:
 def _verb_may_narrow(meaning: Meaning, vocabulary: Vocabulary) -> bool:
     """Every message was sent and every alert was raised, but not every invoice was sent."""
     if (verb := meaning["verb"]) in lexicon.MAKES:
+        if meaning["known_by"] in vocabulary.http_statuses and verb.startswith("create"):
+            return True
         has_steps = any(last_word(column) in lexicon.ACTIONS for column in vocabulary.columns)
         undone = (*lexicon.NOT_BEGUN, *(["failed"] if meaning["kind"] in lexicon.TRANSFERS else []))
         return has_steps or any(map(vocabulary.values_like, (word for word in undone if word != verb)))

@@ -14,6 +14,7 @@ from onceward.core.filters import Filter
 from onceward.core.queries import STATE_OPERATIONS
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.state import Fact, Proposal
+from onceward.views.state.names import subjects_spelt
 
 _MOST_WORDS = 200
 _LONGEST_NAME_WORDS = 3
@@ -51,7 +52,7 @@ def state_section(
         return Listed("State", ())
     state, phrases = vocabulary.state, _phrases(question)
     limits = [test for test in within.conditions if test.column == "subject"]
-    subjects = [name for names in state.subjects_spelt(phrases).values() for name in names]
+    subjects = [name for names in subjects_spelt(vocabulary.snapshot, phrases).values() for name in names]
     subjects += [str(name) for test in limits if test.op != "ne" for name in test.named]
     subjects += [settled.query.subject for settled in results if settled.query.subject]
     spoken = {squeezed(form) for phrase in phrases for form in (phrase, *singulars(phrase))}

@@ -88,7 +88,8 @@ def _kind_as_verb(meaning: Meaning) -> Iterator[Meaning]:
 
 _COUNTS = [
     Rule(f"{HOW_MANY} [total] {{events}} [{{groups}}] {{clause}}*"),
-    Rule(f"{{groups}} {HOW_MANY} {{events}}"),
+    Rule(f"{{groups}} {HOW_MANY} {{events}} | {ASK} total {{phrase}}"),
+    Rule(f"{TIMES} {DO} (we | {{speaker}}) {{using}} {{clause}}*"),
     Rule(f"{ASK} {{core}} count {{clause}}* [{{groups}}]"),
     Rule(f"({ASK} (breakdown | distribution) of | break down | group | count) {{events}} {{groups}}"),
     Rule(f"{ASK} (count | counts | breakdown) {{groups}} {{clause}}* | {{phrase}} {{groups}}"),
@@ -117,7 +118,7 @@ _EXISTENCE = [
     Rule(f"{AUXILIARY} ({SOME} | any of the) {{phrase}} | any {{phrase}}"),
     Rule(f"{AUXILIARY} {{thing}} {{occurs}} {{clause}}*"),
     Rule(f"{DO} ({{doer}} | {WE_HAVE} | the (log | file) (contain | have)) {SOME} {{phrase}}"),
-    Rule(f"{DO} (we | {{speaker}}) {{deed}} {{clause}}*"),
+    Rule(f"{DO} (we | {{speaker}}) ({{deed}} | {{using}}) {{clause}}*"),
     Rule(f"({DO} anything {OCCUR} | {BE} there anything) {{clause}}*", head="event", anything=True),
     Rule(f"{DO} {{speaker}} (log | logged | report | reported) anything {{clause}}*"),
     Rule("(was {key} | has {key} been) {step}"),
@@ -134,13 +135,18 @@ _GROUPS = [
     Rule(f"{WHICH} {{group}} {BE} {{verb}} [the] {{most}} [often] {{among}}"),
     Rule(f"({ASK} busiest {{group}} | {WHICH} {{group}} {BE} [the] busiest) {{among}}", give="most"),
     Rule(f"{WHICH} {{group}} ({HAD} | {GOT}) [{SOME}] {{phrase}}", give="groups"),
+    Rule(f"{WHICH} {{group}} had [a | an] {{comparison}} {{clause}}*", give="groups"),
     Rule(
         f"(list [all] [the] [{DISTINCT}] | {ASK} [all [the]] {DISTINCT}) {{listed}} {{among}}",
         give="groups",
     ),
     Rule(f"(on | in) {WHICH} {{bucket}} {BE} there [any] {{phrase}}", give="groups"),
     Rule(f"{WHICH} {{listed}} ({BE} there | {{occurs}}) {{among}}", give="groups"),
-    Rule(f"[on | in] how many [{DISTINCT}] {{bucket}} (had | {BE} there) [{SOME}] {{phrase}}", give="count"),
+    Rule(
+        f"[on | in] how many [{DISTINCT}] {{bucket}} (had | {BE} there) "
+        f"[{SOME}] ({{phrase}} | {{comparison}})",
+        give="count",
+    ),
 ]
 _MEASURES = [
     Rule(f"{ASK} [{{holder}} 's] {{statistic}} {{measured}} [{{groups}}]"),
@@ -175,7 +181,8 @@ _ONE_EVENT = [
     Rule(f"({BE} {{event}} [a | an] {{tested}} | did {{event}} {{tested_outcome}})"),
     Rule("what did {speaker} ({end} say | say {end})", head="talk"),
     Rule(f"{WHAT} the {{end}} thing [that] {{speaker}} (said | wrote)", head="talk"),
-    Rule(f"{WHICH} {{part}} ({HAD} [the] {{one}} | {DO} {{event}} (have | come from))"),
+    Rule(f"{WHICH} {{part}} ({HAD} {{event}} | {DO} {{event}} (have | come from))"),
+    Rule(f"{WHICH} {{part}} {BE} in {{named_event}}"),
     Rule(f"who ({EMIT} | did) {{event}}", part="actor"),
     Rule(f"{ASK} {{position}} {{field_held}} [reading | value] {{clause}}*", op="nth"),
 ]
@@ -190,6 +197,7 @@ _NEIGHBOURS = [
 _TIMES_OF_EVENTS = [
     Rule(f"({WHEN} ({BE} | 's) | {ASK} (time | timestamp) of) {{event}} [{{occurs}}]"),
     Rule(f"{WHEN} did {{event}} {{occurs}} {{clause}}*"),
+    Rule(f"{WHEN} (did | was) [the] {{measure}} {{end}} [go | get] {{limit}}", compared),
     Rule(f"{WHEN} was {{key}} {{step}}", op="only"),
     Rule(f"{WHEN} {AUXILIARY} {{thing}} ({{end}} {{happens}} | {{happens}} {{end}}) {{clause}}*"),
     Rule(f"{WHEN} did (we | {{speaker}}) {{end}} {{deed}} {{clause}}*"),
@@ -243,6 +251,7 @@ _RULES: Grammar = {
     "counted_fields": [Rule("{entities} | {attributes}", moved("column", "field"))],
     "counted_things": [Rule("{entities} | {attributes} | {family}", moved("column", "field"))],
     "counted_members": [Rule("{members}", moved("column", "field"))],
+    "using": [Rule("({verb} | {bare_verb}) {used}")],
     "used": [Rule("[the] ({value} | {named})", compared)],
     "role_part": [Rule("{role}", moved("column", "part"))],
     "tested": [Rule("{value} | {named} | {role} {literal} | {flag} | {outcome}", _expected)],
@@ -268,8 +277,10 @@ _RULES: Grammar = {
         Rule("[the] {measure} (fall | drop) below ({number} | {amount})", compared, test="lt"),
     ],
     "per": [Rule("(per | a | an | each) {rate_unit}")],
-    "quantity": [Rule("{measure}", _quantity)],
-    "measured": [Rule(f"{{modifier}}* {{quantity}} [value | reading] ({OF} {{events}} | {{clause}}*)")],
+    "quantity": [Rule("{measure} [in {unit}]", _quantity)],
+    "measured": [
+        Rule(f"{{modifier}}* {{quantity}} [value | reading] ({OF} [a | an] {{events}} | {{clause}}*)")
+    ],
     "among": [Rule(f"{{clause}}* [({OF} | {DO}) {{events}} [have]]")],
     "statistic": [
         Rule("average | mean | avg", op="mean"),
@@ -325,7 +336,7 @@ _RULES: Grammar = {
     ],
     "anchor": [
         Rule(f"[the] {{nth}} | [{EVENT} | message] {{id}} | the [only] {{phrase}}"),
-        Rule("{coded_subject}", compared),
+        Rule("{coded_subject} | {keyed}", compared),
         Rule("{quoted_text}", containing("any")),
     ],
     "identified": [Rule(f"[{EVENT} | message] [[with] id] {{id}} | {{sort}} [[with] id] {{id}}", op="get")],

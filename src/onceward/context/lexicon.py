@@ -38,6 +38,7 @@ SHORT_NAMES = (ENTITIES - KEYS - {"name", "type", "kind"}) | _words("duration la
 SENDERS = _words("from sender author speaker src source origin caller by reporter")
 RECEIVERS = _words("to recipient receiver dst dest destination target cc assignee")
 ADDRESSES = _words("path url uri endpoint route")
+PLACES = _words("country city region location address")
 ACTIONS = _words("event action op operation verb activity")
 RESULTS = _words("result outcome conclusion")
 # The values of these fields name sorts of events, so "logins" or "errors" can stand for the events.
@@ -94,7 +95,7 @@ MAKES = {
         ("open opens opened file files filed submit submits submitted", _CASES),
         ("run runs ran execute executed start started", _RUNS),
         ("serve served handle handled", "request hit"),
-        ("received", "order ticket request complaint alert"),
+        ("received", "ticket request complaint alert"),
         ("fire fires fired", "alert alarm event"),
         ("take took taken", "reading measurement sample"),
     )

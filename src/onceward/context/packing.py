@@ -19,6 +19,7 @@ from onceward.views.window import Window
 _SHARES = {"answer": 0.7, "operations": 0.7, "state": 0.5, "recent": 0.4, "evidence": 0.2}
 _ORDER = ("answer", "operations", "state", "evidence", "recent")
 _SHORTEST_EXCERPT_CHARACTERS = 24
+_SHORT_ANSWER_TOKENS = 80
 _MOST_ALIKE = 3
 _SMALLEST_LINE_TOKENS = 8
 
@@ -32,11 +33,15 @@ class Line(NamedTuple):
 
 
 class Listed(NamedTuple):
-    """A section's title and lines, the most needed first, out of `total` that there are."""
+    """A section's title and lines, the most needed first, out of `total` that there are.
+
+    The first few may be `pressing`: they take whatever room they need.
+    """
 
     title: str
     lines: Sequence[Line]
     total: int = 0
+    pressing: int = 0
 
 
 class Evidence(NamedTuple):
@@ -86,6 +91,7 @@ class _Packer:
         self._room = room
         self._count_tokens = count_tokens
         self._shown = set(material.shown)
+        self._has_repeats = False
 
     def sections(self) -> tuple[Section, ...]:
         material = self._material
@@ -95,7 +101,8 @@ class _Packer:
         for position, name in enumerate(waiting, 1):
             share = self._room if position == len(waiting) else int(self._room * _SHARES[name])
             if name in material.listed:
-                section = self._listed(name, material.listed[name], share)
+                spared = self._for_operations() if name == "answer" else 0
+                section = self._listed(name, material.listed[name], min(share, self._room - spared), spared)
             elif name == "recent" and material.window:
                 section = self._recent(material.window, share)
             else:
@@ -104,10 +111,27 @@ class _Packer:
             self._shown.update(section.sources)
             if section.left_out:
                 of = f"{section.left_out:,} of {section.shown + section.left_out:,}"
-                self.notes.append(Note("cut", f"{name}: {of} items did not fit in the budget"))
+                repeats = ", or repeat a text" if name == "evidence" and self._has_repeats else ""
+                self.notes.append(Note("cut", f"{name}: {of} items did not fit in the budget{repeats}"))
             if section.text or section.left_out:
                 sections.append(section)
         return tuple(sorted(sections, key=lambda section: _ORDER.index(section.name)))
+
+    def _for_operations(self) -> int:
+        """The room that an answer's details must leave: to lose sight of an operation is to repeat it."""
+        listed = self._material.listed.get("operations")
+        if not listed or not listed.lines:
+            return 0
+        needed = self._heading_cost(listed)
+        for line in listed.lines[: listed.pressing or 1]:
+            if (needed := needed + self._cost(line.text)) > self._room:
+                break
+        return needed
+
+    def _heading_cost(self, listed: Listed) -> int:
+        return self._cost(
+            f"{CONTEXT_HEADING}{listed.title} ({max(listed.total, len(listed.lines))} more left out)"
+        )
 
     def _cost(self, line: str) -> int:
         return self._count_tokens(line + "\n")
@@ -118,13 +142,15 @@ class _Packer:
         facts = tuple(line.fact for line in lines if line.fact)
         return Section(name, text, self._count_tokens(text) if text else 0, shown, left_out, sources, facts)
 
-    def _listed(self, name: str, listed: Listed, share: int) -> Section:
+    def _listed(self, name: str, listed: Listed, share: int, spared: int) -> Section:
         """A value or an operation matters most, so the first may take more than the section's share."""
         total = max(listed.total, len(listed.lines))
-        heading = self._cost(f"{CONTEXT_HEADING}{listed.title} ({total} more left out)")
-        used, kept = heading, list[Line]()
-        for line in listed.lines:
-            room = max(share, self._room if not kept and name != "state" else 0) - used
+        used, kept = self._heading_cost(listed), list[Line]()
+        # A long value, such as a count for each of many groups, is cut before it takes the operations' room.
+        for_first = min(self._room, max(self._room - spared, self._room // 2, _SHORT_ANSWER_TOKENS))
+        for place, line in enumerate(listed.lines):
+            room = max(share, for_first if not kept and name != "state" else 0) - used
+            room = self._room - used if place < listed.pressing else room
             if self._cost(line.text) > room:
                 if (kept and not line.source) or not (short := self._shortened(line.text, room)):
                     continue
@@ -180,6 +206,7 @@ class _Packer:
             day = self._cost(day_of(event, self._material.zone))
             if short := self._shortened(event_line(event, self._material.zone, spans[:1]), shelf.room - day):
                 shelf.place(event, Line(short))
+        self._has_repeats = max(alike.values(), default=0) > _MOST_ALIKE
         for event, spans in items:
             if spans and event.id in shelf.lines and event.id not in shelf.whole:
                 shelf.put(event, ()) or shelf.put(event, spans) or shelf.put(event, spans[:2])

@@ -60,7 +60,8 @@ def _origin(meaning: Meaning) -> Iterator[Meaning]:
     if column == "subject" and not looks_like_a_code(meaning["operand"]):
         yield from compared(meaning.doubted(f"{quoted(meaning['operand'])} is a subject, not an actor"))
     elif column not in ("kind", "tags") and not is_named(column, lexicon.RECEIVERS):
-        yield from compared(meaning)
+        is_any_place = is_named(column, lexicon.PLACES) and not _is_sender(column)
+        yield from compared(meaning.having(from_place=is_any_place or None))
 
 
 def _head(meaning: Meaning) -> Iterator[Meaning]:
@@ -140,6 +141,11 @@ def holding(meaning: Meaning) -> Iterator[Meaning]:
 
 def _as_landmark(meaning: Meaning) -> Iterator[Meaning]:
     """The event that bounds a period is a question of its own, so its words stay apart from the rest."""
+    bare = not (meaning["head"] or meaning["kind"] or meaning["by_key"])
+    if bare and any(
+        isinstance(test, Condition) and test.value in (100, 200, 300, 400, 500) for test in meaning.tests
+    ):
+        meaning = meaning.doubted("the number may say how many")
     yield NOTHING.having(landmark=meaning.having(side=None, give="at"), side=meaning["side"])
 
 
@@ -187,6 +193,7 @@ _COME = "(come | comes | came | coming | originate | originated | originating)"
 _WITH = "(with | having | has | have | had)"
 _ABOUT = "(about | regarding | concerning | concern | concerned | involve | involved | involving)"
 _EQUALS = "(is | was | of | = | == | equal to | equals | set to)"
+_END_IN = "(return | returned | returning | (end | ended | result | resulted) (in | with)) [a | an]"
 _TOOK = "(take | takes | took | taking | last | lasted | lasting)"
 _RECORD = "(log | logs | record | history | memory | file | ledger | data | dataset)"
 _TOPIC = "people can speak of a thing without that word, and use the word without the thing"
@@ -257,7 +264,12 @@ PHRASES: Grammar = {
         Rule(f"[{BE}] (in | on | of) [the | this | our | my] [whole | entire] {_RECORD}"),
         Rule(f"[{DO} | that | which] {{doer}}", placed=True),
         Rule(f"[that | which | and] {_PASSIVE} [a | an] {{quality}}", _predicated),
-        Rule("[that | which] (is | are) (still | currently | now) {quality}", _predicated, now=True),
+        Rule(
+            "[that | which] ((is | are) (still | currently | now) | remain | remains) {quality}",
+            _predicated,
+            now=True,
+        ),
+        Rule("(is | are) {quality} ([right] now | at the moment)", _predicated, now=True),
         Rule(f"[that | which | and] [{_PASSIVE}] {{test}}"),
         Rule(f"[that | which] [{_PASSIVE}] {{place}}", placed=True),
         Rule("[that | which | and] [have | has] ({participle} | {outcome})", _as_verb),
@@ -283,7 +295,7 @@ PHRASES: Grammar = {
         Rule(f"[{_COME}] (via | through) [the] ({{value}} | {{named}})", _in(_is_neutral)),
         Rule("to [the] {value}", _in(_is_receiver)),
         Rule("(on | in | at | of | under) [the] {value}", _in(_is_neutral)),
-        Rule("for {holder} | (belong | belongs | belonged | belonging) to {holder}"),
+        Rule("for [a | an] {holder} | (belong | belongs | belonged | belonging) to {holder}"),
         Rule(f"{_WITH} [the] {{value}}", _in(_is_neutral, _described)),
         Rule(f"{_ABOUT} [the] {{value}}", _in(_is_neutral, _topic)),
         Rule(f"(on | in | under | {_ABOUT}) [the] {{named}}", compared),
@@ -293,8 +305,8 @@ PHRASES: Grammar = {
         Rule("(marked | labelled | labeled | flagged | classified) [as] {value}", _in(_is_neutral, _marked)),
         Rule("logged [as] {value}", _in(_is_neutral)),
         Rule("(used | using) {value}", _in(lambda column: lexicon.last_word(column) in lexicon.USES["used"])),
-        Rule("(return | returned | returning) [a | an] ({value} | {named})", _in(_is_outcome)),
-        Rule("(return | returned | returning) [a | an] {status_class}"),
+        Rule(f"{_END_IN} ({{value}} | {{named}})", _in(_is_outcome)),
+        Rule(f"{_END_IN} ({{status_class}} | {{status_code}} (error | errors))"),
         Rule(f"{_WITH} (a | an) {{measure}}", holding, has_some=True),
         Rule(f"{_TOOK} {{bounded}}", _measuring(lexicon.DURATIONS)),
         Rule(

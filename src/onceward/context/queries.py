@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from onceward.context.doubts import doubts_about, verb_fits
+from onceward.context.lexicon import KEYS, last_word
 from onceward.context.parsing import Meaning
 from onceward.context.phrases import filter_of
 from onceward.context.settling import OWN_PARTS
@@ -53,6 +54,10 @@ def readings_of(meaning: Meaning, period: Period | None, setting: Setting) -> It
         meaning = meaning.having(kind=event.kind)
     if _contradicts_itself(meaning) or not verb_fits(meaning) or _is_misplaced(meaning, period):
         return
+    key = meaning["by"] if meaning["op"] == "mean" and meaning["of_totals"] else None
+    if key and last_word(key) in KEYS and setting.vocabulary.is_unique(key):
+        # The average per order, where each event is one order, is just the average.
+        meaning = meaning.having(Condition(key, "exists", True), by=None, of_totals=None)
     doubts = (*meaning.doubts, *doubts_about(meaning, period, setting.vocabulary, setting.now))
     scope = Filter(since=period.since, until=period.until) if period else EVERYTHING
     reading = Reading(_about_events(meaning, scope, setting), doubts, bool(meaning["rival"]))
@@ -159,7 +164,9 @@ def _about_state(meaning: Meaning, period: Period | None, setting: Setting) -> I
         )
         if members and not vocabulary.any_has_fact(members, field):
             continue
-        if period is None:
+        if meaning["still"] and getattr(vocabulary.state.get(subject, field), "value", None) != value:
+            yield Reading(query, (*doubts, f"it is not {quoted(value)} now"))
+        elif period is None:
             yield Reading(query, tuple(doubts))
         elif query.op != "history":
             yield from _over_period(Reading(query, tuple(doubts)), period, setting)

@@ -41,6 +41,7 @@ _TURNS = Filter.parse({"role": {"exists": True}})
 _TENSES = {
     "past": ("was", "were", "had", "did"),
     "present": ("is", "are"),
+    "holds": ("has", "have"),
     "earlier": ("before", "prior", "earlier", "until", "till", "through", "up"),
 }
 _WORD_SYMBOLS = ("number", "bucket", "row", "outcome", "role", "verb", "bare_verb", "members", "slowest")
@@ -94,8 +95,8 @@ class _Reader:
         self._words = _without(words, _COURTESIES)
         for opening in _OPENINGS:
             # "OK events by host" opens with a value.
-            first = tuple(word.key for word in self._words[: len(opening)])
-            if first == opening and self._words[len(opening) :] and not vocabulary.values_like(first[0]):
+            start = tuple(word.key for word in self._words[: len(opening)])
+            if start == opening and self._words[len(opening) :] and not vocabulary.values_like(start[0]):
                 self._words = self._words[len(opening) :]
         if [word.key for word in self._words[:2]] == ["tell", "me"] and self._words[2:]:
             self._words = self._words[2:]

@@ -197,7 +197,7 @@ def _part_of_event(settled: Settled, event: Event) -> Settled:
     part = settled.query.give or "text"
     if part in OWN_PARTS:
         # An event without text is known by its data.
-        value = getattr(event, part) or dict(event.data) or None
+        value: Any = getattr(event, part) or dict(event.data) or None
     else:
         values = values_in(event, column_named(part))
         value = values[0] if len(values) == 1 and column_named(part) != "tags" else values or None

@@ -28,7 +28,7 @@ _HISTORIES = [
     Rule(
         f"{WHEN} (was {{subject}} | did ({{subject}} | {{fact}}) (become | go)) {{fact_value}}", give="since"
     ),
-    Rule("since when (has | have) ({subject} | {fact}) been {fact_value}", give="since"),
+    Rule("since when (has | have) ({subject} | {fact}) been {fact_value}", give="since", still=True),
     Rule(f"{WHEN} (did {{fact}} change | was {{fact}} (set | changed)) to {{fact_value}}", give="since"),
     Rule(f"{WHEN} (did {{fact}} (last change | change last) | was {{fact}} last changed)", give="since"),
 ]

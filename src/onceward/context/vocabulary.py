@@ -28,6 +28,9 @@ _SYNONYMS = {
     "status": "statuscode",
     "ipaddress": "ip",
     "conversation": "thread",
+    "temp": "temperature",
+    "temperature": "temp",
+    **dict.fromkeys(("endpoint", "url", "route"), "path"),
 }
 # What a chat message keeps in its data is no part of what people ask about.
 _UNSPOKEN = (

@@ -242,7 +242,7 @@ def test_subjects_are_found_by_their_current_value(memory):
     assert list(state.subjects("status", "isolated", as_of=TUESDAY)) == ["P1", "p2", "p3"]
     assert list(state.subjects("status", 1.0)) == ["p4"]
     assert list(state.values("status")) == ["isolated", "running", 1, True]
-    assert state.subjects_spelt(["p1", "P6", "p7"]) == {"p1": ("P1",), "P6": ("p6",)}
+    assert {fact.subject for fact in memory.ask("Tell us of p1 and p7").facts} == {"P1"}
 
 
 def test_a_misspelt_name_gets_a_note_with_the_nearest(memory):

@@ -43,7 +43,7 @@ def test_a_forgotten_fact_is_unknown_never_its_predecessor_also_in_an_export(sto
 def test_a_version_number_is_not_reused_after_every_version_is_forgotten(memory, state):
     state.commit("plan", "next", "drain", basis=[state.get("valve", "status")])
     memory.forget(subject="valve")
-    assert (state.fields(), state.subjects_spelt(["valve"])) == (("next",), {})
+    assert (state.fields(), memory.ask("valve").facts) == (("next",), ())
     assert state.commit("valve", "status", "shut", expect=0).version == 3
     assert state.get("plan", "next").stale
     with pytest.raises(Conflict, match="forgotten"):

@@ -181,11 +181,6 @@ class StateQueries:
             total = len(found) if len(found) <= limit else names.count_values(tx, field)
         return _listing(sorted(found[:limit], key=canonical_json), total, notes)
 
-    def subjects_spelt(self, words: Iterable[str]) -> dict[str, tuple[str, ...]]:
-        """Those of the words that name a subject with facts, in any letter case, each with its spellings."""
-        with self._ledger.read() as tx:
-            return names.subjects_spelt(tx, [words] if isinstance(words, str) else words)
-
 
 def _key(subject: str, field: str) -> str:
     return fact_key(check_name(subject, "subject"), check_name(field, "field"))

@@ -1,15 +1,15 @@
 """Changing the state. Every change is an event, which the keeper checks as it is appended."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from onceward.core.errors import Conflict, InvalidInput, NotFound
-from onceward.core.events import FACT_KIND, Entry, Event
+from onceward.core.events import FACT_KIND, Event
 from onceward.core.facts import decides
 from onceward.core.results import Note
 from onceward.core.times import TimeLike
 from onceward.core.values import check_keys, check_name
-from onceward.views.state import exporting, proposals
+from onceward.views.state import proposals
 from onceward.views.state.book import Change
 from onceward.views.state.queries import StateQueries
 from onceward.views.state.reading import Reader
@@ -175,10 +175,6 @@ class State(StateQueries):
         with self._ledger.read() as tx:
             old = tx.entries_by_id([check_name(replaces, "replaces")]).get(replaces)
         return bool(old and old.fact and decides(Change.of(old).fact))
-
-    def export(self, entries: Iterable[Entry]) -> Iterator[dict[str, Any]]:
-        """The whole ledger, given in order of arrival, as native lines. See `Memory.export`."""
-        return exporting.export(self._ledger, entries)
 
 
 def _commit_arguments(commit: object) -> Mapping[str, Any]:
