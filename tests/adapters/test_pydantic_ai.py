@@ -86,6 +86,19 @@ def test_an_approval_defers_the_run_and_covers_only_the_facts_it_rested_on(
     assert [event.role for event in memory.events()] == ["user", "assistant"]
 
 
+def test_a_denial_ends_the_operation(sqlite_memory, service, billing):
+    capability = Onceward(sqlite_memory, actions=[billing.action(approval=True)])
+    model = pydantic_model([REFUND, REFUND, "I may not."])
+    agent = Agent(model, capabilities=[capability], output_type=[str, DeferredToolRequests])
+    paused = run(agent, "Refund A-7.")
+    answers = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: False})
+
+    result = run(agent, message_history=paused.all_messages(), deferred_tool_results=answers)
+
+    assert (result.output, service.records) == ("I may not.", ())
+    assert [(op.status, op.cause) for op in sqlite_memory.actions.list()] == [("not-sent", "denied")]
+
+
 def test_concurrent_streamed_runs_each_keep_to_their_own_memory(store):
     capability = Onceward(lambda ctx: store.memory(ctx.deps), tools=())
     agent = Agent(TestModel(custom_output_text="Noted."), capabilities=[capability], deps_type=str)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from pydantic_core import to_json
@@ -14,6 +15,8 @@ from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import needs_extra
 from onceward.core.values import digest
+from onceward.ledger.pieces import LATEST
+from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
 from onceward.memory import Memory, parts_of
 from onceward.models import chat
@@ -21,7 +24,8 @@ from onceward.models import chat
 with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
     from pydantic_ai import AgentRunResult, ApprovalRequired, DeferredToolRequests, RunContext, Tool
     from pydantic_ai.capabilities import AbstractCapability
-    from pydantic_ai.messages import TextContent, UserContent, UserPromptPart
+    from pydantic_ai.messages import TextContent, ToolReturnPart, UserContent, UserPromptPart
+    from pydantic_ai.models import ModelRequestContext
     from pydantic_ai.toolsets import FunctionToolset
 
 __all__ = ["Onceward"]
@@ -40,6 +44,10 @@ class _Run:
     def requests(self, tx: Transaction) -> Requests:
         opening = self.message if self.is_first else None
         return Requests(parts_of(self.memory).ledger, tx, self.thread, opening=opening)
+
+    def name_of(self, call_id: str | None) -> str:
+        """The name of the record that says which operation a deferred call waits for."""
+        return digest([self.request, call_id])[:32]
 
 
 class Onceward(AbstractCapability[Any]):
@@ -117,9 +125,29 @@ class Onceward(AbstractCapability[Any]):
         if result.outcome is None or result.outcome.status != "awaiting-approval":
             return result.text
         if not ctx.tool_call_approved:
+            with parts_of(memory).ledger.write() as tx:
+                record = self._run.name_of(ctx.tool_call_id)
+                Records(tx, LATEST).put(record, result.outcome.key, [request] if request else [])
             raise ApprovalRequired({"key": result.outcome.key})
         memory.actions.approve(result.outcome.key, by=(ctx.tool_call_metadata or {}).get("by", "application"))
         return self._service.call(memory, name, arguments, request).text
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """A call that was denied is never run, so this is the only place to learn of it."""
+        parts = (part for message in ctx.messages[-1:] for part in message.parts)
+        for part in parts:
+            if isinstance(part, ToolReturnPart) and part.outcome == "denied":
+                await on_thread(None, partial(self._deny, part))
+        return request_context
+
+    def _deny(self, denial: ToolReturnPart) -> None:
+        memory = self._run.memory
+        with parts_of(memory).ledger.read() as tx:
+            key = Records(tx, LATEST).get(self._run.name_of(denial.tool_call_id))
+        if key and memory.actions.get(key).status == "awaiting-approval":
+            memory.actions.deny(key, by="application", reason=str(denial.content))
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         if not isinstance(result.output, DeferredToolRequests):

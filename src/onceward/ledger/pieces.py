@@ -87,7 +87,7 @@ def whole(tx: Transaction, pieces: Sequence[Piece]) -> list[Piece]:
     """These pieces with their text put back. One whose event is missing, as `verify` reports, is left out."""
     cut = {piece.key: piece.source for piece in pieces if piece.is_cut}
     query = "SELECT id, text FROM ow_events WHERE memory = ? AND id IN (...)"
-    texts = dict(tx.look_up(query, tx.memory, among=cut.values()))
+    texts: dict[str | None, str] = dict(tx.look_up(query, tx.memory, among=cut.values()))
     return [
         piece.with_text(texts[piece.source]) if piece.key in cut else piece
         for piece in pieces

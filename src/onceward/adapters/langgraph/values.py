@@ -56,10 +56,10 @@ def _is_message(value: object) -> bool:
     return _is_message_class(type(value))
 
 
-@cache
-def _is_message_class(kind: Any) -> bool:
-    """Cached, as pydantic makes such checks slow and each step makes them of the whole chat."""
-    return issubclass(kind, BaseMessage) and not issubclass(kind, RemoveMessage)
+# Cached, as pydantic makes such checks slow and each step makes them of the whole chat.
+_is_message_class: Callable[[type], bool] = cache(
+    lambda kind: issubclass(kind, BaseMessage) and not issubclass(kind, RemoveMessage)
+)
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
