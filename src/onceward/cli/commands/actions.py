@@ -26,12 +26,16 @@ _ARGUMENT_CHARACTERS = 60
 def list_operations(
     status: Annotated[
         str | None,
-        typer.Option(help="completed, refused, unknown, not-sent, awaiting-approval or unresolved."),
+        typer.Option(
+            metavar="NAME", help="completed, refused, unknown, not-sent, awaiting-approval or unresolved."
+        ),
     ] = None,
     action: Annotated[str | None, typer.Option(metavar="NAME", help="Only this action's.")] = None,
     request: Annotated[str | None, typer.Option(metavar="ID", help="Only this request's.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 100,
-    cursor: Annotated[int | None, typer.Option(help="Go on from where an earlier list ended.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many to show.")] = 100,
+    cursor: Annotated[
+        int | None, typer.Option(metavar="N", help="Go on from where an earlier list ended.")
+    ] = None,
     modules: ActionModules = None,
     db: Db = None,
     memory: MemoryName = "default",
@@ -66,7 +70,7 @@ def approve(
     by: By = None,
     reason: Reason = "",
     revision: Revision = None,
-    minutes: Annotated[float, typer.Option(help="How long the approval holds.")] = 60,
+    minutes: Annotated[float, typer.Option(metavar="N", help="How long the approval holds.")] = 60,
     modules: ActionModules = None,
     db: Db = None,
     memory: MemoryName = "default",

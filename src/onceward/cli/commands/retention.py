@@ -14,7 +14,7 @@ Kind = Annotated[str, typer.Argument(help="A kind of event, or '*' for every kin
 def set_rule(
     kind: Kind,
     days: Annotated[
-        float, typer.Option(min=0, max=365_000, help="How long to keep an event after its time.")
+        float, typer.Option(metavar="N", min=0, max=365_000, help="How long to keep an event after its time.")
     ],
     db: Db = None,
     memory: MemoryName = "default",

@@ -29,13 +29,16 @@ def command(
     allow_origin: AllowedOrigins = None,
     rate_limit: RateLimit = DEFAULTS.requests_a_second,
     body_mb: Annotated[
-        int, typer.Option(min=1, help="The largest body of a request, in MiB.")
+        int, typer.Option(metavar="N", min=1, help="The largest body of a request, in MiB.")
     ] = DEFAULTS.body_bytes // _MEGABYTE,
     cache_mb: Annotated[
-        int, typer.Option(min=0, help="The bound on cached indexes, in MiB.")
+        int, typer.Option(metavar="N", min=0, help="The bound on cached indexes, in MiB.")
     ] = DEFAULT_CACHE_BYTES // _MEGABYTE,
     sweep_seconds: Annotated[
-        int, typer.Option(min=1, help="How often to apply retention and look for events without vectors.")
+        int,
+        typer.Option(
+            metavar="N", min=1, help="How often to apply retention and look for events without vectors."
+        ),
     ] = int(DEFAULTS.sweep_seconds),
     no_embed: NoEmbed = False,
     quiet: Quiet = False,
