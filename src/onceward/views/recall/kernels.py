@@ -32,7 +32,7 @@ def highest(scores: NDArray[Any], count: int) -> Positions:
         step = len(scores) // _SAMPLE | 1
         passing = (scores >= _nth_highest(scores[::step], 2 * count // step + 8)).nonzero()[0]
         if len(passing) >= count:
-            return passing.take(_highest(scores[passing], count))
+            return np.asarray(passing[_highest(scores[passing], count)])
     return _highest(scores, count)
 
 

@@ -83,7 +83,7 @@ def add(tx: Transaction, chunk: Chunk) -> None:
         earlier = _read(tx, serial)
         delete(tx, serial)
         earlier = earlier.only(~np.isin(earlier.seqs, chunk.seqs))
-        chunk = Chunk._make(np.concatenate(pair) for pair in zip(earlier, chunk, strict=True))
+        chunk = Chunk._make(np.concatenate([earlier[part], chunk[part]]) for part in range(len(chunk)))
     _insert(tx, latest[0][0] + 1 if latest else 1, chunk)
 
 
