@@ -61,7 +61,7 @@ AS_FIRST_PERSON = tuple(
         (r"\b(?:his|her)\b", "my"),
     )
 )
-JOINS_NAMES = re.compile(r"\s*(?:,|&|,?\s*(?:and|or))\s*")
+JOINS_NAMES = re.compile(r"\s*+(?:,|&|,?\s*+(?:and|or))\s*+")
 
 # The forms that a stemmer cannot trace to their word. Those that are often another word are left out.
 _IRREGULAR = """
