@@ -33,8 +33,8 @@ class Row(dict):
     __getattr__ = dict.get
 
 
-def day(month, number, hour=0):
-    return datetime(2026, month, number, hour, tzinfo=UTC)
+def day(month, number, hour=0, minute=0):
+    return datetime(2026, month, number, hour, minute, tzinfo=UTC)
 
 
 def oracle(given):

@@ -92,7 +92,8 @@ def _about_things(
     depends_on_it = op in ("count", "rate") or meaning["verb"] or meaning["status"] or meaning["expected"]
     if kind and depends_on_it and vocabulary.recurs(kind):
         yield f"several events can be about the same {kind}"
-    happened = meaning["step"] and not meaning["present"]
+    # "Shipped" is something that happened to an order, and not to its customer.
+    happened = meaning["step"] and not meaning["present"] and is_named(field or meaning["by"] or "", _MADE)
     of_groups = op == "distinct" or meaning["give"] in ("groups", "count")
     if of_groups and (meaning["predicated"] or meaning["now"]) and not happened:
         yield "events say what was so once, not what is so now"
@@ -171,6 +172,8 @@ def _about_period(meaning: Meaning, period: Period, vocabulary: Vocabulary, now:
 def _verb_may_narrow(meaning: Meaning, vocabulary: Vocabulary) -> bool:
     """Every message was sent and every alert was raised, but not every invoice was sent."""
     if (verb := meaning["verb"]) in lexicon.MAKES:
+        if verb == "open" and meaning["holds"]:
+            return True
         if meaning["known_by"] in vocabulary.http_statuses and verb.startswith("create"):
             return True
         has_steps = any(last_word(column) in lexicon.ACTIONS for column in vocabulary.columns)

@@ -272,7 +272,7 @@ _RULES: Grammar = {
     "happens": [Rule("{occurs}"), Rule("{outcome}", compared)],
     "deed": [Rule("{value}", _kind_as_verb)],
     "crossing": [
-        Rule("[the] {measure} [go | get | been] {limit}", compared),
+        Rule("[the] {measure} [go | get] {limit}", compared),
         Rule("[the] {measure} (rise | climb) above ({number} | {amount})", compared, test="gt"),
         Rule("[the] {measure} (fall | drop) below ({number} | {amount})", compared, test="lt"),
     ],

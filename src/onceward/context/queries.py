@@ -72,7 +72,7 @@ def _is_misplaced(meaning: Meaning, period: Period | None) -> bool:
     if meaning["landmark"]:
         # The plain neighbour of an event has a query of its own.
         is_neighbour = op == "nth" and abs(meaning["n"]) == 1 and not meaning.tests and not meaning["kind"]
-        return bool(period) or is_neighbour or op in ("get", "before", "after", "pairs")
+        return bool(period) or is_neighbour or op in ("get", "only", "before", "after", "pairs")
     is_timeless = op == "get" or meaning["by_key"] or meaning["now"] or meaning["expected"] is not None
     return bool(period and is_timeless)
 

@@ -42,7 +42,7 @@ _TENSES = {
     "past": ("was", "were", "had", "did"),
     "present": ("is", "are"),
     "holds": ("has", "have"),
-    "earlier": ("before", "prior", "earlier", "until", "till", "through", "up"),
+    "earlier": ("before", "prior", "earlier", "until", "till", "through", "up", "by"),
 }
 _WORD_SYMBOLS = ("number", "bucket", "row", "outcome", "role", "verb", "bare_verb", "members", "slowest")
 _CODE_SYMBOLS = ("number", "amount", "status_class", "compound", "id")

@@ -28,6 +28,8 @@ _THE_START = re.compile(
     r"the\s+(?:start|beginning)\s+of\s+(?:the\s+(?P<unit>day|week|month|quarter|year)\b(?!\s+of\b))?", re.I
 )
 _MIDNIGHT = re.compile(r"midnight(?=\W*$)", re.I)
+# "The start of the last week" may be a Monday, or seven days ago.
+_ROLLING = re.compile(r"the\s+(?:last|past)\b", re.I)
 _GAP = re.compile(r",?\s+")
 
 
@@ -76,6 +78,8 @@ def _mention_at(calendar: Calendar, start: int) -> Mention | None:
         if opening["unit"]:
             since = span_around(calendar.now, opening["unit"].lower()).since
             return _mention(start, opening.end(), [Period(since, None)])
+        if _ROLLING.match(text, opening.end()):
+            return None
         position = opening.end()
     named = calendar.named(position, bare_clock=calendar.day is not None)
     if not named and preposition == "since":
