@@ -35,6 +35,7 @@ class Service:
         self._limiter = RateLimiter(settings.requests_a_second)
         self._pools = {name: ThreadPoolExecutor(count, name) for name, count in _THREADS.items()}
         self._waiting = dict.fromkeys(_THREADS, 0)
+        self._just_read: dict[str, Access] = {}
         # No writer blocks a SQLite lookup, and it takes less time than handing it to a thread would.
         self._lookups_are_local = isinstance(shared_of(store).transactions.database, Sqlite)
 
@@ -42,7 +43,13 @@ class Service:
         """Finds whose token this is, and counts the request against its rate."""
         if not secret:
             raise Unauthenticated("send a token, as the header `Authorization: Bearer TOKEN`")
-        access = await self.off_loop(Effect.LOOKUP, lambda: self.tokens.authenticate(secret))
+        if (access := self._just_read.get(secret)) is None:
+            access = await self.off_loop(Effect.LOOKUP, lambda: self.tokens.authenticate(secret))
+            if self._lookups_are_local:
+                # Requests that had arrived already may share this reading. The loop runs in order, so it
+                # is dropped before any later one starts, and a revocation still holds at once.
+                self._just_read[secret] = access
+                asyncio.get_running_loop().call_soon(self._just_read.clear)
         self._limiter.admit(access.id)
         return access
 

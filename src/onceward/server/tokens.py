@@ -1,4 +1,4 @@
-"""A store's tokens. Every request reads its token afresh, so a revocation holds at once on every server."""
+"""A store's tokens. One is read after its request arrives, so a revocation holds at once on every server."""
 
 import hashlib
 import re
