@@ -36,3 +36,9 @@ def test_the_manual_names_every_command_and_error_code():
     commands = {path.split()[-1] for path, _ in surface.commands()}
     assert commands - surface.names_in_the_manual() == set()
     assert [code for code in surface.error_codes() if f"`{code}`" not in surface.manual()] == []
+
+
+def test_every_argument_and_flag_has_help():
+    assert [
+        (path, each.opts) for path, command in surface.commands() for each in command.params if not each.help
+    ] == []

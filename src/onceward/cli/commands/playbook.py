@@ -119,7 +119,7 @@ def diff(
 
 @app.command()
 def rollback(
-    version: int,
+    version: Annotated[int, typer.Argument(help="The version to go back to; `history` lists them.")],
     by: By = None,
     reason: Reason = "",
     expect: Expect = None,
@@ -134,7 +134,7 @@ def rollback(
 
 @app.command()
 def add(
-    text: str,
+    text: Annotated[str, typer.Argument(help="The lesson.")],
     warning: Annotated[bool, typer.Option("--warning", help="It describes a mistake to avoid.")] = False,
     expires: Annotated[str | None, typer.Option(metavar="TIME", help="When it stops being chosen.")] = None,
     by: By = None,
@@ -191,7 +191,11 @@ def runs(db: Db = None, memory: MemoryName = "default", as_json: AsJson = False)
 
 
 @app.command()
-def export(run: str, db: Db = None, memory: MemoryName = "default") -> None:
+def export(
+    run: Annotated[str, typer.Argument(help="The name of a run; `runs` lists them.")],
+    db: Db = None,
+    memory: MemoryName = "default",
+) -> None:
     """Print a run's results as JSON Lines, in Dynamic Cheatsheet's row format."""
     with open_memory(db, memory) as opened:
         for row in tasks.export(opened, run):
