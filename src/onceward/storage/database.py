@@ -102,7 +102,7 @@ class Database(ABC):
         self._inherited += self._idle
         self._idle = []
         self._pid = os.getpid()
-        # A token for each connection that may be in use. A semaphore takes many times as long.
+        # One item for each connection that may still be taken: a semaphore, but many times as fast.
         self._slots: SimpleQueue[None] = SimpleQueue()
         for _ in range(self._most_connections):
             self._slots.put(None)
@@ -198,9 +198,9 @@ class Database(ABC):
                 connection, reused = self.connect(), False
             try:
                 self.begin(connection, write=write, wait=wait)
-            except self.driver_error:
+            except BaseException as error:
                 # An idle connection dies with its server. Nothing has begun, so another is safe to try.
-                retry = reused and self.is_lost(connection)
+                retry = reused and isinstance(error, self.driver_error) and self.is_lost(connection)
                 self._give_back(connection)
                 if not retry:
                     raise
@@ -221,5 +221,12 @@ class Database(ABC):
 
     def close(self) -> None:
         self._closed = True
-        while self._idle and self._pid == os.getpid():
-            self._idle.pop().close()
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        while self._pid == os.getpid():
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return
+            connection.close()

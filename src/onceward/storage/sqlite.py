@@ -1,9 +1,12 @@
 """SQLite: one file, in write-ahead mode, synced at every commit."""
 
+import os
+import shutil
 import sqlite3
 import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
@@ -32,12 +35,13 @@ class Sqlite(Database):
     def __init__(self, location: str, *, create: bool) -> None:
         super().__init__(_CONNECTIONS)
         # Threads need connections of their own, which a true in-memory database cannot share well.
-        self._scratch = tempfile.TemporaryDirectory(prefix="onceward-") if location == ":memory:" else None
-        self.path = Path(self._scratch.name, "store.db") if self._scratch else Path(location).expanduser()
+        scratch = tempfile.mkdtemp(prefix="onceward-") if location == ":memory:" else None
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, scratch, True) if scratch else None
+        self.path = (Path(scratch, "store.db") if scratch else Path(location).expanduser()).absolute()
         self.name = location
-        self.path = self.path.absolute()
+        _databases.add(self)
         try:
-            if not self.path.exists() and not self._scratch:
+            if not self.path.exists() and not scratch:
                 if not create:
                     raise NotFound(f"there is no store at {location}")
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +53,19 @@ class Sqlite(Database):
         # Threads queue here, since SQLite's own wait is a sleep that can starve a writer.
         self._writer = threading.Lock()
 
+    def _after_fork(self) -> None:
+        if self._idle or self._slots.qsize() < _CONNECTIONS or self._writer.locked():
+            _open_at_fork.add(os.path.realpath(self.path))
+        if self._remove_scratch:
+            self._remove_scratch.detach()  # the folder is the parent's
+        self._start_process()
+
     def connect(self) -> sqlite3.Connection:
+        if _open_at_fork and os.path.realpath(self.path) in _open_at_fork:
+            raise StorageError(
+                f"{self.name} was in use when this process was forked, so SQLite cannot lock it here; "
+                "fork between calls, or start processes with 'spawn' or 'forkserver'"
+            )
         connection = sqlite3.connect(
             self.path,
             timeout=WAIT_SECONDS,
@@ -184,8 +200,29 @@ class Sqlite(Database):
 
     def close(self) -> None:
         super().close()
-        if self._scratch:
-            self._scratch.cleanup()
+        if self._remove_scratch:
+            self._remove_scratch()
+
+
+# SQLite notes in the process's memory which file locks it holds. A forked child inherits the notes but not
+# the locks, even for its new connections, so another process could delete the log that the child writes to.
+# Hence idle connections are closed before a fork, and a file that was still open is refused in the child.
+_databases: weakref.WeakSet[Sqlite] = weakref.WeakSet()
+_open_at_fork: set[str] = set()
+
+
+def _before_fork() -> None:
+    for database in list(_databases):
+        database._close_idle()
+
+
+def _in_forked_child() -> None:
+    for database in _databases:
+        database._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
