@@ -1,4 +1,7 @@
+import pytest
+
 import onceward
+from onceward.ledger.columns import Column
 from onceward.memory import parts_of
 
 
@@ -24,3 +27,18 @@ def test_a_new_process_reads_stored_segments_and_the_tail_after_them(url, store)
 
     with onceward.open(url, embedder=None) as fresh:
         assert fresh.memory("m").count(by="n", data={"ok": True}).value == expected
+
+
+def test_a_column_whose_loading_was_interrupted_is_loaded_afresh(sqlite_memory, monkeypatch):
+    sqlite_memory.extend({"data": {"n": 1}} for _ in range(3))
+    absorb = Column.absorb
+
+    def interrupted(*arguments):
+        absorb(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Column, "absorb", interrupted)
+        sqlite_memory.count(data={"n": 1})
+
+    assert sqlite_memory.stats.sum("n").value == 3

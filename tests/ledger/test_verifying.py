@@ -47,3 +47,9 @@ def test_a_damaged_segment_is_an_error_that_says_what_to_do(filled, url):
             memory.count()
         assert memory.verify(repair=True).ok
         assert memory.count().value == 4200
+
+
+def test_a_filter_over_a_damaged_column_is_an_error_too(filled, url):
+    tamper(filled, "UPDATE ow_segments SET body = ? WHERE family = 'catalog' AND name <> 'outline'", b"junk")
+    with onceward.open(url, embedder=None) as store, pytest.raises(StorageError, match="verify --repair"):
+        store.memory(filled.name).count(kind="message")

@@ -113,7 +113,8 @@ class Catalog:
         """The column, if it has nothing left to absorb."""
         return None if self._waiting.get(name) else self._columns.get(name)
 
-    def column(self, snapshot: "Snapshot", name: str) -> Column:
+    def load_column(self, snapshot: "Snapshot", name: str) -> Column:
+        """Only for `Snapshot.column`, which drops the catalog if this is cut short."""
         if name not in self._waiting:
             return Column()
         if name not in self._columns:
@@ -156,10 +157,10 @@ class Catalog:
 
     def _passing(self, snapshot: "Snapshot", condition: Condition) -> Mask:
         if condition.op != "exists":
-            return self.column(snapshot, condition.column).select(condition, self.size)
+            return snapshot.column(condition.column).select(condition, self.size)
         present = np.zeros(self.size, bool)
         for name in filter(condition.covers, self.column_names):
-            present[self.column(snapshot, name).rows] = True
+            present[snapshot.column(name).rows] = True
         return present if condition.value else ~present
 
 

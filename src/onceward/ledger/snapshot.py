@@ -67,7 +67,7 @@ class Snapshot(Transaction):
         if (ready := catalog.ready_column(name)) is not None:
             return ready
         with self.updating():
-            return catalog.column(self, name)
+            return catalog.load_column(self, name)
 
     def select(self, where: Filter, *, hidden_too: bool = False) -> Mask:
         """Which positions pass the filter. `hidden_too` takes in replaced events and those of kind `fact`."""
