@@ -91,7 +91,7 @@ def compounds_in(text: str) -> list[str]:
 
 def hidden_words_in(text: str) -> list[str]:
     """More words by which an unfolded text is found: the parts of `maxRetries`, and 1,250 as `1250`."""
-    words = []
+    words: list[str] = []
     if _HUMP.search(text):
         humped = " ".join(filter(_HUMP.search, _LETTERS.findall(text)))
         words += map(str.lower, _HUMPED_PART.findall(humped))
