@@ -165,3 +165,12 @@ def test_unresolved_operations_and_the_value_are_the_last_to_go(sqlite_memory, q
             kept = [lines[1:3], operations.text.splitlines()]
             others = [line for line in lines[1:-1] if not any(line in part for part in kept)]
             assert not operations.left_out or estimate_tokens("\n".join(others)) < one_operation, answer.text
+
+
+def test_repeats_that_are_left_out_are_not_blamed_on_the_budget_alone(sqlite_memory):
+    sqlite_memory.extend({"text": "The heartbeat is fine"} for _ in range(8))
+
+    answer = sqlite_memory.ask("Tell me about the heartbeat")
+
+    assert len(answer.sources) == 3
+    assert "5 of 8 items did not fit in the budget, or repeat a text" in answer.notes[-1].message
