@@ -9,8 +9,7 @@ import onceward
 from onceward import aio
 
 PARTS = ("stats", "state", "actions", "playbook", "traces", "retention")
-# Hooks for tests, which are reached through `Memory.run`; and that method itself.
-ONLY_BLOCKING, ONLY_ASYNC = {"Actions": {"new_key", "sleep"}}, {"Memory": {"run"}}
+ONLY_ASYNC = {"Memory": {"run"}}
 
 
 def public(thing):
@@ -38,7 +37,7 @@ def test_the_two_surfaces_match(sqlite_url):
     with onceward.open(sqlite_url, embedder=None) as store:
         for blocking, awaited in zip(surfaces(store), surfaces(aio.open(sqlite_url)), strict=True):
             kind = type(blocking).__name__
-            names = public(blocking) - ONLY_BLOCKING.get(kind, set())
+            names = public(blocking)
             assert public(awaited) - ONLY_ASYNC.get(kind, set()) == names, kind
             for name in names:
                 if inspect.isfunction(method := getattr(type(blocking), name, None)):

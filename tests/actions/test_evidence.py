@@ -13,6 +13,7 @@ import pytest
 import onceward
 from onceward import Conflict, Idempotent, Keyed, NotSent, Refused
 from onceward.actions import KeyMismatch, table
+from onceward.actions.operations import engine_of
 from onceward.actions.running import on_loop
 from tests.support.billing import REPLY_LOST, Billing, causes, state
 
@@ -44,7 +45,7 @@ def test_an_interrupt_is_recorded_and_passed_on(sqlite_memory):
 
 def test_a_keyed_action_is_resent_with_a_growing_backoff_up_to_its_bounds(sqlite_memory):
     pauses = []
-    sqlite_memory.actions.sleep = pauses.append
+    engine_of(sqlite_memory.actions).sleep = pauses.append
     billing = Billing(*[TimeoutError()] * 9, attempts=3, max_attempts=4, backoff=timedelta(seconds=2))
 
     assert state(billing.act(sqlite_memory)) == ("unknown", "timeout")

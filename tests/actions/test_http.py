@@ -6,6 +6,7 @@ import pytest
 from onceward import Conflict, InvalidInput, NotSent
 from onceward.actions import Observe
 from onceward.actions.http import http_action
+from onceward.actions.operations import engine_of
 from onceward.testing import FaultyService
 from tests.support.billing import ORDER, state
 from tests.support.postgres import free_port
@@ -68,7 +69,7 @@ def test_a_request_still_in_flight_is_unknown_until_it_ends(sqlite_memory, eithe
 
 def test_a_mismatch_stops_and_never_takes_a_new_key(sqlite_memory, either):
     service, profile = either
-    sqlite_memory.actions.new_key = lambda: "taken"
+    engine_of(sqlite_memory.actions).new_key = lambda: "taken"
     service.send("taken", {"amount": 1})
     refund = refund_at(service.url, profile)
 
@@ -140,7 +141,7 @@ def test_retry_after_is_honoured_and_headers_are_not_stored(sqlite_memory, wait,
         return httpx.Response(429, headers={"Retry-After": wait})
 
     slept = []
-    sqlite_memory.actions.sleep = slept.append
+    engine_of(sqlite_memory.actions).sleep = slept.append
     client = httpx.Client(transport=httpx.MockTransport(answer))
     refund = refund_at("http://127.0.0.1", client=client, headers=lambda: {"Authorization": "Bearer hush"})
 

@@ -6,6 +6,7 @@ import pytest
 
 import onceward
 from onceward.actions import Observe, RevisionConflict
+from onceward.actions.operations import engine_of
 from tests.support.billing import Billing, causes, state
 
 
@@ -38,7 +39,7 @@ def test_deciding_again_is_bounded_and_each_decision_has_its_own_key(memory):
 
 def test_a_conflict_after_an_unanswered_attempt_may_be_that_attempts_own_doing(sqlite_memory):
     shelf = Shelf("checked", TimeoutError(), RevisionConflict(), contract=onceward.Idempotent())
-    sqlite_memory.actions.sleep = lambda seconds: None
+    engine_of(sqlite_memory.actions).sleep = lambda seconds: None
 
     assert sqlite_memory.request("m1").act(shelf.take).status == "unknown"
     assert (shelf.reads, shelf.sent[0]) == (1, shelf.sent[1])

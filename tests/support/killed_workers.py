@@ -9,6 +9,7 @@ from datetime import timedelta
 import onceward
 from onceward.actions import table
 from onceward.actions.http import http_action
+from onceward.actions.operations import engine_of
 
 # Forked from a server that has the imports behind it, and none of the test's threads or connections.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -60,7 +61,7 @@ def act_and_die(url, now, service_url, point, options):
         case "while the receipt is written":
             table.update = dying_after(table.update)
         case "during the backoff":
-            memory.actions.sleep = die
+            engine_of(memory.actions).sleep = die
         case "after the resend":
             table.update = dying_after(table.update, calls=3)
         case "after the lookup":

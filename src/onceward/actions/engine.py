@@ -1,5 +1,6 @@
 """The transactions that move an operation. Each is short, and none waits for the outside world."""
 
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -85,7 +86,9 @@ class Engine:
     def __init__(self, ledger: Ledger, state: State) -> None:
         self.ledger = ledger
         self.state = state
+        # The simulator, replays and tests replace these two, where no send is real.
         self.new_key: Callable[[], str] = random_key
+        self.sleep: Callable[[float], object] = time.sleep
 
     @contextmanager
     def changing(self, key: str) -> Iterator[Change]:

@@ -1,7 +1,6 @@
 """A memory's ledger of operations."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -32,17 +31,6 @@ class Actions:
         self._ledger = ledger
         self._engine = Engine(ledger, state)
         self._known: dict[str, Action] = {}
-        # Takes seconds. A test may replace it, to skip the backoff between attempts.
-        self.sleep: Callable[[float], object] = time.sleep
-
-    @property
-    def new_key(self) -> Callable[[], str]:
-        """Replace it only where no send is real, as in a replay."""
-        return self._engine.new_key
-
-    @new_key.setter
-    def new_key(self, source: Callable[[], str]) -> None:
-        self._engine.new_key = source
 
     def request(self, id: str) -> Request:
         return Request(self, id)
@@ -133,7 +121,7 @@ class Actions:
             raise InvalidInput("keys must be a list of keys")
         with self._ledger.read() as tx:
             waiting = table.unresolved(tx) if keys is None else [table.get(tx, key) for key in keys]
-        results = tuple(_at(run(self._reconciling(each.key), self._engine, self.sleep)) for each in waiting)
+        results = tuple(_at(run(self._reconciling(each.key), self._engine)) for each in waiting)
         missing = sorted({op.action for op in results if op.unresolved} - self._known.keys())
         notes = (
             Note(
@@ -161,7 +149,7 @@ class Actions:
 
     def look_up(self, key: str, action: Action | None = None) -> Operation:
         """Asks the service once and records its answer. It sends nothing."""
-        return _at(run(self._looking_up(key, action), self._engine, self.sleep))
+        return _at(run(self._looking_up(key, action), self._engine))
 
     def _looking_up(self, key: str, action: Action | None) -> Steps[Position]:
         with self._ledger.read() as tx:
@@ -250,6 +238,11 @@ class Actions:
             if given.name != name:
                 raise InvalidInput(f"the operation is of the action {quoted(name)}, not {quoted(given.name)}")
         return given or self._known.get(name)
+
+
+def engine_of(actions: Actions) -> Engine:
+    """For Onceward's own upper layers; not public."""
+    return actions._engine
 
 
 def _for_payload(report: Report, arguments: Mapping[str, Any] | None) -> Report:

@@ -44,9 +44,7 @@ class Request:
         `compensates` is the key of a completed operation that this one undoes.
         """
         options = {"requires": requires, "by": by, "sources": sources, "compensates": compensates}
-        position = run(
-            self._acting(action, arguments, attempts, **options), self._engine, self._actions.sleep
-        )
+        position = run(self._acting(action, arguments, attempts, **options), self._engine)
         return outcome_of(position.record, position.current, position.notes)
 
     def _acting(

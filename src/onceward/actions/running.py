@@ -34,7 +34,7 @@ def on_loop(loop: "AbstractEventLoop") -> Iterator[None]:
         _callers_loop.reset(token)
 
 
-def run(steps: Steps[T], engine: Engine, sleep: Callable[[float], object]) -> T:
+def run(steps: Steps[T], engine: Engine) -> T:
     resume: Callable[[], Call | Pause] = partial(next, steps)
     while True:
         try:
@@ -43,14 +43,14 @@ def run(steps: Steps[T], engine: Engine, sleep: Callable[[float], object]) -> T:
             result: T = done.value
             return result
         try:
-            resume = partial(steps.send, _carry_out(wanted, engine, sleep))
+            resume = partial(steps.send, _carry_out(wanted, engine))
         except BaseException as error:  # noqa: BLE001 - the driver records it or lets it through
             resume = partial(steps.throw, error)
 
 
-def _carry_out(wanted: Call | Pause, engine: Engine, sleep: Callable[[float], object]) -> Any:
+def _carry_out(wanted: Call | Pause, engine: Engine) -> Any:
     if isinstance(wanted, Pause):
-        return sleep(_jitter.uniform(wanted.least.total_seconds(), wanted.most.total_seconds()))
+        return engine.sleep(_jitter.uniform(wanted.least.total_seconds(), wanted.most.total_seconds()))
     if wanted.claimed is None:
         return call(wanted.function)
     record = wanted.claimed.record

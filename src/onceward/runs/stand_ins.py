@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from onceward.actions import Action, NotSent, Observe, Outcome, Refused, Undecided
+from onceward.actions.operations import engine_of
 from onceward.core.values import digest
 from onceward.memory import Memory
 from onceward.runs.paths import equal
@@ -29,7 +30,7 @@ class StandIns:
         taken = {operation.key for operation in self._memory.actions.list(action=action.name)}
         pinned = str(uuid.UUID(digest([request, action.name, len(taken)])[:32], version=4))
         # The key shows in later prompts, so it must be the recorded one. No function of the user's sees it.
-        self._memory.actions.new_key = lambda: (
+        engine_of(self._memory.actions).new_key = lambda: (
             served.key if served.key and served.key not in taken else pinned
         )
         return self._memory.request(request).act(_stand_in(action, served), arguments, attempts=1, **options)

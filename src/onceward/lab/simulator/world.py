@@ -15,6 +15,7 @@ from typing import Any
 from onceward.actions import Idempotent, Keyed, NotSent, Operation, Refused, action
 from onceward.actions.driver import Call, Pause, Steps
 from onceward.actions.engine import Position
+from onceward.actions.operations import engine_of
 from onceward.actions.results import operation_of, outcome_of
 from onceward.core.errors import Conflict
 from onceward.lab.simulator.oracle import (
@@ -71,7 +72,7 @@ class World:
         self._random = choices = random.Random(seed)
         self._memory = memory
         self._actions = memory.actions
-        self._actions.new_key = lambda: f"{choices.getrandbits(64):016x}"
+        engine_of(self._actions).new_key = lambda: f"{choices.getrandbits(64):016x}"
         self._clock = clock
         self._counts = counts
         contract = choices.choice(("keyed", "keyed", "none", "idempotent"))
