@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from onceward.tracing import Traces
 
 # These follow every append, inside its transaction.
-_PROJECTIONS = (StateKeeper(), StatisticsKeeper())
+_APPEND_KEEPERS = (StateKeeper(), StatisticsKeeper())
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Parts:
 
     def __init__(self, shared: Shared, name: str) -> None:
         self.shared = shared
-        self.ledger = Ledger(name, shared.transactions, _PROJECTIONS, shared.new_id)
+        self.ledger = Ledger(name, shared.transactions, _APPEND_KEEPERS, shared.new_id)
         self.state = State(self.ledger)
         self.stats = Statistics(self.ledger)
         self.recall = Recall(self.ledger, shared.embedder, shared.reranker)
@@ -80,7 +80,7 @@ class Parts:
         from onceward.tracing import TraceKeeper
 
         return [
-            *_PROJECTIONS,
+            *_APPEND_KEEPERS,
             RecallKeeper(),
             ActionsKeeper(),
             PlaybookKeeper(),

@@ -19,12 +19,12 @@ _RESULTS = {
 }
 
 
-def storable(text: object) -> str:
+def _as_detail(text: object) -> str:
     return str(text)[:_DETAIL_CHARACTERS].encode(errors="backslashreplace").decode()
 
 
 def describe(error: BaseException) -> str:
-    return storable(f"{type(error).__name__}: {error}".removesuffix(": "))
+    return _as_detail(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
 def of_receipt(kind: Kind, receipt: Any) -> Report:
@@ -33,10 +33,10 @@ def of_receipt(kind: Kind, receipt: Any) -> Report:
         plain = receipt.model_dump(mode="json") if hasattr(receipt, "model_dump") else to_plain(receipt)
         return Report(kind, receipt=load_json(dump_json(plain, "the receipt")))
     except Exception as error:  # noqa: BLE001 - the receipt's own methods may raise anything
-        detail = storable(
+        detail = _as_detail(
             f"the receipt is kept as text, of at most {_DETAIL_CHARACTERS:,} characters: {error}"
         )
-        return Report(kind, detail=detail, receipt=storable(repr(receipt)))
+        return Report(kind, detail=detail, receipt=_as_detail(repr(receipt)))
 
 
 def of_absence(found: Any) -> Report | None:
@@ -58,7 +58,7 @@ def of_result(result: str, receipt: Any, cause: str | None, detail: str | None) 
     if receipt is not None:
         raise InvalidInput("only a completed attempt has a receipt")
     kind, usual = _RESULTS["unknown" if cause == KeyMismatch.code else result]
-    return Report(kind, usual if cause is None else check_name(cause, "cause"), detail and storable(detail))
+    return Report(kind, usual if cause is None else check_name(cause, "cause"), detail and _as_detail(detail))
 
 
 def of_failure(error: BaseException) -> Report:
@@ -68,7 +68,7 @@ def of_failure(error: BaseException) -> Report:
         kind = Kind.KEY_REFUSED if error.for_key else Kind.REFUSED
     else:
         kind = Kind.NO_EFFECT if isinstance(error, NotSent) else Kind.NO_ANSWER
-    return Report(kind, storable(error.cause), storable(error) or None)
+    return Report(kind, _as_detail(error.cause), _as_detail(error) or None)
 
 
 def _cause_of(error: BaseException) -> str:

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any, TypedDict
 
@@ -161,9 +161,6 @@ class Filter:
             tightest(max, self.after_seq, other.after_seq),
             tuple(dict.fromkeys(self.contains + other.contains)),
         )
-
-    def without_period(self) -> "Filter":
-        return replace(self, since=None, until=None)
 
     @property
     def asks_for_facts(self) -> bool:

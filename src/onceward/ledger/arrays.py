@@ -46,6 +46,14 @@ class Growing:
         self.array = self._buffer[:end]
 
 
+def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> Positions:
+    """`start, start + 1, ...` for each start and size, joined."""
+    ends = sizes.cumsum()
+    joined: Positions = (starts - ends + sizes).repeat(sizes)
+    joined += np.arange(len(joined))
+    return joined
+
+
 def distinct(*arrays: NDArray[Any]) -> Positions:
     """The values of the arrays, each once, ascending. Several times as fast as `np.unique`."""
     values = np.concatenate(arrays, dtype=np.intp)

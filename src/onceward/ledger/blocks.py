@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onceward.core.events import FACT_KIND, Entry
 from onceward.core.filters import NAME_COLUMNS, Scalar, leaves
 from onceward.core.values import digest
-from onceward.ledger.columns import encode_piece
+from onceward.ledger.columns import encode_strip
 
 BLOCK_EVENTS = 4_096
 FAMILY = "catalog"
@@ -23,13 +23,13 @@ class Outline(NamedTuple):
     """What every read needs of a block. The columns are loaded only when a query names them."""
 
     at: NDArray[np.int64]
-    sort: NDArray[np.uint8]  # GONE, ORDINARY or FACT
+    status: NDArray[np.uint8]  # GONE, ORDINARY or FACT
     replaced_seqs: list[int]
     columns: list[str]
 
     def encode(self) -> bytes:
         header = orjson.dumps([len(self.at), self.replaced_seqs, self.columns])
-        return header + b"\n" + self.at.astype("<i8").tobytes() + self.sort.tobytes()
+        return header + b"\n" + self.at.astype("<i8").tobytes() + self.status.tobytes()
 
     @classmethod
     def decode(cls, stored: bytes) -> "Outline":
@@ -48,11 +48,11 @@ def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> tupl
     offsets = [entry.seq - first_seq for entry in entries]
     at = np.zeros(last_seq - first_seq + 1, np.int64)
     at[offsets] = [entry.at for entry in entries]
-    sort = np.full(len(at), GONE, np.uint8)
-    sort[offsets] = [FACT if entry.kind == FACT_KIND else ORDINARY for entry in entries]
-    pieces = {name: encode_piece(*cells) for name, cells in _cells(entries, offsets).items() if cells[0]}
+    status = np.full(len(at), GONE, np.uint8)
+    status[offsets] = [FACT if entry.kind == FACT_KIND else ORDINARY for entry in entries]
+    strips = {name: encode_strip(*cells) for name, cells in _cells(entries, offsets).items() if cells[0]}
     replaced = [entry.replaces_seq for entry in entries if entry.replaces_seq]
-    return Outline(at, sort, replaced, list(pieces)), pieces
+    return Outline(at, status, replaced, list(strips)), strips
 
 
 def _cells(entries: Sequence[Entry], offsets: list[int]) -> dict[str, tuple[list[int], list[Scalar]]]:

@@ -20,7 +20,7 @@ from onceward.ledger.columns import Column
 if TYPE_CHECKING:
     from onceward.ledger.snapshot import Snapshot
 
-_BYTES_A_PIECE = 150
+_BYTES_A_STRIP = 150
 
 
 class Catalog:
@@ -35,7 +35,7 @@ class Catalog:
         self._latest = -(2**62)
         self._extent: tuple[int, int, int] | None = (0, 0, 0)
         self._columns: dict[str, Column] = {}
-        # For each column, the runs not absorbed yet: their first seq, and their bytes if not stored.
+        # For each column, the strips not absorbed yet: their first seq, and their bytes if not stored.
         self._waiting: dict[str, list[tuple[int, bytes | None]]] = defaultdict(list)
 
     @property
@@ -76,16 +76,16 @@ class Catalog:
                 self._absorb(Outline.decode(outlines[first]), {})
                 continue
             last = min(snapshot.seq, (self.size // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
-            outline, pieces = blocks.build_block(snapshot.entries_between(first, last), first, last)
-            self._absorb(outline, pieces)
+            outline, strips = blocks.build_block(snapshot.entries_between(first, last), first, last)
+            self._absorb(outline, strips)
             if len(outline.at) == BLOCK_EVENTS:
-                bodies = {blocks.segment_name(name): piece for name, piece in pieces.items()}
+                bodies = {blocks.segment_name(name): strip for name, strip in strips.items()}
                 snapshot.save_segments(
                     blocks.FAMILY, first, last, {blocks.OUTLINE: outline.encode(), **bodies}
                 )
 
-    def _absorb(self, outline: Outline, pieces: dict[str, bytes]) -> None:
-        stored, visible = outline.sort != blocks.GONE, outline.sort == blocks.ORDINARY
+    def _absorb(self, outline: Outline, strips: dict[str, bytes]) -> None:
+        stored, visible = outline.status != blocks.GONE, outline.status == blocks.ORDINARY
         # An event that is gone takes the time of the one before, so that times in order stay sorted.
         latest = np.maximum.accumulate(np.where(stored, outline.at, self._latest))
         at = np.where(stored, outline.at, latest)
@@ -103,10 +103,10 @@ class Catalog:
             (count, first, last), added = self._extent, _extent_of(outline.at[visible])
             self._extent = (count + added[0], min(first, added[1]), max(last, added[2])) if count else added
         for name in outline.columns:
-            self._waiting[name].append((self.size + 1, pieces.get(name)))
+            self._waiting[name].append((self.size + 1, strips.get(name)))
         self.size += len(outline.at)
         self.nbytes += (
-            14 * len(outline.at) + _BYTES_A_PIECE * len(outline.columns) + sum(map(len, pieces.values()))
+            14 * len(outline.at) + _BYTES_A_STRIP * len(outline.columns) + sum(map(len, strips.values()))
         )
 
     def ready_column(self, name: str) -> Column | None:
@@ -121,14 +121,14 @@ class Catalog:
             self._columns[name] = Column()
         column = self._columns[name]
         if waiting := self._waiting[name]:
-            any_stored = any(piece is None for _, piece in waiting)
+            any_stored = any(strip is None for _, strip in waiting)
             after_seq = waiting[0][0] - 1
             stored = (
                 snapshot.segments(blocks.FAMILY, blocks.segment_name(name), after_seq) if any_stored else {}
             )
-            self.nbytes -= column.nbytes + sum(_BYTES_A_PIECE + len(piece or b"") for _, piece in waiting)
-            for first_seq, piece in waiting:
-                column.absorb(first_seq - 1, piece or stored[first_seq])
+            self.nbytes -= column.nbytes + sum(_BYTES_A_STRIP + len(strip or b"") for _, strip in waiting)
+            for first_seq, strip in waiting:
+                column.absorb(first_seq - 1, strip or stored[first_seq])
             waiting.clear()
             self.nbytes += column.nbytes
         return column

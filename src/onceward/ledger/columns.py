@@ -13,7 +13,7 @@ from onceward.ledger.arrays import Growing, Mask
 
 Codes = NDArray[np.int32]
 _HEADER = struct.Struct("<II")
-# A dictionary entry, a list slot, an object's header and their twins in the folded lookup.
+# Roughly what Python spends on a distinct value, in `values` and the two dictionaries over it.
 _BYTES_A_VALUE = 190
 
 
@@ -22,8 +22,8 @@ def _key(value: Scalar) -> Any:
     return (value,) if isinstance(value, bool) else value
 
 
-def encode_piece(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
-    """A run of a column as it is stored: its distinct values, then an offset and a code for each cell."""
+def encode_strip(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
+    """A strip is a column's part of one block: its distinct values, then an offset and a code a cell."""
     keys = [_key(value) for value in values] if bool in set(map(type, values)) else values
     codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     distinct = orjson.dumps(list(codes))
@@ -31,14 +31,14 @@ def encode_piece(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
     return _HEADER.pack(len(distinct), len(offsets)) + distinct + cells.tobytes()
 
 
-def decode_piece(piece: bytes) -> tuple[list[Scalar], Codes, Codes]:
-    size, count = _HEADER.unpack_from(piece)
+def decode_strip(strip: bytes) -> tuple[list[Scalar], Codes, Codes]:
+    size, count = _HEADER.unpack_from(strip)
     end = _HEADER.size + size
-    stored = piece[_HEADER.size : end]
+    stored = strip[_HEADER.size : end]
     values = orjson.loads(stored)
     if b"[true]" in stored or b"[false]" in stored:
         values = [value[0] if type(value) is list else value for value in values]
-    offsets, codes = np.frombuffer(piece, "<i4", offset=end).reshape(2, count)
+    offsets, codes = np.frombuffer(strip, "<i4", offset=end).reshape(2, count)
     return values, offsets, codes
 
 
@@ -70,8 +70,8 @@ class Column:
         # Twice, for the dense and numeric forms that are made on demand.
         return 2 * (self._rows.nbytes + self._codes.nbytes) + self._value_bytes
 
-    def absorb(self, first_position: int, piece: bytes) -> None:
-        values, offsets, codes = decode_piece(piece)
+    def absorb(self, first_position: int, strip: bytes) -> None:
+        values, offsets, codes = decode_strip(strip)
         known, code_of = len(self.values), self._code_of
         recoded = []
         for value in values:
@@ -79,7 +79,7 @@ class Column:
             if code == len(self.values):
                 self.values.append(value)
             recoded.append(code)
-        mean_size = (len(piece) - 8 * len(codes)) // len(values)
+        mean_size = (len(strip) - 8 * len(codes)) // len(values)
         self._value_bytes += (len(self.values) - known) * (_BYTES_A_VALUE + mean_size)
         self.single_valued &= bool((offsets[1:] != offsets[:-1]).all())
         self._rows.extend(offsets + first_position)

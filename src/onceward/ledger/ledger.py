@@ -51,13 +51,13 @@ class Events(Iterator[Event]):
 
 class Ledger:
     def __init__(
-        self, name: str, transactions: Transactions, projections: Sequence[Keeper], new_id: Callable[[], str]
+        self, name: str, transactions: Transactions, keepers: Sequence[Keeper], new_id: Callable[[], str]
     ) -> None:
         self.name = name
         self.transactions = transactions
         self.clock = transactions.clock
         self.new_id = new_id
-        self._projections = projections
+        self._keepers = keepers
 
     def read(self) -> AbstractContextManager[Transaction]:
         """A plain read. Inside another transaction on this memory, it joins that one."""
@@ -83,7 +83,7 @@ class Ledger:
     def append(self, event: EventLike) -> Event:
         with self.write() as tx:
             noted = len(tx.notes)
-            (result,) = Appender(tx, self._projections, self.new_id).append([parse_event(event, tx.zone)])
+            (result,) = Appender(tx, self._keepers, self.new_id).append([parse_event(event, tx.zone)])
         return result.event() if isinstance(result, Tombstone) else result.event(tuple(tx.notes[noted:]))
 
     def extend(self, events: Iterable[EventLike]) -> Appended:
@@ -97,7 +97,7 @@ class Ledger:
             first_seq, noted = tx.seq, len(tx.notes)
             drafts = _drafts(events, tx.zone)
             while batch := list(islice(drafts, _EVENTS_A_BATCH)):
-                results = Appender(tx, self._projections, self.new_id).append(batch)
+                results = Appender(tx, self._keepers, self.new_id).append(batch)
                 given += len(results)
                 skipped += sum(type(result) is Tombstone for result in results)
             added, notes = tx.seq - first_seq, tx.notes[noted:]

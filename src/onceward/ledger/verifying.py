@@ -8,7 +8,7 @@ import numpy as np
 
 from onceward.core.results import Note
 from onceward.ledger import blocks
-from onceward.ledger.columns import decode_piece
+from onceward.ledger.columns import decode_strip
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
@@ -100,15 +100,15 @@ def _catalog_faults(snapshot: Snapshot) -> Iterator[str]:
         stored: dict[str, bytes] = dict(
             snapshot.rows(f"SELECT name, body {where} AND first_seq = ?", *scope, first)
         )
-        outline, pieces = blocks.build_block(snapshot.entries_between(first, last), first, last)
+        outline, strips = blocks.build_block(snapshot.entries_between(first, last), first, last)
         if stored.get(blocks.OUTLINE) != outline.encode():
             yield f"the stored times of seq {first} to {last} differ from the ledger's"
-        for name, piece in pieces.items():
-            if not _same_piece(stored.get(blocks.segment_name(name), b""), piece):
+        for name, strip in strips.items():
+            if not _same_strip(stored.get(blocks.segment_name(name), b""), strip):
                 yield f"the stored column {name!r} of seq {first} to {last} differs from the ledger's"
 
 
-def _same_piece(stored: bytes, built: bytes) -> bool:
+def _same_strip(stored: bytes, built: bytes) -> bool:
     # Equal numbers can be spelt differently by another version of the JSON library.
     try:
         return stored == built or repr(_plain(stored)) == repr(_plain(built))
@@ -116,6 +116,6 @@ def _same_piece(stored: bytes, built: bytes) -> bool:
         return False
 
 
-def _plain(piece: bytes) -> object:
-    values, offsets, codes = decode_piece(piece)
+def _plain(strip: bytes) -> object:
+    values, offsets, codes = decode_strip(strip)
     return values, offsets.tolist(), codes.tolist()

@@ -1,7 +1,8 @@
 """Chat models, embedders and token counters."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from onceward.core.exports import lazy_names
 
 if TYPE_CHECKING:
     from onceward.models.chat import ChatModel, ChatRequest, ModelError, Reply, ToolCall, Usage
@@ -27,18 +28,15 @@ __all__ = [
 ]
 
 # Imported on first use, since every process loads this package and few of them chat.
-_HOMES = {
-    "OnnxEmbedder": "onnx",
-    "OnnxReranker": "onnx",
-    "OpenAIEmbedder": "openai_embedding",
-    "OpenAIChat": "openai_chat",
-    "Price": "prices",
-    "ScriptedModel": "scripted",
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'chat')}"), name)
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "chat": ("ChatModel", "ChatRequest", "ModelError", "Reply", "ToolCall", "Usage"),
+            "onnx": ("OnnxEmbedder", "OnnxReranker"),
+            "openai_chat": ("OpenAIChat",),
+            "openai_embedding": ("OpenAIEmbedder",),
+            "prices": ("Price",),
+            "scripted": ("ScriptedModel",),
+        },
+    )

@@ -13,10 +13,9 @@ from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.results import to_plain
 from onceward.core.values import check_name, check_whole
 from onceward.models.chat import ChatRequest, ModelError, Reply, TextSink
-from onceward.models.openai_wire import Assembly, failure
+from onceward.models.openai_wire import OPENAI_URL, Assembly, failure
 from onceward.models.prices import Price, listed_context_tokens, listed_cost
 
-OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_CONTEXT_TOKENS = 8_192
 _KEY_VARIABLES = ("ONCEWARD_MODEL_KEY", "OPENAI_API_KEY")
 # The SDK would tell every server about this machine.

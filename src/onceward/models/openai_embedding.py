@@ -10,11 +10,11 @@ import numpy as np
 from onceward.core.errors import InvalidInput, ModelUnavailable, needs_extra
 from onceward.core.values import check_name, check_whole
 from onceward.models.embedding import Purpose, Vectors
+from onceward.models.openai_wire import OPENAI_URL
 
 if TYPE_CHECKING:
     import httpx
 
-OPENAI_URL = "https://api.openai.com/v1"
 _TEXTS_A_REQUEST = 64
 _QUERY_CHARACTERS = 2_000
 _PAUSES_SECONDS = (0.5, 2.0)

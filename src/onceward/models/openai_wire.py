@@ -8,6 +8,7 @@ from typing import Any
 from onceward.core.values import digest
 from onceward.models.chat import ModelError, Reply, ToolCall, Usage
 
+OPENAI_URL = "https://api.openai.com/v1"
 # Servers share no code for this: the phrases are OpenAI's, vLLM's, llama.cpp's and those of gateways.
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|prompt is too long|maximum (model length|number of tokens)",

@@ -110,18 +110,18 @@ class Book:
             own.setdefault(key, []).append(source)
         return tuple(
             replace(
-                lesson, sources=tuple(sorted({s for key in self._line(lesson) for s in own.get(key, ())}))
+                lesson, sources=tuple(sorted({s for key in self._lineage(lesson) for s in own.get(key, ())}))
             )
             for lesson in lessons
         )
 
-    def _line(self, lesson: Lesson) -> set[str]:
-        line, waiting = {lesson.id}, list(lesson.replaces)
+    def _lineage(self, lesson: Lesson) -> set[str]:
+        lineage, waiting = {lesson.id}, list(lesson.replaces)
         while waiting:
-            if (earlier := waiting.pop()) not in line:
-                line.add(earlier)
+            if (earlier := waiting.pop()) not in lineage:
+                lineage.add(earlier)
                 waiting.extend(self.lessons[earlier].replaces)
-        return line
+        return lineage
 
 
 def _lesson(row: Sequence[Any]) -> Lesson:

@@ -30,12 +30,14 @@ def rank(task: str, lessons: Sequence[Lesson], similarity: NDArray[np.float32] |
     relevance = _word_overlap(task, lessons)
     if similarity is not None:
         relevance = [(a + max(float(b), 0)) / 2 for a, b in zip(relevance, similarity, strict=True)]
-    scores = [(_BASE_RELEVANCE + value) * _record(x) for x, value in zip(lessons, relevance, strict=True)]
+    scores = [
+        (_BASE_RELEVANCE + value) * _track_record(x) for x, value in zip(lessons, relevance, strict=True)
+    ]
     order = sorted(range(len(lessons)), key=lambda place: (scores[place], place), reverse=True)
     return [lessons[place] for place in order]
 
 
-def _record(lesson: Lesson) -> float:
+def _track_record(lesson: Lesson) -> float:
     chance_of_helping = (lesson.helped + 1) / (lesson.helped + lesson.harmed + 2)
     return chance_of_helping * (_UNVERIFIED_WEIGHT if lesson.trust == "unverified" else 1)
 

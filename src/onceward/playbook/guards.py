@@ -31,7 +31,7 @@ _PLACEHOLDER = re.compile(
 _TOKEN = re.compile(r"[\u3040-\u9fff]|\d+(?:\.\d+)?|[^\W\d\u3040-\u9fff]+|!=|[-+*/^%<>=≤≥≠×÷−√&|~()]")
 _FILLER = frozenset("a an the it its this that is are be to please always you your should".split())  # noqa: SIM905
 # Adding one of these to a sentence changes what it says. "t" is what is left of "don't".
-_TURNS = frozenset(
+_MEANING_CHANGERS = frozenset(
     """no not never t cannot avoid without unless except only if when rarely non nor neither 不 没 别 勿
     half twice double square squared minus negative zero one two three ten""".split()  # noqa: SIM905
 )
@@ -66,7 +66,9 @@ def near_duplicates(first: list[str], second: list[str]) -> bool:
         return False
     matcher = SequenceMatcher(None, shorter, longer, autojunk=False)
     for edit, _, _, start, end in matcher.get_opcodes():
-        plain = edit == "insert" and all(word.isalpha() and word not in _TURNS for word in longer[start:end])
+        plain = edit == "insert" and all(
+            word.isalpha() and word not in _MEANING_CHANGERS for word in longer[start:end]
+        )
         if edit != "equal" and not plain:
             return False
     return matcher.ratio() >= _NEAR

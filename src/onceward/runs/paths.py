@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Final
 
+from onceward.core.filters import same
+
 Path = tuple[str, ...]
 
 
@@ -58,4 +60,4 @@ def equal(left: Any, right: Any) -> bool:
         return len(left) == len(right) and all(map(equal, left, right))
     if left != left and right != right:
         return True
-    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+    return same(left, right)

@@ -19,7 +19,7 @@ def tokens_of(text: str) -> list[str]:
     return _TOKEN.findall(text.translate(_SIGNS))
 
 
-def is_number(token: str) -> bool:
+def is_numeral(token: str) -> bool:
     return token[0] in "0123456789"
 
 
@@ -49,7 +49,7 @@ def _operand(waiting: list[str]) -> Fraction:
     token = waiting.pop()
     if token == "-":
         return -_operand(waiting)
-    if is_number(token):
+    if is_numeral(token):
         return Fraction(token)
     if token == "(":
         value = _chain(waiting, 0)

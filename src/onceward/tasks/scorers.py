@@ -10,7 +10,7 @@ from fractions import Fraction
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.formats.modules import load_module
-from onceward.tasks.arithmetic import is_number, tokens_of, value_of
+from onceward.tasks.arithmetic import is_numeral, tokens_of, value_of
 from onceward.tasks.task import Task
 
 # Given a task and an answer: right, wrong, or None where it cannot tell.
@@ -88,7 +88,7 @@ def _no_option(task: Task) -> str | None:
 
 
 def _numbers(tokens: list[str]) -> list[Fraction]:
-    return sorted(Fraction(token) for token in tokens if is_number(token))
+    return sorted(Fraction(token) for token in tokens if is_numeral(token))
 
 
 def _game_of_24(task: Task, answer: str) -> bool:
@@ -99,7 +99,7 @@ def _game_of_24(task: Task, answer: str) -> bool:
 
 
 def _not_four_numbers(task: Task) -> str | None:
-    numbers = list(filter(is_number, tokens_of(task.input)))
+    numbers = list(filter(is_numeral, tokens_of(task.input)))
     if len(numbers) != 4:
         return f"its input must hold four numbers, not {len(numbers)}"
     return "its numbers are too long" if max(map(len, numbers)) > 100 else None

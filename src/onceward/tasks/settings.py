@@ -16,7 +16,15 @@ RETRIEVING_APPROACHES = ("retrieval", "retrieval-synthesis", "cumulative-retriev
 APPROACHES = ("none", "full-history", "retrieval", *SHEET_APPROACHES, "playbook")
 GATES = ("verifier", "approval", "none")
 _TEXTS = ("instructions", "initial_sheet", "generator_template", "curator_template")
-_LEAST = {"k": 1, "rounds": 1, "tokens": 1, "max_tokens": 1, "curator_tokens": 1, "shuffle": 0}
+_LEAST = {
+    "k": 1,
+    "rounds": 1,
+    "tokens": 1,
+    "max_tokens": 1,
+    "curator_tokens": 1,
+    "shuffle": 0,
+    "validate_every": 1,
+}
 _ONLY_FOR = {
     "guards": (*SHEET_APPROACHES, "playbook"),
     "initial_sheet": (*SHEET_APPROACHES, "playbook"),
@@ -52,7 +60,7 @@ class Settings:
         for name, choices in (("approach", APPROACHES), ("gate", GATES)):
             if (value := getattr(self, name)) not in choices:
                 raise InvalidInput(f"unknown {name} {value!r}; use one of {', '.join(choices)}")
-        for name, least in (_LEAST | {"validate_every": 1}).items():
+        for name, least in _LEAST.items():
             if (value := getattr(self, name)) is not None:
                 check_whole(value, name, least)
         for name in _TEXTS:

@@ -1,6 +1,7 @@
 """What an agent did on each turn: kept in the store, written as JSON Lines, exported to OpenTelemetry."""
 
-from onceward.tracing.traces import RunSummary, TraceKeeper, Traces, TurnPage
+from onceward.tracing.keeper import TraceKeeper
+from onceward.tracing.traces import RunSummary, Traces, TurnPage
 from onceward.tracing.turn import Turn
 
 __all__ = ["RunSummary", "TraceKeeper", "Traces", "Turn", "TurnPage"]

@@ -1,27 +1,24 @@
-"""The traces that a memory keeps, and how forgetting reaches them."""
+"""The traces that a memory keeps."""
 
 import json
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from onceward.core.errors import Conflict
-from onceward.core.events import Entry
-from onceward.core.filters import leaves
 from onceward.core.results import Note
 from onceward.core.times import from_micros, to_micros
-from onceward.core.values import check_name, check_whole, load_json
+from onceward.core.values import check_name, check_whole
 from onceward.ledger.appending import tombstones
-from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
-from onceward.ledger.records import link, linked, unlink
+from onceward.ledger.records import link
 from onceward.ledger.transaction import Transaction
 from onceward.tracing.turn import Turn
 
-_TRACE = "trace"
-_REPLY = "reply"
+# Families of links: a turn to the ids that it drew on, and a reply to those that it answers or cites.
+TRACE = "trace"
+REPLY = "reply"
 _COLUMNS = (
     *("run", "turn", "seq", "at", "status", "fallbacks"),
     *("input_tokens", "output_tokens", "cost_usd", "redacted", "body"),
@@ -31,9 +28,6 @@ _SAVE = (
     f"ON CONFLICT (memory, id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _COLUMNS)}"
 )
 _TURNS_A_READ = 100
-# Shorter values turn up in any text, and past this many a search costs more than the traces are worth.
-_SHORTEST_SOUGHT = 4
-_MOST_SOUGHT = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +63,7 @@ class Traces:
     def get(self, id: str) -> Turn | None:
         """The turn that began with the message of this id."""
         with self._ledger.read() as tx:
-            return _load(tx, check_name(id, "a turn's id"))
+            return load(tx, check_name(id, "a turn's id"))
 
     def runs(self) -> tuple[RunSummary, ...]:
         """The latest first."""
@@ -124,91 +118,21 @@ def save(tx: Transaction, turn: Turn, sources: Iterable[str] = ()) -> None:
         or any(tombstone.reason == "forgotten" for tombstone in tombstones(tx, shown).values())
     ):
         raise Conflict(f"turn {turn.id!r} was dropped: text that it drew on was forgotten meanwhile")
-    _store(tx, turn)
-    link(tx, _TRACE, turn.id, [*shown, *sources])
+    overwrite(tx, turn)
+    link(tx, TRACE, turn.id, [*shown, *sources])
 
 
 def link_reply(tx: Transaction, reply_id: str, sources: Iterable[str]) -> None:
     """Has a reply forgotten along with the message that it answers, or with anything that it cites."""
-    link(tx, _REPLY, reply_id, sources)
+    link(tx, REPLY, reply_id, sources)
 
 
-class TraceKeeper(Keeper):
-    name = "traces"
-
-    def events_drawn_from(self, tx: Transaction, ids: Collection[str]) -> Iterable[str]:
-        return linked(tx, _REPLY, ids)
-
-    def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
-        ids = [entry.id for entry in entries]
-        unlink(tx, _REPLY, ids)
-        return _redact(tx, linked(tx, _TRACE, ids) | _quoting(tx, entries))
-
-    def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
-        return _redact(tx, linked(tx, _TRACE, ids))
-
-    def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
-        ids = [entry.id for entry in entries]
-        unlink(tx, _REPLY, ids)
-        self.forget_sources(tx, ids)
-
-
-def _quoting(tx: Transaction, entries: Sequence[Entry]) -> set[str]:
-    """The later turns that hold a value of these events without naming them, as a statistic's group does."""
-    query = "SELECT id FROM ow_traces WHERE memory = ? AND redacted = 0 AND seq >= ?"
-    later = [turn_id for (turn_id,) in tx.rows(query, tx.memory, min(entry.seq for entry in entries))]
-    if not later:
-        return set()
-    texts = {text for entry in entries for text in _texts(entry)}
-    if len(texts) > _MOST_SOUGHT:
-        return set(later)
-    sought = {_escaped(text) for text in (*texts, *_last_names(tx, entries)) if len(text) >= _SHORTEST_SOUGHT}
-    # Inside a tool's result, which is JSON itself, the text is escaped twice.
-    sought |= {_escaped(text) for text in sought}
-    return {turn_id for turn_id in later if any(map(_words_of(tx, turn_id).__contains__, sought))}
-
-
-def _escaped(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
-
-
-def _last_names(tx: Transaction, entries: Sequence[Entry]) -> Iterator[str]:
-    """The subjects and actors that no other event has."""
-    for column in ("subject", "actor"):
-        going = Counter(name for entry in entries if (name := getattr(entry, column)))
-        query = f"SELECT {column} FROM ow_events WHERE memory = ? AND {column} IN (...)"
-        stored = Counter(name for (name,) in tx.rows_in(query, tx.memory, among=going))
-        yield from (name for name in going if stored[name] == going[name])
-
-
-def _texts(entry: Entry) -> Iterator[str]:
-    fact = load_json(entry.fact or "{}")
-    values = (
-        value for _, value in leaves("", [entry.text, load_json(entry.data or "{}"), fact.get("value")])
-    )
-    return (str(value) for value in values if type(value) is not bool)
-
-
-def _words_of(tx: Transaction, turn_id: str) -> str:
-    line = json.loads(tx.value("SELECT body FROM ow_traces WHERE memory = ? AND id = ?", tx.memory, turn_id))
-    line["context"] = (line["context"] or {}) | {"instructions": None}
-    return json.dumps([value for _, value in leaves("", line)], ensure_ascii=False)
-
-
-def _redact(tx: Transaction, ids: Collection[str]) -> int:
-    for turn_id in ids:
-        if turn := _load(tx, turn_id):
-            _store(tx, turn.without_text())
-    unlink(tx, _TRACE, ids)
-    return len(ids)
-
-
-def _load(tx: Transaction, turn_id: str) -> Turn | None:
+def load(tx: Transaction, turn_id: str) -> Turn | None:
     body = tx.value("SELECT body FROM ow_traces WHERE memory = ? AND id = ?", tx.memory, turn_id)
     return None if body is None else Turn.parse(json.loads(body))
 
 
-def _store(tx: Transaction, turn: Turn) -> None:
+def overwrite(tx: Transaction, turn: Turn) -> None:
     usage = turn.usage
     tx.execute(
         _SAVE,

@@ -1,7 +1,6 @@
 """Gives events their vectors, after the write and outside any transaction."""
 
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,70 +12,20 @@ from onceward.ledger.arrays import Positions
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
-from onceward.models.embedding import Embedder, Vectors, unit_vectors
+from onceward.models.embedding import Embedder
 from onceward.storage.database import Sql
 from onceward.views.recall import vector_store
-from onceward.views.recall.documents import texts_to_embed
+from onceward.views.recall.embedding_run import EmbeddingRun
 from onceward.views.recall.results import Indexed
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_index import Maker, VectorIndex
-from onceward.views.recall.vector_store import Chunk, quantized
+from onceward.views.recall.vector_store import Chunk
 
 # A recall embeds a backlog of up to this many passages; of a larger one, only the newest few.
 SMALL_BACKLOG_PASSAGES = 256
 _NEWEST_PASSAGES = 32
 _EVENTS_A_STEP = 512
-_TEXTS_A_CALL = 128
-_TEXTS_REMEMBERED = 20_000
-_FAILURES_BEFORE_A_CHECK = 3
 _IDS_NAMED = 5
-
-
-class Embedding:
-    """One run of embedding. Equal texts are embedded once, and a text that fails does not stop the rest."""
-
-    def __init__(self, embedder: Embedder) -> None:
-        self.failure: ModelUnavailable | None = None
-        self.gave_up = False
-        self.embedder = embedder
-        self._known: dict[str, Vectors] = {}
-        self._failures_in_a_row = 0
-
-    def chunk_for(self, entries: Sequence[Entry]) -> Chunk | None:
-        """The vectors of those events whose every passage could be embedded."""
-        if len(self._known) > _TEXTS_REMEMBERED:
-            self._known.clear()
-        texts = {entry.seq: texts_to_embed(entry) for entry in entries}
-        new = iter(dict.fromkeys(text for own in texts.values() for text in own if text not in self._known))
-        while not self.gave_up and (batch := list(islice(new, _TEXTS_A_CALL))):
-            self._embed(batch)
-        done = {seq: own for seq, own in texts.items() if all(text in self._known for text in own)}
-        if not done:
-            return None
-        vectors = np.array([self._known[text] for own in done.values() for text in own])
-        passages = np.array([len(own) for own in done.values()], np.int32)
-        return Chunk(np.array(list(done), np.int64), passages, *quantized(vectors))
-
-    def works(self) -> bool:
-        try:
-            unit_vectors(self.embedder, ["ready"], "document")
-        except ModelUnavailable as error:
-            self.failure = error
-            return False
-        return True
-
-    def _embed(self, texts: list[str]) -> None:
-        try:
-            self._known.update(zip(texts, unit_vectors(self.embedder, texts, "document"), strict=True))
-            self._failures_in_a_row = 0
-        except ModelUnavailable as error:
-            self.failure = error
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row % _FAILURES_BEFORE_A_CHECK == 0:
-                self.gave_up = not self.works()
-            for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]) if len(texts) > 1 else ():
-                if not self.gave_up:
-                    self._embed(half)
 
 
 def drain(
@@ -87,7 +36,7 @@ def drain(
         with ledger.snapshot() as snapshot:
             _ = TextIndex.of(snapshot), snapshot.catalog
         return Indexed(0, 0, None, (Note("no-embedder", "the store was opened without an embedder"),))
-    embedding = Embedding(embedder)
+    embedding = EmbeddingRun(embedder)
     if reembed:
         _discard_vectors(ledger, embedding)
     with ledger.snapshot() as snapshot:
@@ -112,7 +61,9 @@ def drain(
     return Indexed(embedded, len(failed), embedder.name, tuple(notes))
 
 
-def _embed_step(ledger: Ledger, memory: int, seqs: list[int], embedding: Embedding) -> tuple[int, list[int]]:
+def _embed_step(
+    ledger: Ledger, memory: int, seqs: list[int], embedding: EmbeddingRun
+) -> tuple[int, list[int]]:
     """How many of these events were given their vectors, and which could not be."""
     with ledger.read() as tx:
         entries = tx.entries_at(seqs) if tx.memory == memory else []
@@ -125,7 +76,7 @@ def _embed_step(ledger: Ledger, memory: int, seqs: list[int], embedding: Embeddi
     return stored, sorted({entry.seq for entry in entries} - set(chunk.seqs.tolist()))
 
 
-def _discard_vectors(ledger: Ledger, embedding: Embedding) -> None:
+def _discard_vectors(ledger: Ledger, embedding: EmbeddingRun) -> None:
     with ledger.read() as tx:
         if not tx.setting(vector_store.EMBEDDER):
             return

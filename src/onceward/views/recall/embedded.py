@@ -9,6 +9,7 @@ from onceward.ledger.snapshot import Snapshot
 from onceward.models.embedding import Embedder, unit_vectors
 from onceward.views.recall import backlog
 from onceward.views.recall.candidates import Meaning
+from onceward.views.recall.embedding_run import EmbeddingRun
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_index import Maker, Probe, Scan, VectorIndex
 from onceward.views.recall.vector_store import Chunk
@@ -44,7 +45,7 @@ class QueryEmbedding:
         except ModelUnavailable as error:
             self._by_words_only("embedder-unavailable", str(error))
             return
-        embedding = backlog.Embedding(embedder)
+        embedding = EmbeddingRun(embedder)
         chunk = embedding.chunk_for(self._backlog)
         self._failure = embedding.failure
         if chunk and not backlog.offer(ledger, self._read, chunk, embedder):

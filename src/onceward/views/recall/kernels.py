@@ -51,14 +51,6 @@ def _nth_highest(scores: NDArray[Any], rank: int) -> Any:
     return ordered[-rank]
 
 
-def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> Positions:
-    """`start, start + 1, ...` for each start and size, joined."""
-    ends = sizes.cumsum()
-    joined: Positions = (starts - ends + sizes).repeat(sizes)
-    joined += np.arange(len(joined))
-    return joined
-
-
 def among(values: NDArray[Any], ascending: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each value is in an ascending array."""
     if not len(ascending):

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.ledger.arrays import Growing, Positions
+from onceward.ledger.arrays import Growing, Positions, ranges
 from onceward.views.recall.blocks import Block
-from onceward.views.recall.kernels import ranges
 
 
 class Posting(NamedTuple):

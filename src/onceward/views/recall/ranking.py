@@ -26,7 +26,7 @@ _GOOD_PASSAGE_SHARE = 0.6
 
 class Finalist(NamedTuple):
     entry: Entry
-    passage_scores: Scores  # its own come first
+    passage_scores: Scores  # one for each of its passages, then other events', which are ignored
     before: list[Entry]  # the turn before it, and the one before that
 
     def best_text(self) -> str:

@@ -32,8 +32,11 @@ class Candidates:
     passage_scores: Scores
 
 
-class _Field:
-    """The candidates and the turns around them. An array over it has one more place, which holds 0."""
+class _Area:
+    """The candidates and the turns around them. `own` and `around` are the places of each in `events`.
+
+    An array over the area has one more place, which holds 0 and stands for a missing neighbour.
+    """
 
     def __init__(self, search: Search, candidates: Positions) -> None:
         self.events = with_neighbours(search.turns, candidates)
@@ -73,77 +76,73 @@ class _Field:
 
 def measure(search: Search, events: Positions) -> Candidates:
     """The signals of those of `events` that have something to do with the query."""
-    field = _Field(search, events)
-    passage_scores = search.words.scores[field.rows]
-    passage_scores = share_of_best(
-        passage_scores, field.by_event(np.maximum, passage_scores)[field.own].max()
-    )
-    words = field.by_event(np.maximum, passage_scores)
+    area = _Area(search, events)
+    passage_scores = search.words.scores[area.rows]
+    passage_scores = share_of_best(passage_scores, area.by_event(np.maximum, passage_scores)[area.own].max())
+    words = area.by_event(np.maximum, passage_scores)
     related = words > 0
-    signals = _word_signals(search, field, words)
+    signals = _word_signals(search, area, words)
     if search.meaning:
-        cosines = search.meaning.scan.cosines(field.rows)
-        best = field.by_event(np.maximum, cosines)
+        cosines = search.meaning.scan.cosines(area.rows)
+        best = area.by_event(np.maximum, cosines)
         related |= best > search.meaning.related_above
         usual = search.meaning.usual
-        lift = share_of_best(cosines - usual, best[field.own].max() - usual)
+        lift = share_of_best(cosines - usual, best[area.own].max() - usual)
         # Until a passage has its vector, its words speak for its meaning.
-        lift = np.where(search.meaning.vectors.has_vector(field.rows), lift, passage_scores)
-        meaning = field.by_event(np.maximum, lift)
-        signals["meaning"] = meaning[field.own]
-        signals["window_meaning"] = np.maximum(signals["meaning"], meaning[field.around].max(axis=0))
+        lift = np.where(search.meaning.vectors.has_vector(area.rows), lift, passage_scores)
+        meaning = area.by_event(np.maximum, lift)
+        signals["meaning"] = meaning[area.own]
+        signals["window_meaning"] = np.maximum(signals["meaning"], meaning[area.around].max(axis=0))
         passage_scores = (passage_scores + lift) / 2
     cues = search.cues
     signals |= {name: cue(events) for name, cue in (("actor", cues.actor), ("date", cues.date))}
-    signals |= _priors(search, field, events)
+    signals |= _priors(search, area, events)
     signals |= {"identifier": cues.identifier(events), "id": cues.id(events)}
-    keep = _relevant(search, field, related, signals)
-    before = np.append(np.where(field.shown, field.events, NOBODY), NOBODY)[
-        field.around[[BEFORE, TWO_BEFORE]].T
-    ]
+    keep = _relevant(search, area, related, signals)
+    before = np.append(np.where(area.shown, area.events, NOBODY), NOBODY)[area.around[[BEFORE, TWO_BEFORE]].T]
     kept = signals if keep.all() else {name: values[keep] for name, values in signals.items()}
     return Candidates(
-        events[keep], kept, field.is_turn[keep], before[keep], field.firsts[field.own[keep]], passage_scores
+        events[keep], kept, area.is_turn[keep], before[keep], area.firsts[area.own[keep]], passage_scores
     )
 
 
-def _relevant(search: Search, field: _Field, related: Mask, signals: dict[str, Scores]) -> Mask:
+def _relevant(search: Search, area: _Area, related: Mask, signals: dict[str, Scores]) -> Mask:
     """Priors only order events. To be returned, one must match, or be next to a turn that does."""
-    matches = related[field.own] | related[field.around].any(axis=0)
+    matches = related[area.own] | related[area.around].any(axis=0)
     matches |= signals["id"] + signals["identifier"] > 0
     if not search.question.has_topic:
         matches |= (signals["actor"] > 0.5) | (signals["date"] == 1)
     elif matches.any():
         # "What did she achieve in May?" shares little with its answer, but says where to look.
-        matches |= field.is_turn & (signals["date"] == 1)
+        matches |= area.is_turn & (signals["date"] == 1)
     return np.asarray(matches)
 
 
-def _word_signals(search: Search, field: _Field, words: Scores) -> dict[str, Scores]:
-    counts = field.by_event(np.add, search.words.counts(field.rows))
-    own, near = counts.take(field.own, axis=1), counts.take(field.around, axis=1)
-    lengths = field.traits[Trait.WORDS]
+def _word_signals(search: Search, area: _Area, words: Scores) -> dict[str, Scores]:
+    counts = area.by_event(np.add, search.words.counts(area.rows))
+    own, near = counts.take(area.own, axis=1), counts.take(area.around, axis=1)
+    lengths = area.traits[Trait.WORDS]
     usual_length = np.float32(5 * search.words.mean_length * search.text.rows / search.text.events)
-    window_lengths = (lengths[field.own] + lengths[field.around].sum(axis=0)) / usual_length
+    window_lengths = (lengths[area.own] + lengths[area.around].sum(axis=0)) / usual_length
     window = search.words.rarity @ saturated(own + near.sum(axis=1), window_lengths)
     new = search.words.rarity @ ((own > 0) & (near[:, TWO_BEFORE] + near[:, BEFORE] == 0))
     return {
-        "words": words[field.own],
-        "new_words": np.where(field.is_turn, share_of_best(new, new.max()), words[field.own]),
-        "window_words": np.where(field.is_turn, share_of_best(window, window.max()), words[field.own]),
-        "question_words": field.of_question(words),
-        "earlier_words": field.of_neighbour(words, TWO_BEFORE),
-        "thread_words": _in_thread(search, field, words),
+        "words": words[area.own],
+        "new_words": np.where(area.is_turn, share_of_best(new, new.max()), words[area.own]),
+        "window_words": np.where(area.is_turn, share_of_best(window, window.max()), words[area.own]),
+        "question_words": area.of_question(words),
+        "earlier_words": area.of_neighbour(words, TWO_BEFORE),
+        "thread_words": _in_thread(search, area, words),
     }
 
 
-def _in_thread(search: Search, field: _Field, values: Scores) -> Scores:
+def _in_thread(search: Search, area: _Area, values: Scores) -> Scores:
     # The answers to "which places has she seen?" lie in many threads, so the best thread must not take all.
-    return values[field.own] if search.question.asks_several else field.best_in_thread(values)
+    return values[area.own] if search.question.asks_several else area.best_in_thread(values)
 
 
-def _priors(search: Search, field: _Field, events: Positions) -> dict[str, Scores]:
-    traits = field.traits.take(field.own, axis=1)
+def _priors(search: Search, area: _Area, events: Positions) -> dict[str, Scores]:
+    traits = area.traits.take(area.own, axis=1)
     mine, yours = traits[Trait.FIRST_PERSON], traits[Trait.SECOND_PERSON]
     form = np.zeros(len(events), np.float32)
     for trait in search.question.answer_form:
@@ -152,10 +151,10 @@ def _priors(search: Search, field: _Field, events: Positions) -> dict[str, Score
     return {
         "answer_form": form,
         "listed_names": np.minimum(traits[Trait.NAMES] / 2, 1) * search.question.asks_several,
-        "other_side": _by_other_side(search, events) * field.is_turn,
-        "first_person": (mine - yours) / (mine + yours + 1) * field.is_turn,
-        "asks": np.minimum(traits[Trait.QUESTIONS], 1) * field.is_turn,
-        "opening": (field.is_turn & ~field.has_neighbour[TWO_BEFORE]).astype(np.float32),
+        "other_side": _by_other_side(search, events) * area.is_turn,
+        "first_person": (mine - yours) / (mine + yours + 1) * area.is_turn,
+        "asks": np.minimum(traits[Trait.QUESTIONS], 1) * area.is_turn,
+        "opening": (area.is_turn & ~area.has_neighbour[TWO_BEFORE]).astype(np.float32),
         "length": np.log(passages, dtype=np.float32) / 2,
     }
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.ledger.arrays import Growing, Mask, Positions
+from onceward.ledger.arrays import Growing, Mask, Positions, ranges
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.recall import terms
 from onceward.views.recall.blocks import BLOCK_EVENTS, FAMILY, Block, Trait, build_block
-from onceward.views.recall.kernels import Scores, ranges
+from onceward.views.recall.kernels import Scores
 from onceward.views.recall.postings import Postings
 
 # A large memory is loaded in steps, so that its stored blocks are never all held beside the index.

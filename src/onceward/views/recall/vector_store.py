@@ -13,7 +13,7 @@ from onceward.ledger.arrays import Mask
 from onceward.ledger.transaction import Transaction
 from onceward.models.embedding import Vectors
 
-# The setting that names the model which made a memory's vectors.
+# The setting that names the embedder which made a memory's vectors.
 EMBEDDER = "embedder"
 _HEADER = struct.Struct("<IIII")
 _PASSAGES_A_CHUNK = 1_024

@@ -9,7 +9,7 @@ from onceward.core.filters import Scalar, column_named, is_number, quoted
 from onceward.core.queries import BUCKETS, RATE_UNITS, Query
 from onceward.core.results import Note
 from onceward.core.times import to_micros
-from onceward.ledger.arrays import Mask, Positions, distinct
+from onceward.ledger.arrays import Mask, Positions, distinct, ranges
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.statistics.buckets import Bucket, bucket_of
@@ -111,7 +111,7 @@ def _value_counts(
     if lacking := len(distinct(groups.positions[counts == 0])):
         found.note("missing-field", f"{lacking:,} of the {found.matched:,} events have no {field}")
     first_cells = (np.cumsum(cells_of) - cells_of)[groups.positions]
-    cells = np.repeat(first_cells - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    cells = ranges(first_cells, counts)
     width = max(len(column.values), 1)
     pairs, times = np.unique(
         np.repeat(groups.members, counts) * width + column.codes[cells], return_counts=True

@@ -25,7 +25,8 @@ from onceward.views.statistics.tally import Tally, not_numbers
 _DECLARED = "statistics"
 # The number of events that declared statistics have followed, and the first and last time among them.
 _RECORD = "statistics-record"
-_CURRENT, _CHECKPOINT = 0, 1
+# The two layers of tallies: the whole statistic, and the part of it that came from expired events.
+_CURRENT, _EXPIRED_PART = 0, 1
 _OPERATIONS = ("count", "pairs", "sum", "mean")
 
 
@@ -105,10 +106,12 @@ class StatisticsKeeper(Keeper):
         return _follow(tx, (), [entry for entry in entries if entry.replaced_by is None])
 
     def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
-        # The tallies stay. What the remaining events no longer give moves into the checkpoint.
+        # The tallies stay. What the remaining events no longer give moves into the expired part.
         leaving = [entry.event() for entry in entries if entry.replaced_by is None]
         for name, query in declarations(tx).items():
-            _add(tx, name, _CHECKPOINT, merge(defaultdict(Tally), change(tx, query, (), leaving).tallies, -1))
+            _add(
+                tx, name, _EXPIRED_PART, merge(defaultdict(Tally), change(tx, query, (), leaving).tallies, -1)
+            )
 
     def verify(self, snapshot: Snapshot) -> Iterator[str]:
         for name, query in declarations(snapshot).items():
@@ -123,7 +126,7 @@ class StatisticsKeeper(Keeper):
 
 
 def _built(tx: Transaction, name: str, query: Query) -> Tallies:
-    return merge(tally_ledger(tx, query), _load(tx, name, _CHECKPOINT))
+    return merge(tally_ledger(tx, query), _load(tx, name, _EXPIRED_PART))
 
 
 def _follow(tx: Transaction, entering: Sequence[Entry], leaving: Sequence[Entry]) -> int:
