@@ -10,7 +10,7 @@ import pytest
 
 import onceward
 from onceward.models.embedding import unit_vectors
-from onceward.views.recall import text_index
+from onceward.views.recall import text_index, vector_index
 from onceward.views.recall.terms import term_of
 from onceward.views.recall.vector_store import quantized
 from tests.support.embedders import WordEmbedder, ids
@@ -168,3 +168,32 @@ def test_an_index_that_grew_by_single_turns_recalls_as_one_loaded_in_steps(sqlit
     with onceward.open(sqlite_url, embedder=None) as store:
         assert store.memory("m").recall("pump 6 valve 4", k=50, after_seq=2050) == grown
     assert len(grown.hits) == 50
+
+
+def test_under_the_shortcut_a_warm_process_agrees_with_a_new_one_after_each_change(url, clock, monkeypatch):
+    monkeypatch.setattr(vector_index, "FULL_SCAN_ROWS", 100)
+    monkeypatch.setattr(vector_index, "_SHORTLIST_ROWS", 10)
+    events = list(chatter(1500))
+    changes = [
+        lambda memory: memory.extend(events[:1200]),
+        lambda memory: memory.extend(events[1200:]),
+        lambda memory: memory.append("a red valve", replaces="e1", thread="rare"),
+        lambda memory: memory.forget(thread="t3", scrub=False),
+        lambda memory: memory.index(reembed=True),
+    ]
+    filters = [{}, {"actor": "Ben"}, {"thread": "rare"}, {"after_seq": 150}]
+
+    def recalled(store):
+        return [store.memory("m").recall(query, **where) for query in QUERIES[:2] for where in filters]
+
+    with onceward.open(url, embedder=WordEmbedder(), clock=clock) as warm:
+        for make_change in changes:
+            with onceward.open(url, embedder=WordEmbedder(), clock=clock) as other:
+                make_change(other.memory("m"))
+                other.memory("m").index()
+            with onceward.open(url, embedder=WordEmbedder(), clock=clock) as new:
+                assert (found := recalled(warm)) == recalled(new)
+
+    assert [hit.event.actor for hit in found[1].hits] == ["Ben"] * 10
+    assert [hit.event.text for hit in found[2].hits] == ["a red valve"]
+    assert [hit.event.seq > 150 for hit in found[3].hits] == [True] * 10
