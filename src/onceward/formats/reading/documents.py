@@ -23,10 +23,10 @@ _DEEP_TOML_KEY = re.compile(
 def read_document(path: PathLike, *, default: str) -> Any:
     """A whole JSON, YAML or TOML file, told apart by its ending, or else by how it starts."""
     text = read_text(path)
-    if not text.strip():
-        raise InvalidInput(f"{path} is empty")
     check_record(str(path), 1, len(text), json_parts(text))
     syntax = _SYNTAXES.get(Path(path).suffix.lower(), "json" if text.lstrip().startswith("{") else default)
+    if syntax == "json" and not text.strip():
+        raise InvalidInput(f"{path} is empty")
     too_deep = InvalidInput(f"{path} is nested deeper than the limit of {limits.JSON_DEPTH}")
     if syntax == "toml" and _DEEP_TOML_KEY.search(text):
         raise too_deep
