@@ -55,7 +55,7 @@ def test_yaml_keeps_text_as_text_and_follows_aliases(saved):
         ("s.yaml", YAML + "    expect: {}\n", "line 5: the key 'expect' is given twice"),
         ("s.json", '{"turns": [], "turns": []}', "given twice"),
         ("s.json", '{"clock": ', "line 1"),
-        ("s.yaml", "", "s.yaml is empty"),
+        ("s.yaml", "", "a script is an object"),
         ("s.yaml", "hello", "a script is an object"),
         ("s.yaml", "clock: 2026-03-02\nturns: []", "needs turns"),
         ("s.yaml", "clock: 02/03/2026\nturns: [Hi]", "not an ISO 8601 time"),
