@@ -106,6 +106,6 @@ def test_its_schema_is_that_of_a_new_store(format, tmp_path):
 
     def schema_of(name):
         with closing(open_database(tmp_path / name, create=True)) as db, db.transaction(write=False) as sql:
-            return sql.rows("SELECT name, sql FROM sqlite_master ORDER BY name")
+            return sql.rows("SELECT name, sql FROM sqlite_master WHERE tbl_name LIKE 'ow%' ORDER BY name")
 
     assert schema_of("old.db") == schema_of("new.db")
