@@ -12,7 +12,7 @@ SYNONYMS = {"kitten": "cat", "automobile": "car", "physician": "doctor"}
 
 
 class WordEmbedder:
-    """Sums a fixed random vector for each word, and knows a few synonyms. `texts` are the documents it saw."""
+    """Sums a fixed random vector a word, and knows a few synonyms. `texts` are the documents it saw."""
 
     related_above = 0.3
 
