@@ -70,7 +70,7 @@ class Amounts:
             fits = is_named(column, lexicon.MONEY) and not mixed
         elif unit in ("%", "percent"):
             numbers = self._vocabulary.columns[column].numbers()
-            fits = bool(1 < np.nanmax(numbers, initial=0) <= 100)
+            fits = is_named(column, lexicon.PERCENTAGES) and bool(1 < np.nanmax(numbers, initial=0) <= 100)
         elif unit in ("degrees", "\u00b0"):
             fits = is_named(column, ("temp", "temperature"))
         else:

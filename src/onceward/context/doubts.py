@@ -8,12 +8,13 @@ from onceward.context.lexicon import is_named, last_word
 from onceward.context.parsing import Meaning
 from onceward.context.phrases import filter_of
 from onceward.context.vocabulary import Vocabulary
+from onceward.context.words import singulars
+from onceward.core.events import DEFAULT_KIND
 from onceward.core.filters import Filter, quoted
 from onceward.core.periods import Period
 from onceward.core.queries import BUCKETS
 from onceward.core.times import from_micros
 
-_MADE = frozenset().union(*lexicon.MAKES.values())
 # How much of a rate's period may lie outside the record.
 _SLACK = 0.1
 
@@ -23,7 +24,9 @@ def doubts_about(
 ) -> Iterator[str]:
     where = filter_of(meaning)
     yield from _about_people(meaning, where, vocabulary)
+    yield from _about_talk(meaning, where, period, vocabulary)
     yield from _about_things(meaning, where, period, vocabulary)
+    yield from _about_spellings(meaning, where, vocabulary)
     yield from _about_changes(meaning, where, period)
     yield from _about_measures(meaning, where, vocabulary)
     if period:
@@ -65,20 +68,40 @@ def _is_timed(meaning: Meaning, period: Period | None) -> bool:
 
 def _about_people(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> Iterator[str]:
     head = meaning["head"]
-    of_a_person = any(test.column in ("actor", "role") for test in where.conditions)
     if head == "talk" and (meaning["has"] or meaning["receives"]):
         yield "the record says who sent a message, not who received it"
-    theirs = head in ("event", "row") and of_a_person and (meaning["has"] or meaning["speaks"])
-    bare = (head == "row" or meaning["verb"] or meaning["anything"]) and not where
-    listed = meaning["by"] if meaning["give"] == "groups" else meaning["field"]
-    unused_tools = listed == lexicon.TOOL_CALLED and not meaning["verb"]
+    elif meaning["has"] and any(
+        last_word(name) in ("to", "recipient", "receiver") for name in vocabulary.columns
+    ):
+        yield "it may ask about what was received, and not what was sent"
     if meaning["verb"] == "received" and (meaning["agent"] or meaning["speaks"]):
         yield "the record does not say who received it"
     if meaning["verb"] in lexicon.USES and any(
         test.column == "role" and test.value == "user" for test in where.conditions
     ):
         yield "it may ask about things that were only talked about"
-    if (theirs or (bare and head) or unused_tools) and vocabulary.is_chat:
+
+
+def _about_talk(
+    meaning: Meaning, where: Filter, period: Period | None, vocabulary: Vocabulary
+) -> Iterator[str]:
+    """In a chat, "Ann's events" and "how often did Ann message?" are of her life, and not of the chat."""
+    if not vocabulary.is_chat:
+        return
+    head = meaning["head"]
+    of_a_person = any(test.column in ("actor", "role") for test in where.conditions)
+    theirs = of_a_person and (
+        meaning["reports"]
+        or (meaning["deed"] and meaning["kind"] == DEFAULT_KIND)
+        or (head in ("event", "row") and (meaning["has"] or meaning["speaks"]))
+        or (meaning["op"] == "distinct" and meaning["has"])
+    )
+    only_talk = vocabulary.kinds == [DEFAULT_KIND] and not vocabulary.has_data
+    dated = head == "event" and only_talk and (period or meaning["give"] == "at")
+    bare = (head == "row" or meaning["verb"] or meaning["anything"] or dated) and not where.conditions
+    listed = meaning["by"] if meaning["give"] == "groups" else meaning["field"]
+    unused_tools = listed == lexicon.TOOL_CALLED and not meaning["verb"]
+    if theirs or (bare and head and not where.contains) or unused_tools:
         yield "it may ask about things that were only talked about"
 
 
@@ -93,22 +116,35 @@ def _about_things(
     if kind and depends_on_it and vocabulary.recurs(kind):
         yield f"several events can be about the same {kind}"
     # "Shipped" is something that happened to an order, and not to its customer.
-    happened = meaning["step"] and not meaning["present"] and is_named(field or meaning["by"] or "", _MADE)
+    happened = (
+        meaning["step"] and not meaning["present"] and is_named(field or meaning["by"] or "", lexicon.MADE)
+    )
     of_groups = op == "distinct" or meaning["give"] in ("groups", "count")
     if of_groups and (meaning["predicated"] or meaning["now"]) and not happened:
         yield "events say what was so once, not what is so now"
     if meaning["now"] and not (kind and meaning["status"]):
         yield "events say what was so once, not what is so now"
+    states = [test for test in where.conditions if is_named(test.column, lexicon.STATES | lexicon.RESULTS)]
+    if of_groups and not kind and is_named(field or meaning["by"] or "", lexicon.MADE):
+        for test in states:
+            if isinstance(test.value, str) and is_named(test.column, lexicon.STATES):
+                yield "events say what was so once, not what is so now"
+    if meaning["only_about"] and op != "pairs" and not meaning["verb"]:
+        yield f"events marked {quoted(meaning['only_about'])} may only be about the thing asked for"
     timed = _is_timed(meaning, period)
     if (
         op == "distinct"
         and timed
         and not happened
         and last_word(field) in lexicon.KEYS
-        and is_named(field, _MADE)
+        and is_named(field, lexicon.MADE)
     ):
         yield "it may ask for those that began then, and not all that had an event"
-    if (key := meaning["known_by"]) and (timed or meaning["verb"]) and vocabulary.may_be_secondary(key):
+    if (
+        (key := meaning["known_by"])
+        and (timed or states or meaning["verb"] or meaning["sent"])
+        and vocabulary.may_be_secondary(key)
+    ):
         yield f"each event names its own {kind}, but need not be that {kind}"
     if op in ("count", "rate") and meaning["give"] != "any" and meaning["head"] != "talk":
         tools = [test for test in where.conditions if test.column == lexicon.TOOL_CALLED]
@@ -117,6 +153,17 @@ def _about_things(
             yield "some messages make several tool calls, and it is messages that are counted"
     if meaning["by"] == lexicon.TOOL_CALLED and vocabulary.repeats_within_events(lexicon.TOOL_CALLED):
         yield "some messages make several tool calls, and it is messages that are counted"
+
+
+def _about_spellings(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> Iterator[str]:
+    """A plural is spelt as no value is, so "warnings" are those of `warn` and `WARNING` alike."""
+    for test in where.conditions if meaning["many"] else ():
+        if test.column == meaning["sort"] and test.op == "eq":
+            word = str(test.value).casefold()
+            alike = (lexicon.FAILURE, lexicon.SUCCESS, *lexicon.SHORT_FORMS.items())
+            forms = next((forms for forms in alike if word in forms), (word,))
+            if sum(len(vocabulary.columns[test.column].spelt_like(form)) for form in forms) > 1:
+                yield f"{quoted(test.value)} is spelt in other ways too"
 
 
 def _about_changes(meaning: Meaning, where: Filter, period: Period | None) -> Iterator[str]:
@@ -140,8 +187,21 @@ def _about_changes(meaning: Meaning, where: Filter, period: Period | None) -> It
 
 def _about_measures(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> Iterator[str]:
     op, field = meaning["op"], meaning["field"]
+    of_each = meaning["head"] or meaning["kind"] or meaning["sort"] or is_named(field or "", lexicon.MADE)
+    for test in () if of_each else where.conditions:
+        adds_up = is_named(test.column, lexicon.ADDITIVE) or singulars(lexicon.without_unit(test.column))
+        if test.op in ("gt", "gte", "lt", "lte") and adds_up and test.column not in vocabulary.http_statuses:
+            yield "it may ask about a total, and not about single events"
     if op not in ("sum", "mean", "min", "max"):
         return
+    if op == "sum" and is_named(field, lexicon.LEVELS):
+        yield "the field may hold a level or a share, which is not added up"
+    if (
+        op == "sum"
+        and last_word(field) == "price"
+        and any(map(vocabulary.columns_named, ("quantity", "qty")))
+    ):
+        yield "the price may be that of one item, and there is a quantity too"
     if meaning["pluralised"]:
         yield "it may ask how many there are, and not about the field's numbers"
     of_all = meaning["kind"] and all(
@@ -153,7 +213,13 @@ def _about_measures(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> 
     one_each = meaning["by"] in vocabulary.columns and vocabulary.is_unique(meaning["by"])
     if op in ("min", "max") and meaning["by"] and meaning["give"] and meaning["holds"] and not one_each:
         yield "it may ask about each group's latest or usual value"
-    if op != "sum" and meaning["of_totals"] and is_named(field, lexicon.ADDITIVE) and not one_each:
+    by_time = meaning["by"] in BUCKETS and not is_named(field, lexicon.INTENSIVE)
+    if (
+        op != "sum"
+        and meaning["of_totals"]
+        and (by_time or is_named(field, lexicon.ADDITIVE))
+        and not one_each
+    ):
         yield "it may ask about each group's total"
 
 

@@ -37,7 +37,7 @@ from onceward.context.wording import (
 def _side_of_pair(meaning: Meaning) -> Iterator[Meaning]:
     if meaning["placed"]:
         meaning = meaning.doubted("the qualifier may apply to one side of the pair, or to both")
-    yield meaning.having(head=None, kind=None, known_by=None)
+    yield meaning.having(head=None, kind=None, known_by=None, sort=None, only_about=None)
 
 
 def _as_then(meaning: Meaning) -> Iterator[Meaning]:
@@ -65,7 +65,8 @@ def _nearest(meaning: Meaning) -> Iterator[Meaning]:
 
 def _expected(meaning: Meaning) -> Iterator[Meaning]:
     """The value that one event is tested for."""
-    if meaning["column"] not in ("actor", "role") and not is_step_in(meaning["column"], meaning["operand"]):
+    is_aside = meaning["column"] in ("actor", "role") or meaning["unsaid"]
+    if not is_aside and not is_step_in(meaning["column"], meaning["operand"]):
         part, value = meaning["column"], meaning["operand"]
         yield meaning.having(part=part, expected=value, column=None, operand=None, loose=None)
 
@@ -83,7 +84,7 @@ def _quantity(meaning: Meaning) -> Iterator[Meaning]:
 
 def _kind_as_verb(meaning: Meaning) -> Iterator[Meaning]:
     if meaning["column"] == "kind" and not meaning["operand"].endswith("s"):
-        yield from compared(meaning.having(kind=meaning["operand"]))
+        yield from compared(meaning.having(kind=meaning["operand"], deed=True))
 
 
 _COUNTS = [
@@ -120,7 +121,7 @@ _EXISTENCE = [
     Rule(f"{DO} ({{doer}} | {WE_HAVE} | the (log | file) (contain | have)) {SOME} {{phrase}}"),
     Rule(f"{DO} (we | {{speaker}}) ({{deed}} | {{using}}) {{clause}}*"),
     Rule(f"({DO} anything {OCCUR} | {BE} there anything) {{clause}}*", head="event", anything=True),
-    Rule(f"{DO} {{speaker}} (log | logged | report | reported) anything {{clause}}*"),
+    Rule(f"{DO} {{speaker}} (log | logged | report | reported) anything {{clause}}*", reports=True),
     Rule("(was {key} | has {key} been) {step}"),
     Rule(f"({DO} | was | were) {{crossing}} {{clause}}*"),
 ]
@@ -205,7 +206,7 @@ _TIMES_OF_EVENTS = [
     Rule(f"{WHEN} (does | did) the (log | record | file | history) end", op="nth", n=-1),
     Rule(f"{WHEN} did ({{speaker}} | we) {{end}} ({EMIT} | {{bare_verb}}) [a | an] {{phrase}}"),
     Rule(f"{WHEN} did {{holder}} {{end}} have [a | an] {{phrase}}"),
-    Rule(f"{WHEN} did {{speaker}} {{end}} (report | log) [anything | in]"),
+    Rule(f"{WHEN} did {{speaker}} {{end}} (report | log) [anything]", reports=True),
     Rule(f"{WHEN} did we {{end}} (have | see | log | record) {{thing}}"),
     Rule(f"{WHEN} {BE} the {{end}} time [that] {{thing}} {{happens}} {{clause}}*"),
     Rule(f"{WHEN} {BE} the {{end}} time [that] (we | {{speaker}}) {{deed}} {{clause}}*"),

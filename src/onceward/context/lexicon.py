@@ -30,6 +30,7 @@ ENTITIES = _words("""actor thread subject kind tags role level severity type cat
     process app application pod container cluster namespace logger source agent tool model method browser
     platform environment project repo repository branch pipeline workflow queue channel region country city
     zone site location room station warehouse currency ip address endpoint path url template id name pid""")
+PEOPLE = _words("user customer employee account member patient")
 # `order_id` says which order an event is about.
 KEYS = _words("id uuid number no ref")
 # The last word of `client_ip` or `total_amount` can stand for the field.
@@ -37,6 +38,8 @@ SHORT_NAMES = (ENTITIES - KEYS - {"name", "type", "kind"}) | _words("duration la
 # A preposition must suit the field that holds the value: mail "to Ann" is not mail from her.
 SENDERS = _words("from sender author speaker src source origin caller by reporter")
 RECEIVERS = _words("to recipient receiver dst dest destination target cc assignee")
+# People who are named on an event and did not cause it.
+BYSTANDERS = _words("reviewer reviewers approver manager owner attendee attendees participants members")
 ADDRESSES = _words("path url uri endpoint route")
 PLACES = _words("country city region location address")
 ACTIONS = _words("event action op operation verb activity")
@@ -48,6 +51,19 @@ STATES = _words("status state stage phase resolution")
 MONEY = _words("amount price total subtotal cost revenue sales spend fee value usd eur gbp")
 # "The highest" or "the average per day" of these may be that of their totals.
 ADDITIVE = (MONEY - {"price", "value"}) | _words("bytes quantity qty count units items tokens profit volume")
+# Levels and shares, whose total is their latest value, if they have one.
+LEVELS = _words("balance stock inventory remaining cumulative running pct percent rate ratio")
+PERCENTAGES = _words("pct percent percentage humidity cpu battery usage utilization utilisation")
+# Fields that say what the numbers of some others are in.
+UNIT_FIELDS = {"currency": MONEY | {"balance"}} | dict.fromkeys(
+    ("unit", "units", "metric"), _words("value reading amount quantity qty temperature temp weight size")
+)
+# "Is it running?" asks about one of these. A `desired_state` or a `birthplace` must be named.
+CONDITIONS = STATES | PLACES | _words("mode health condition position priority severity room zone plan tier")
+# Whereas these have no total.
+INTENSIVE = _words("""temperature temp celsius humidity pressure bar psi voltage latency response cpu load
+    speed rate rating score pct percent""")
+OUTFLOWS = ("refund", "withdrawal", "debit", "expense", "chargeback")
 TOPICS = _words("topic category type tag product component service feature area module issue reason about")
 # Fields that say how long or how large the event itself was, less their unit. `timeout_s` does not.
 DURATIONS = _words("""duration latency elapsed took time runtime elapsedtime responsetime requesttime
@@ -64,6 +80,9 @@ OTHER_FAILURES = ("error", "errored", "timeout", "timed_out", "crashed", "broken
 # An event has these from the start, while "closed" or "shipped" may have come later.
 OUTCOMES = FAILURE | SUCCESS | {"ok", *OTHER_FAILURES}
 UNDER_WAY = _words("open pending active outstanding unresolved unpaid overdue running waiting")
+# A thing is "isolated on Friday" if it is so then, but "shipped on Friday" only if it became so then.
+LASTING = _words("""isolated stopped locked unlocked blocked enabled disabled paused suspended degraded armed
+    connected disconnected occupied flooded jammed overloaded""")
 NOT_BEGUN = ("skipped", "queued", "scheduled", "draft", "declined", "undelivered")
 
 UNITS = _words("ms s sec secs seconds minutes mins hours bytes pct percent")
@@ -101,6 +120,7 @@ MAKES = {
     )
     for form in forms.split()
 }
+MADE = frozenset().union(*MAKES.values())
 # And the things whose every mention in a log is a use of them.
 USES = {
     form: _words(nouns)

@@ -6,7 +6,7 @@ from onceward.context import lexicon
 from onceward.context.lexicon import is_named
 from onceward.context.parsing import NOTHING, Grammar, Meaning, Rule, Step
 from onceward.context.wording import BE, DO, EMIT, OCCUR, WE_HAVE
-from onceward.context.words import looks_like_a_code
+from onceward.context.words import is_participle, looks_like_a_code
 from onceward.core.filters import DATA_PREFIX, Condition, Contains, Filter, quoted
 
 _TALK = ("message", "mail", "email", "reply")
@@ -31,7 +31,12 @@ def _is_receiver(column: str) -> bool:
 
 
 def _as_test(meaning: Meaning, test: Condition | Contains, **keys: object) -> Meaning:
-    return meaning.having(test, column=None, operand=None, loose=None, test=None, pluralised=None, **keys)
+    if meaning["unsaid"]:
+        meaning = meaning.doubted(
+            f"it does not say that it means the {meaning['column'].removeprefix(DATA_PREFIX)}"
+        )
+    used = dict.fromkeys(("column", "operand", "loose", "test", "pluralised", "unsaid"))
+    return meaning.having(test, **used, **keys)
 
 
 def compared(meaning: Meaning) -> Iterator[Meaning]:
@@ -59,7 +64,9 @@ def _origin(meaning: Meaning) -> Iterator[Meaning]:
     column = meaning["column"]
     if column == "subject" and not looks_like_a_code(meaning["operand"]):
         yield from compared(meaning.doubted(f"{quoted(meaning['operand'])} is a subject, not an actor"))
-    elif column not in ("kind", "tags") and not is_named(column, lexicon.RECEIVERS):
+    elif is_named(column, lexicon.BYSTANDERS):
+        yield from compared(meaning.doubted(f"{quoted(meaning['operand'])} need not have caused the events"))
+    elif column not in ("kind", "tags") and not _is_receiver(column):
         is_any_place = is_named(column, lexicon.PLACES) and not _is_sender(column)
         yield from compared(meaning.having(from_place=is_any_place or None))
 
@@ -77,16 +84,22 @@ def _head(meaning: Meaning) -> Iterator[Meaning]:
         if not meaning["plural"]:
             return
         meaning = meaning.doubted(f"events marked {quoted(value)} may only be about the things asked for")
-    yield from _described(meaning.having(plural=None, many=meaning["plural"]))
+    yield from _described(meaning.having(plural=None, many=meaning["plural"], sort=column))
+
+
+def _bare(meaning: Meaning) -> Iterator[Meaning]:
+    """A value that is said to occur. Events about a trip are no trips."""
+    column, value = meaning["column"], str(meaning["operand"])
+    happens = is_named(column, {*lexicon.SORTS, *lexicon.STATES, "error", "exception"})
+    if happens or (looks_like_a_code(value) and column != "thread"):
+        yield from _described(meaning)
+    elif not _is_speaker(column):
+        yield from _described(meaning.having(bare=True, only_about=None if column == "tags" else value))
 
 
 def is_step_in(column: str, value: object) -> bool:
     """Whether events with the value are the very happening that it names, as with `event: shipped`."""
-    return (column == "kind" or is_named(column, lexicon.ACTIONS)) and _is_participle(str(value))
-
-
-def _is_participle(word: str) -> bool:
-    return len(word) > 3 and word.casefold().endswith(("ed", "sent", "paid", "sold"))
+    return (column == "kind" or is_named(column, lexicon.ACTIONS)) and is_participle(str(value))
 
 
 def _predicated(meaning: Meaning) -> Iterator[Meaning]:
@@ -97,7 +110,7 @@ def _predicated(meaning: Meaning) -> Iterator[Meaning]:
             meaning = meaning.having(step=is_step or None)
             continue
         word = test.column.removeprefix(DATA_PREFIX) if test.value is True else str(test.value)
-        done = _is_participle(word)
+        done = test.value is True or is_participle(word)
         lasts = is_named(test.column, lexicon.STATES) or (done and not is_named(test.column, lexicon.RESULTS))
         if not word.isdigit() and word.casefold() not in lexicon.OUTCOMES:
             meaning = meaning.having(done=word if done or lasts else None, status=word if lasts else None)
@@ -233,13 +246,13 @@ PHRASES: Grammar = {
     # What can be said to occur: "FATAL events", or just "T07".
     "thing": [
         Rule("[a | an | the] {phrase}"),
-        Rule("[a | an | the] {value}", _in(lambda column: not _is_speaker(column), _described)),
+        Rule("[a | an | the] {value}", _bare),
         Rule("[the] {named}", compared),
-        Rule("{quoted_text}", containing("any")),
+        Rule("{quoted_text}", containing("any"), bare=True),
     ],
     "named": [
         Rule(f"{{field}} [{_EQUALS}] {{literal}} | {{measure}} [{_EQUALS}] {{number}}"),
-        Rule("{value} {field} | {compound}"),
+        Rule("{value} {field} | {compound}", lambda meaning: [meaning.having(unsaid=None)]),
     ],
     "origin": [Rule("[the] {value}", _origin), Rule("[the] {named}", compared)],
     "holder": [Rule("[the] {value}", _in(_any, speaker="has")), Rule("[the] {named}", compared)],
@@ -261,7 +274,7 @@ PHRASES: Grammar = {
         Rule(f"[{DO}] ({WE_HAVE} | we ({{verb}} | {{bare_verb}})) | {DO} you have"),
         Rule(f"{DO} we (get | got | receive | received)", receives=True),
         Rule(f"{DO} (the | this) {_RECORD} (have | contain | hold | show)"),
-        Rule(f"[{BE}] (in | on | of) [the | this | our | my] [whole | entire] {_RECORD}"),
+        Rule(f"[{BE}] (in | on | of) [the | this | our | my] [whole | entire] {_RECORD}", in_log=True),
         Rule(f"[{DO} | that | which] {{doer}}", placed=True),
         Rule(f"[that | which | and] {_PASSIVE} [a | an] {{quality}}", _predicated),
         Rule(

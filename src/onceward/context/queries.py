@@ -6,12 +6,24 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from onceward.context.doubts import doubts_about, verb_fits
-from onceward.context.lexicon import KEYS, last_word
+from onceward.context.lexicon import (
+    CONDITIONS,
+    KEYS,
+    LASTING,
+    RESULTS,
+    SORTS,
+    STATES,
+    is_named,
+    last_word,
+)
 from onceward.context.parsing import Meaning
 from onceward.context.phrases import filter_of
+from onceward.context.selections import Selection
 from onceward.context.settling import OWN_PARTS
 from onceward.context.vocabulary import Vocabulary
-from onceward.core.filters import DATA_PREFIX, EVERYTHING, Condition, Filter, column_named, quoted
+from onceward.context.words import is_participle, words_in_name
+from onceward.core.events import Event
+from onceward.core.filters import DATA_PREFIX, EVERYTHING, Condition, Filter, column_named, quoted, values_in
 from onceward.core.periods import Period
 from onceward.core.queries import BUCKETS, STATE_OPERATIONS, Query
 from onceward.views.statistics.scan import scan
@@ -38,6 +50,8 @@ class Setting(NamedTuple):
 
 
 def readings_of(meaning: Meaning, period: Period | None, setting: Setting) -> Iterator[Reading]:
+    for stray in setting.vocabulary.strays_in(meaning["family"])[:1] if meaning["family"] else ():
+        meaning = meaning.doubted(f"{quoted(stray)} may not be one of the {meaning['family']}")
     if meaning["op"] in STATE_OPERATIONS:
         yield from _about_state(meaning, period, setting)
         return
@@ -60,7 +74,10 @@ def readings_of(meaning: Meaning, period: Period | None, setting: Setting) -> It
         meaning = meaning.having(Condition(key, "exists", True), by=None, of_totals=None)
     doubts = (*meaning.doubts, *doubts_about(meaning, period, setting.vocabulary, setting.now))
     scope = Filter(since=period.since, until=period.until) if period else EVERYTHING
-    reading = Reading(_about_events(meaning, scope, setting), doubts, bool(meaning["rival"]))
+    query = _about_events(meaning, scope, setting)
+    if not query.id:
+        doubts += tuple(Selection(meaning, query.filter, setting.vocabulary).doubts(setting.now))
+    reading = Reading(query, doubts, bool(meaning["rival"]))
     yield from _from_landmark(reading, meaning, setting) if meaning["landmark"] else [reading]
 
 
@@ -90,12 +107,26 @@ def _from_landmark(reading: Reading, meaning: Meaning, setting: Setting) -> Iter
         if event is None or not setting.within.matches(event):
             continue
         where, doubts = reading.query.filter, reading.doubts + landmark.doubts
+        if _is_of_another(event, landmark.query, meaning):
+            doubts += ("the event that bounds the period may be meant to have the same qualifiers",)
         tied = snapshot.select(where & Filter(since=event.at, until=event.at + _TICK))
         before = meaning["side"] == "before"
         if (tied[: event.seq - 1] if before else tied[event.seq :]).any():
             doubts += (f"some of the events have the same time as {quoted(event.id)}",)
         bound = Filter(until=event.at) if before else Filter(since=event.at + _TICK)
         yield reading._replace(query=replace(reading.query, filter=where & bound), doubts=doubts)
+
+
+def _is_of_another(event: Event, landmark: Query, meaning: Meaning) -> bool:
+    """In "Ann's purchases since the last logout", the last logout of all may be Bob's."""
+    said = {test.column for test in landmark.filter.conditions}
+    return landmark.op == "nth" and any(
+        values_in(event, test.column) and not Filter((test,)).matches(event)
+        for test in filter_of(meaning).conditions
+        if test.op == "eq"
+        and test.column not in (*said, "tags")
+        and not is_named(test.column, SORTS | STATES | RESULTS)
+    )
 
 
 def _about_events(meaning: Meaning, period: Filter, setting: Setting) -> Query:
@@ -164,12 +195,38 @@ def _about_state(meaning: Meaning, period: Period | None, setting: Setting) -> I
         )
         if members and not vocabulary.any_has_fact(members, field):
             continue
-        if meaning["still"] and getattr(vocabulary.state.get(subject, field), "value", None) != value:
-            yield Reading(query, (*doubts, f"it is not {quoted(value)} now"))
-        elif period is None:
-            yield Reading(query, tuple(doubts))
+        reading = Reading(query, (*doubts, *_doubts_about_value(meaning, query, period, vocabulary)))
+        if period is None:
+            yield reading
         elif query.op != "history":
-            yield from _over_period(Reading(query, tuple(doubts)), period, setting)
+            yield from _over_period(reading, period, setting)
+
+
+def _doubts_about_value(
+    meaning: Meaning, query: Query, period: Period | None, vocabulary: Vocabulary
+) -> Iterator[str]:
+    field, value = query.field or "", query.value
+    if meaning["still"] and getattr(vocabulary.state.get(meaning["subject"], field), "value", None) != value:
+        yield f"it is not {quoted(value)} now"
+    if value is None:
+        return
+    said = meaning["said"].casefold()
+    happens = is_participle(said) and said not in LASTING and not meaning["field"]
+    if happens and period and (period.since or query.op == "subjects"):
+        yield f"it may ask what became {quoted(said)} then, and not what was so"
+    if isinstance(value, bool):
+        return
+    if happens and query.op == "fact":
+        held = getattr(vocabulary.state.get(meaning["subject"], field), "value", value)
+        if held != value and is_participle(str(held)) and str(held).casefold() not in LASTING:
+            yield f"it may have been {quoted(said)} on its way to {quoted(held)}"
+    *first, last = words_in_name(field) or ("",)
+    own = ("current", *words_in_name(query.subject or query.like or ""))
+    if not meaning["field"] and not (last in CONDITIONS and all(word in own for word in first)):
+        yield f"it does not say that it asks about the {field}"
+    for other in vocabulary.state.values(field):
+        if isinstance(other, str) and other != value and other.casefold() == str(value).casefold():
+            yield f"{quoted(value)} is also spelt {quoted(other)}"
 
 
 def admits(test: Condition, subject: str) -> bool:

@@ -42,6 +42,7 @@ _TENSES = {
     "past": ("was", "were", "had", "did"),
     "present": ("is", "are"),
     "holds": ("has", "have"),
+    "so_far": ("far", "date", "ever", "happened", "occurred"),
     "earlier": ("before", "prior", "earlier", "until", "till", "through", "up", "by"),
 }
 _WORD_SYMBOLS = ("number", "bucket", "row", "outcome", "role", "verb", "bare_verb", "members", "slowest")

@@ -63,7 +63,8 @@ class Terminals(Amounts):
         exact = [(column, value) for column, value in found if str(value) == phrase]
         for column, value in exact or found:
             loose = None if exact or _is_plain(column, phrase) else phrase
-            meaning = _means(column=column, operand=value, loose=loose)
+            unsaid = self._vocabulary.needs_naming(column) or None
+            meaning = _means(column=column, operand=value, loose=loose, unsaid=unsaid)
             is_change = (column, value) == ("kind", FACT_KIND)
             yield meaning.doubted("events of kind fact are changes, not facts") if is_change else meaning
 
@@ -93,6 +94,8 @@ class Terminals(Amounts):
             ):
                 for meaning in self._stored(stem):
                     loose = None if _is_plain(meaning["column"], stem) and not meaning["loose"] else stem
+                    if any(value == phrase for _, value in self._vocabulary.values_like(phrase)):
+                        meaning = meaning.doubted(f"{quoted(phrase)} is itself a value")
                     yield end, meaning.having(plural=True, loose=loose)
 
     def literal(self, start: int) -> Iterator[Match]:

@@ -79,6 +79,23 @@ def _named_with(word: str, subjects: list[Scalar]) -> list[str]:
     return [name for name in map(str, subjects) if word in name.casefold() and word in words_in_name(name)]
 
 
+def _after(word: str, name: str) -> tuple[str, ...]:
+    words = words_in_name(name)
+    return words[words.index(word) + 1 :]
+
+
+def _is_a_word(text: str) -> bool:
+    return len(text) > 2 and text.isalpha()
+
+
+def _may_be_meant(other: str, column: str) -> bool:
+    """Of `status` and `upstream_status` the first goes without saying. Of two cities, neither does."""
+    if last_word(other) != last_word(column):
+        return last_word(other) in lexicon.ADDRESSES
+    directed = is_named(column, lexicon.SENDERS | lexicon.RECEIVERS)
+    return len(words_in_name(column)) > 2 and not directed
+
+
 def _is_http_status(value: Scalar) -> bool:
     return type(value) is int and 100 <= value < 600
 
@@ -119,16 +136,21 @@ class Vocabulary:
         return [kind for kind in self.snapshot.column("kind").values[:3] if kind != FACT_KIND]
 
     @cached_property
+    def has_data(self) -> bool:
+        return any(name.startswith(DATA_PREFIX) for name in self.columns)
+
+    @cached_property
     def is_chat(self) -> bool:
         """Whether people talk here, so that "events" and "records" may be things that they talk about."""
-        has_data = any(name.startswith(DATA_PREFIX) for name in self.columns)
         talk = "role" in self.columns or (
-            "actor" in self.columns and ("thread" in self.columns or not has_data)
+            "actor" in self.columns and ("thread" in self.columns or not self.has_data)
         )
         return talk and self.snapshot.column("kind").code(DEFAULT_KIND) is not None
 
     def columns_named(self, phrase: str) -> list[str]:
-        return self._columns_by_name.get(squeezed(phrase), [])
+        named = self._columns_by_name.get(name := squeezed(phrase), [])
+        # People talk about authors.
+        return [] if name == "author" and named == ["actor"] and self.is_chat else named
 
     def keys_of(self, noun: str) -> list[str]:
         """The fields that say which order, ticket or other such thing an event is about."""
@@ -155,6 +177,21 @@ class Vocabulary:
             return False
         rivals = [name for name in keys if name != key and words_in_name(name)[-2] not in lexicon.ANY_ROW]
         return self.kinds != [DEFAULT_KIND] or any(map(self.is_unique, rivals))
+
+    def needs_naming(self, column: str) -> bool:
+        """Whether a value alone does not point to this field: a `referer` beside a `url`, or `closed_by`."""
+        words = words_in_name(column)
+        if not column.startswith(DATA_PREFIX):
+            return False
+        if words[-1] == "by":
+            return words[-2] not in (*lexicon.MAKES, "data", "sent", "reported", "triggered")
+        if is_named(column, lexicon.SENDERS | lexicon.RECEIVERS | lexicon.ADDRESSES) and len(words) == 2:
+            return False
+        return any(
+            any(self.columns[other].code(value) is not None for value in self.columns[column].values[:200])
+            for other in self.columns
+            if other != column and _may_be_meant(other, column)
+        )
 
     def has_unit(self, column: str) -> bool:
         words = words_in_name(column.rpartition(".")[2])
@@ -205,6 +242,12 @@ class Vocabulary:
             self._families[noun] = next((pair for pair in found if pair[1]), (noun, []))
         return self._families[noun]
 
+    def strays_in(self, noun: str) -> list[str]:
+        """Subjects such as `pump-house-1`, where the rest of the family are `pump-1` and the like."""
+        word, names = self.family(noun)
+        longer = [name for name in names if any(map(_is_a_word, _after(word, name)))]
+        return longer if len(longer) < len(names) else []
+
     def is_numbered_family(self, noun: str) -> bool:
         """Whether the noun stands for subjects such as `pump-3`, each of which has events."""
         column = self.snapshot.column("subject")
@@ -247,7 +290,9 @@ class Vocabulary:
         for values_of in (self._values_now, self._values_once):
             known = [(name, value) for name in fields for value in values_of(name, phrase, subject)]
             found = [pair for pair in known if _names(phrase, *pair)]
-            if found := [pair for pair in found if pair[1] == phrase] or found:
+            if any(value == phrase for _, value in found):
+                found = [pair for pair in found if pair[1] == phrase or isinstance(pair[1], bool)]
+            if found:
                 return list(dict.fromkeys((name, True if type(v) is bool else v) for name, v in found))
         return []
 

@@ -74,6 +74,10 @@ def looks_like_a_code(text: str) -> bool:
     return text.isupper() or any(character.isdigit() or character == "_" for character in text)
 
 
+def is_participle(word: str) -> bool:
+    return len(word) > 3 and word.casefold().endswith(("ed", "sent", "paid", "sold"))
+
+
 @lru_cache(maxsize=4_096)
 def words_in_name(name: str) -> tuple[str, ...]:
     """The words of `EventId`, `event_id` or `pump-3`, in lower case."""
