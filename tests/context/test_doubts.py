@@ -95,6 +95,49 @@ CASES = {
         ["When was the last meeting?", "How many meetings so far?"],
         {"How many meetings?": 2, "How many meetings were there last week?": 1},
     ),
+    "hours without am or pm": (
+        [{"text": "ping", "at": f"2026-03-08T{hour}:30"} for hour in ("03", "15", "23")],
+        [f"How many events on March 8 between {hours}?" for hours in ("9:00 and 5:00", "2:00 and 4pm")],
+        {
+            "How many events on March 8 between 11:00 and 4pm?": 1,
+            "How many events on March 8 between 22:00 and 5:00?": 1,
+        },
+    ),
+    "things that move": (
+        rows("book_id", "member", of=[(1, "Ann"), (1, "Bob")]),
+        ["How many books does Ann have?"],
+        {"How many books are there?": 1},
+    ),
+    "no message calls a tool": (
+        [{"kind": "alert", "text": "hot"}],
+        ["How many tool calls?"],
+        {"How many alerts?": 1},
+    ),
+    "a call and its result": (
+        [{"kind": kind, "data": {"tool": "search"}} for kind in ("tool_call", "tool_result")],
+        ["How many times was search called?"],
+        {"How many tool calls?": 1},
+    ),
+    "sales": (
+        rows("amount", "store", of=[(20, "York"), (30, "York")], kind="sale"),
+        ["What were total sales?", "sales by store"],
+        {"How many sales?": 2, "number of sales by store": {"York": 2}},
+    ),
+    "labelled turns": (
+        rows("type", of=[["purchase"], ["question"]], role="user", subject="car-1"),
+        ["How many purchases?", "When was car-1 last seen?", "How many cars?"],
+        {"How many questions?": 1},
+    ),
+    "a parcel's scans": (
+        rows("parcel_id", "weight", of=[(1, 5), (1, 5), (2, 7)]),
+        ["total weight"],
+        {"highest weight": 7},
+    ),
+    "spending as negative amounts": (
+        rows("amount", of=[[-300], [-5]]),
+        ["What is the largest amount?", "How many events over $100?"],
+        {"total amount": -305, "How many events with amount below 0?": 2},
+    ),
     "rows that are tallies": (
         rows("level", "count", "year", of=[("error", 40, 2019)]),
         ["How many errors?", "How many events in 2019?"],

@@ -192,15 +192,16 @@ def _about_measures(meaning: Meaning, where: Filter, vocabulary: Vocabulary) -> 
         adds_up = is_named(test.column, lexicon.ADDITIVE) or singulars(lexicon.without_unit(test.column))
         if test.op in ("gt", "gte", "lt", "lte") and adds_up and test.column not in vocabulary.http_statuses:
             yield "it may ask about a total, and not about single events"
+    nouns = [meaning["kind"], *(test.value for test in where.conditions if test.column == meaning["sort"])]
+    is_loose = op == "count" and not meaning["counts"] and meaning["give"] not in ("any", "groups")
+    of_takings = is_loose and any(str(noun).casefold() in lexicon.TAKINGS for noun in nouns)
+    if of_takings and any(is_named(name, lexicon.MONEY) for name in vocabulary.columns):
+        yield "it may ask how much they came to, and not how many there were"
     if op not in ("sum", "mean", "min", "max"):
         return
     if op == "sum" and is_named(field, lexicon.LEVELS):
         yield "the field may hold a level or a share, which is not added up"
-    if (
-        op == "sum"
-        and last_word(field) == "price"
-        and any(map(vocabulary.columns_named, ("quantity", "qty")))
-    ):
+    if op == "sum" and is_named(field, ["price"]) and any(map(vocabulary.columns_named, ("quantity", "qty"))):
         yield "the price may be that of one item, and there is a quantity too"
     if meaning["pluralised"]:
         yield "it may ask how many there are, and not about the field's numbers"

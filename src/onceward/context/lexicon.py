@@ -52,7 +52,7 @@ MONEY = _words("amount price total subtotal cost revenue sales spend fee value u
 # "The highest" or "the average per day" of these may be that of their totals.
 ADDITIVE = (MONEY - {"price", "value"}) | _words("bytes quantity qty count units items tokens profit volume")
 # Levels and shares, whose total is their latest value, if they have one.
-LEVELS = _words("balance stock inventory remaining cumulative running pct percent rate ratio")
+LEVELS = _words("balance stock hand inventory remaining cumulative running pct percent rate ratio")
 PERCENTAGES = _words("pct percent percentage humidity cpu battery usage utilization utilisation")
 # Fields that say what the numbers of some others are in.
 UNIT_FIELDS = {"currency": MONEY | {"balance"}} | dict.fromkeys(
@@ -99,6 +99,8 @@ SECONDS_IN = {
 }
 
 TRANSFERS = _words("payment transaction transfer deposit withdrawal refund")
+# "Total sales" may be money.
+TAKINGS = TRANSFERS | _words("sale purchase expense charge donation")
 _CASES = "ticket issue bug incident case complaint claim report pr request"
 _RUNS = "build job test run deploy deployment pipeline workflow query backup scan task migration"
 _DEALINGS = f"order purchase sale booking reservation {' '.join(TRANSFERS)}"

@@ -91,10 +91,11 @@ def _bare(meaning: Meaning) -> Iterator[Meaning]:
     """A value that is said to occur. Events about a trip are no trips."""
     column, value = meaning["column"], str(meaning["operand"])
     happens = is_named(column, {*lexicon.SORTS, *lexicon.STATES, "error", "exception"})
-    if happens or (looks_like_a_code(value) and column != "thread"):
-        yield from _described(meaning)
-    elif not _is_speaker(column):
-        yield from _described(meaning.having(bare=True, only_about=None if column == "tags" else value))
+    may_be_a_sort = happens or column == "tags" or (looks_like_a_code(value) and column != "thread")
+    if not _is_speaker(column):
+        yield from _described(
+            meaning.having(bare=column != "kind" or None, only_about=None if may_be_a_sort else value)
+        )
 
 
 def is_step_in(column: str, value: object) -> bool:

@@ -66,6 +66,10 @@ def readings_of(meaning: Meaning, period: Period | None, setting: Setting) -> It
         if not filter_of(meaning).matches(event):
             return
         meaning = meaning.having(kind=event.kind)
+    if meaning["kind"] == "call" and any(
+        test.column not in setting.vocabulary.columns for test in filter_of(meaning).conditions
+    ):
+        return  # no message here has called a tool
     if _contradicts_itself(meaning) or not verb_fits(meaning) or _is_misplaced(meaning, period):
         return
     key = meaning["by"] if meaning["op"] == "mean" and meaning["of_totals"] else None

@@ -42,6 +42,7 @@ _TENSES = {
     "past": ("was", "were", "had", "did"),
     "present": ("is", "are"),
     "holds": ("has", "have"),
+    "counts": ("many", "number", "count", "often"),
     "so_far": ("far", "date", "ever", "happened", "occurred"),
     "earlier": ("before", "prior", "earlier", "until", "till", "through", "up", "by"),
 }

@@ -185,6 +185,9 @@ def _range(calendar: Calendar, start: int, position: int, preposition: str) -> M
     # Hours with no day may be those of every day.
     if not last or (first.lacks == last.lacks == "day" and calendar.day is None):
         return None
+    clocks = (CLOCK.search(calendar.text, *ends) for ends in ((position, first.end), (link.end(), last.end)))
+    if "day" in (first.lacks, last.lacks) and _may_be_afternoon(*clocks):
+        return None
     inclusive = _INCLUSIVE.match(calendar.text, last.end)
     word = "through" if inclusive else (link[1] or "to").lower()
     periods = (
@@ -193,6 +196,20 @@ def _range(calendar: Calendar, start: int, position: int, preposition: str) -> M
         for end in _ends(closing, word)
     )
     return _mention(start, inclusive.end() if inclusive else last.end, periods)
+
+
+def _may_be_afternoon(opening: re.Match[str] | None, closing: re.Match[str] | None) -> bool:
+    """Neither "9:00 to 5:00" nor "2:00 to 4pm" is likely to be on the 24-hour clock."""
+    if not opening or not closing:
+        return False
+    first, last = (int(clock["hour"] or 12) for clock in (opening, closing))
+    if _lacks_its_half(closing):
+        return last < first <= 12 or (opening["half"] or "").lower() == "p"
+    return _lacks_its_half(opening) and (closing["half"] or "").lower() == "p" and first < last % 12
+
+
+def _lacks_its_half(clock: re.Match[str]) -> bool:
+    return not clock["half"] and not clock["noon"] and clock["hour"][0] != "0" and int(clock["hour"]) < 12
 
 
 def _ends_of_range(
