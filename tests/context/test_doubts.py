@@ -125,7 +125,12 @@ CASES = {
     ),
     "labelled turns": (
         rows("type", of=[["purchase"], ["question"]], role="user", subject="car-1"),
-        ["How many purchases?", "When was car-1 last seen?", "How many cars?"],
+        [
+            "Were there any events today?",
+            "How many purchases?",
+            "When was car-1 last seen?",
+            "How many cars?",
+        ],
         {"How many questions?": 1},
     ),
     "a parcel's scans": (

@@ -96,7 +96,9 @@ def _about_talk(
         or (head in ("event", "row") and (meaning["has"] or meaning["speaks"]))
         or (meaning["op"] == "distinct" and meaning["has"])
     )
-    only_talk = vocabulary.kinds == [DEFAULT_KIND] and not vocabulary.has_data
+    speakers = [column for name, column in vocabulary.columns.items() if name in ("actor", "role")]
+    all_spoken = any(len(column.rows) == vocabulary.snapshot.seq for column in speakers)
+    only_talk = vocabulary.kinds == [DEFAULT_KIND] and (all_spoken or not vocabulary.has_data)
     dated = head == "event" and only_talk and (period or meaning["give"] == "at")
     bare = (head == "row" or meaning["verb"] or meaning["anything"] or dated) and not where.conditions
     listed = meaning["by"] if meaning["give"] == "groups" else meaning["field"]
