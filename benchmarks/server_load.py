@@ -255,7 +255,7 @@ def measure_memory(folder: Path, memories: int, cache_mb: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--folder", help="where the SQLite files go; by default a temporary folder")
-    parser.add_argument("--rounds", type=int, default=3, help="0 skips the rates")
+    parser.add_argument("--rounds", type=int, default=9, help="0 skips the rates")
     parser.add_argument("--connections", type=int, default=16)
     parser.add_argument("--memories", type=int, default=10_000, help="0 skips the memory")
     parser.add_argument("--cache-mb", type=int, default=64)
