@@ -173,3 +173,10 @@ def test_a_misleading_reading_is_not_exact_and_a_plain_one_still_is(sqlite_memor
     sqlite_memory.extend(events)
     assert [question for question in doubtful if sqlite_memory.ask(question, tokens=0).exact] == []
     assert {question: sqlite_memory.ask(question, tokens=0).value for question in plain} == plain
+
+
+def test_a_level_that_the_log_lacks_is_named_although_the_grammar_has_that_word(sqlite_memory):
+    sqlite_memory.append("started", data={"level": "INFO"})
+    answer = sqlite_memory.ask("Were there any ERROR events?")
+    assert not answer.exact
+    assert 'not understood: "ERROR"' in answer.notes[0].message

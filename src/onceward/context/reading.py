@@ -173,9 +173,12 @@ class _Reader:
             terminals.fact_field,
             terminals.ordinal,
         )
+        is_mixed_case = any(word.text.islower() for word in words)
         for start, word in enumerate(words):
             known_until = max([known_until, *(end for symbol in symbols for end, _ in symbol(start))])
-            if start >= known_until and word.key not in GRAMMAR_WORDS and word.key not in FUNCTION_WORDS:
+            # ERROR is a level that this log lacks, although "error" is a word of the grammar.
+            is_ours = word.key in GRAMMAR_WORDS and not (word.text.isupper() and is_mixed_case)
+            if start >= known_until and not is_ours and word.key not in FUNCTION_WORDS:
                 yield word
 
     def _meaningless(self, words: list[Word]) -> Iterator[Word]:
