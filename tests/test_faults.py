@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -153,6 +154,24 @@ def test_a_connection_lost_within_a_write_stores_none_of_it(postgres_url):
             store.memory("default").extend(events())
         assert raised.value.code == "storage-unavailable"
         assert store.memory("default").count().value == 1
+    assert_only_the_acknowledged_is_there(postgres_url)
+
+
+def test_a_session_that_the_server_ends_for_idling_is_worth_a_retry(postgres_url):
+    import psycopg
+
+    def slow_events():
+        with psycopg.connect(postgres_url, autocommit=True) as other:
+            while other.execute("SELECT 1 FROM pg_stat_activity WHERE application_name = 'idler'").fetchone():
+                time.sleep(0.05)
+        yield {"text": "late"}
+
+    acknowledge(postgres_url)
+    url = f"{postgres_url}%20-cidle_in_transaction_session_timeout%3D1000&application_name=idler"
+    with onceward.open(url, embedder=None) as store, pytest.raises(onceward.StorageError) as raised:
+        store.memory("default").extend(slow_events())
+
+    assert raised.value.code == "storage-unavailable"
     assert_only_the_acknowledged_is_there(postgres_url)
 
 

@@ -15,6 +15,19 @@ with needs_extra("postgres", "A PostgreSQL store"):
 _CONNECTIONS = 16
 _SCHEMA_LOCK = int.from_bytes(b"onceward"[:7])
 _ROWS_WORTH_A_COPY = 20
+_DEFAULT_OPTIONS = {
+    "application_name": "onceward",
+    "connect_timeout": 10,
+    # With the system's settings, a server that vanishes without a word would be waited for for hours.
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 1000 * WAIT_SECONDS,
+}
+# psycopg's classes do not say what is worth a retry. These codes end a session that took too long,
+# and this class of codes is for input past the server's limits.
+_TIMED_OUT = ("25P03", "25P04")
+_PAST_A_LIMIT = "54"
 Connection = psycopg.Connection[Any]
 
 
@@ -32,7 +45,7 @@ class Postgres(Database):
             raise InvalidInput(
                 "the URL is not of the form postgresql://user:password@host:port/name"
             ) from None
-        self._options: dict[str, Any] = {"connect_timeout": 10, "application_name": "onceward", **given}
+        self._options: dict[str, Any] = {**_DEFAULT_OPTIONS, **given}
         self._options["client_encoding"] = "UTF8"
         self.name = f"PostgreSQL at {given.get('host', 'the default host')}"
 
@@ -83,7 +96,8 @@ class Postgres(Database):
     def explain(self, error: Exception) -> StorageError:
         # The first line only: the details can quote a row, and so a user's text.
         reason = str(error).strip().partition("\n")[0]
-        if isinstance(error, psycopg.OperationalError):
+        code = getattr(error, "sqlstate", None) or ""
+        if code in _TIMED_OUT or (isinstance(error, psycopg.OperationalError) and code[:2] != _PAST_A_LIMIT):
             return StorageUnavailable(f"{self.name} is unavailable: {reason}")
         return StorageError(f"{self.name}: {reason}")
 
