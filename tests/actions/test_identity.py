@@ -43,7 +43,7 @@ def test_other_arguments_are_a_conflict(memory, first):
     billing = Billing(first)
     billing.act(memory)
 
-    with pytest.raises(Conflict, match="cents"):
+    with pytest.raises(Conflict, match=r"\((completed|unknown)\), .*cents"):
         billing.act(memory, cents=9900)
     assert len(billing.sent) == 1
 

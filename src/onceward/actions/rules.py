@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from onceward.actions.declaration import FOREVER, Terms
-from onceward.actions.machine import DOUBTED, UNRESOLVED, UNSENT, Kind, Observation, Phase
+from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, UNSENT, Kind, Observation, Phase
 from onceward.actions.policy import Verdict
 from onceward.actions.record import Intent, Record
 from onceward.actions.replies import KeyMismatch, RevisionConflict
@@ -97,7 +97,8 @@ def check_same_operation(record: Record, intent: Intent) -> None:
         advice = "" if intent.declaration.identity else ", or declare the action's identity to tell two apart"
         raise Conflict(
             f"{quoted(record.action)} with this identity is already operation {record.key} "
-            f"({record.standing.phase}), which has another value for {', '.join(map(quoted, changed))}. "
+            f"({STATUS[record.standing.phase]}), "
+            f"which has another value for {', '.join(map(quoted, changed))}. "
             f"Nothing was sent; repeat that operation's arguments to get its status{advice}"
         )
 
