@@ -39,3 +39,14 @@ def test_a_schema_is_stored_shown_and_removed(cli, tmp_path):
     assert json.loads(cli("state", "schema", "schema.json").stdout) == schema
     assert "does not fit" in cli("state", "commit", "pump", "bar", "high", status=2).stderr
     assert "no schema" in cli("state", "schema", "--remove").stderr
+
+
+def test_flags_may_follow_the_commands_name_and_alone_they_list(cli):
+    # The memory is named like a subcommand, and must not be taken for one.
+    cli("state", "--db", "other.db", "--memory", "get", "commit", "valve", "status", "open")
+
+    store = ("--db=other.db", "--memory", "get", "--json")
+    assert json.loads(cli("state", *store, "get", "valve", "status").stdout)["fact"]["value"] == "open"
+    assert cli("state", *store).stdout == cli("state", "list", *store).stdout
+    assert "retract" in cli("state", "--help").stdout
+    cli("state", *store, "lsit", status=2)

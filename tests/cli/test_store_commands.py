@@ -1,5 +1,7 @@
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -65,3 +67,21 @@ def test_verify_exits_with_1_until_the_difference_is_repaired(cli, sqlite_url):
 
     assert "statistics:" in cli("verify", status=1).stdout
     assert "no differences" in cli("verify", "--repair").stdout
+
+
+def test_an_export_whose_reader_leaves_early_is_no_failed_check(sqlite_url):
+    with onceward.open(sqlite_url, embedder=None) as store:
+        store.memory("default").extend({"text": "more than a pipe holds " * 50} for _ in range(500))
+    command = [sys.executable, "-m", "onceward", "export", "--db", str(sqlite_url)]
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as export:
+        assert json.loads(export.stdout.readline())["id"] == "e0"
+        export.stdout.close()
+        assert (export.stderr.read(), export.wait()) == (b"", 0)
+
+
+def test_the_filters_keyword_tags_is_a_flag_too(cli, sqlite_url):
+    with onceward.open(sqlite_url, embedder=None) as store:
+        store.memory("default").extend([{"tags": ["red", "hot"]}, {"tags": ["red"]}])
+
+    assert cli("count", "--tags", "red", "--tags", "hot").stdout.splitlines()[0] == "1"

@@ -1,6 +1,5 @@
 """The command line. Each module in `commands` is one command, and only the one called for is imported."""
 
-import os
 import sys
 from typing import Any
 
@@ -35,6 +34,26 @@ def _with_plain_metavars(command: Any) -> Any:
     return command
 
 
+def _subcommand_first(command: Any, arguments: list[str]) -> list[str]:
+    """Options belong to the subcommands, but may follow the command's name: `actions --db FILE list`."""
+    subcommands = getattr(command, "commands", {})
+    with_value = {
+        flag
+        for subcommand in subcommands.values()
+        for parameter in subcommand.params
+        if parameter.param_type_name == "option" and not parameter.is_flag
+        for flag in parameter.opts
+    }
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in with_value else 1
+    if at < len(arguments) and arguments[at] in subcommands:
+        return [arguments[at], *arguments[:at], *arguments[at + 1 :]]
+    if at == len(arguments) > 0 and "list" in subcommands and "--help" not in arguments:
+        return ["list", *arguments]
+    return arguments
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -55,10 +74,10 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     only = arguments[0] if arguments and arguments[0] in modules_of(commands) else None
     try:
-        _with_plain_metavars(typer.main.get_command(build(only)))(arguments, prog_name="onceward")
-    except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants. Python would flush again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        root = _with_plain_metavars(typer.main.get_command(build(only)))
+        if only is not None:
+            arguments = [only, *_subcommand_first(root.commands[only], arguments[1:])]
+        root(arguments, prog_name="onceward")
     except (Error, OSError) as error:
         complain(error)
         sys.exit(BAD_INPUT)

@@ -67,8 +67,9 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _filter_option(name: str, annotation: Any, metavar: str, help: str) -> inspect.Parameter:
-    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=help, rich_help_panel="Filter")
+def _filter_option(name: str, annotation: Any, metavar: str, help: str, *aliases: str) -> inspect.Parameter:
+    flag = f"--{name.replace('_', '-')}"
+    option = typer.Option(flag, *aliases, metavar=metavar, help=help, rich_help_panel="Filter")
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[annotation, option]
     )
@@ -80,7 +81,7 @@ _FILTER_OPTIONS = [
         for name in ("kind", "role", "actor", "thread", "subject")
     ),
     _filter_option(
-        "tag", list[str] | None, "TAG", "Only events with this tag; repeat it for all of several."
+        "tag", list[str] | None, "TAG", "Only events with this tag; repeat it for all of several.", "--tags"
     ),
     _filter_option("since", str | None, "TIME", "From this ISO 8601 time, inclusive."),
     _filter_option("until", str | None, "TIME", "Up to this time, exclusive."),

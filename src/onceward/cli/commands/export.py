@@ -1,3 +1,4 @@
+import os
 import sys
 from typing import Annotated
 
@@ -29,8 +30,13 @@ def command(
         raise InvalidInput(
             "CSV cannot escape text that would steer a terminal; redirect it, or give --out FILE"
         )
-    with open_memory(db, memory, embedder=None) as opened:
-        count = export_file(opened, sys.stdout.buffer if out is None else out, format=format)
-    sys.stdout.flush()
+    try:
+        with open_memory(db, memory, embedder=None) as opened:
+            count = export_file(opened, sys.stdout.buffer if out is None else out, format=format)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return
     if out is not None:
         tell(f"{out}: {count:,} events")
