@@ -119,7 +119,7 @@ class PythonSurface:
             return
         self._seen.add(kind)
         for base in filter(is_ours, kind.__mro__):
-            for name, annotation in vars(base).get("__annotations__", {}).items():
+            for name, annotation in inspect.get_annotations(base).items():
                 if name[0] != "_":
                     self.lines.append(f"{path}.{name}")
                     self._follow(annotation, base.__module__)
