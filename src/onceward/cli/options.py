@@ -1,6 +1,7 @@
 """Options that many commands share."""
 
 import functools
+import getpass
 import inspect
 import json
 from collections.abc import Callable, Iterator
@@ -27,6 +28,14 @@ Db = Annotated[
 MemoryName = Annotated[str, typer.Option("--memory", metavar="NAME", help="The memory within the store.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 NoEmbed = Annotated[bool, typer.Option("--no-embed", help="Use no embedding model: recall by words only.")]
+
+
+def account_name() -> str:
+    """Who decides, where --by does not say."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise InvalidInput("this account has no name; say who decides with --by") from None
 
 
 def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store:

@@ -60,6 +60,15 @@ class MissingExtra(Error, ImportError):
 
 
 @contextmanager
+def located_at(place: str) -> Iterator[None]:
+    """Says where in its input an `InvalidInput` arose."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{place}: {error}") from None
+
+
+@contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Wraps the import of an optional dependency, so that its absence says what to install."""
     try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, located_at
 from onceward.core.events import Event
 from onceward.core.results import Note
 
@@ -24,10 +24,8 @@ def events_from_messages(
         raise InvalidInput("messages must be a list of chat messages")
     events, fed_back, empty = [], 0, 0
     for number, message in enumerate(messages, 1):
-        try:
+        with located_at(f"message {number}"):
             event = event_from_message(message, thread)
-        except InvalidInput as error:
-            raise InvalidInput(f"message {number}: {error}") from None
         own_words = without_context(event["text"])
         had_context = own_words != event["text"]
         fed_back += had_context

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, located_at
 from onceward.core.events import DEFAULT_KIND, parse_event
 from onceward.core.times import from_micros
 from onceward.core.values import check_whole, load_json
@@ -64,10 +64,8 @@ def checked(given: Iterable[Mapping[str, Any]]) -> list[Event]:
     events: list[Event] = []
     by_id: dict[str, Event] = {}
     for number, line in enumerate(given, 1):
-        try:
+        with located_at(f"event {number:,}"):
             event = _native(line)
-        except InvalidInput as error:
-            raise InvalidInput(f"event {number:,}: {error}") from None
         first = by_id.get(event.setdefault("id", f"lab-line-{number}"))
         event.setdefault("at", (first or events[-1])["at"] if events else stamp(START))
         if by_id.setdefault(event["id"], event) != event:

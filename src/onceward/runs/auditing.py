@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, located_at
 from onceward.core.filters import is_number
 from onceward.core.results import Note
 from onceward.core.values import nearest
@@ -104,10 +104,8 @@ def audit(trace: Trace, *, input: str | None = None) -> Audit:
 
 def _parsed(lines: Sequence[Mapping[str, Any]]) -> Iterator[Turn]:
     for number, line in enumerate(lines, 1):
-        try:
+        with located_at(f"turn {number}"):
             yield Turn.parse(line)
-        except InvalidInput as error:
-            raise InvalidInput(f"turn {number}: {error}") from None
 
 
 def _said(number: int, turn: Turn) -> dict[str, str]:

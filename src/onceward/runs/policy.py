@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, located_at
 from onceward.core.filters import is_number
 from onceward.core.values import check_keys, check_name, check_whole, digest
 from onceward.formats.reading.documents import read_document
@@ -67,10 +67,8 @@ class Policy:
     def read(cls, path: str | os.PathLike[str]) -> "Policy":
         """From TOML, or from JSON or YAML by the file's ending."""
         document = read_document(path, default="toml")
-        try:
+        with located_at(str(path)):
             return cls.parse(document)
-        except InvalidInput as error:
-            raise InvalidInput(f"{path}: {error}") from None
 
     def _check_lists(self) -> None:
         if not self.inputs:

@@ -1,14 +1,13 @@
 """A script: what is said on each turn, and what is expected of it."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from onceward.agent.gathering import MECHANISMS
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, located_at
 from onceward.core.events import parse_event
 from onceward.core.filters import is_number
 from onceward.core.results import to_plain
@@ -99,7 +98,7 @@ class Script:
     def read(cls, path: PathLike) -> "Script":
         """From JSON or YAML. The files of its history are found from its own folder."""
         document = read_document(path, default="yaml")
-        with _within(str(path)):
+        with located_at(str(path)):
             return cls.parse(document, Path(path).parent)
 
     @classmethod
@@ -117,7 +116,7 @@ class Script:
         before = Cue("", clock, allow_fallbacks=_names(given, "allow_fallbacks"))
         cues: list[Cue] = []
         for number, turn in enumerate(given["turns"], 1):
-            with _within(f"turn {number}"):
+            with located_at(f"turn {number}"):
                 cues.append(_cue(turn, cues[-1] if cues else before, before.allow_fallbacks, zone))
         return cls(
             clock,
@@ -138,14 +137,6 @@ class Script:
         return digest(
             to_plain([turns, self.timezone, history, self.events, self.lessons, self.instructions])
         )[:16]
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(f"{place}: {error}") from None
 
 
 def _cue(given: Any, previous: Cue, allowed: tuple[str, ...], zone: tzinfo) -> Cue:
@@ -191,6 +182,6 @@ def _names(given: Json, key: str) -> tuple[str, ...]:
 
 def _events(given: Json, zone: tzinfo) -> tuple[Json, ...]:
     for number, event in enumerate(_list(given, "events"), 1):
-        with _within(f"event {number}"):
+        with located_at(f"event {number}"):
             parse_event(event, zone)
     return tuple(_list(given, "events"))

@@ -1,4 +1,3 @@
-import getpass
 from typing import Annotated
 
 import typer
@@ -6,9 +5,8 @@ import typer
 from onceward.actions import Operation, Operations
 from onceward.actions.declaration import period_of
 from onceward.cli.loading import ActionModules, load_actions
-from onceward.cli.options import AsJson, Db, MemoryName, open_memory, parse_value
+from onceward.cli.options import AsJson, Db, MemoryName, account_name, open_memory, parse_value
 from onceward.cli.output import say, say_table, show, tell, tell_notes
-from onceward.core.errors import InvalidInput
 from onceward.core.filters import quoted
 from onceward.core.times import iso
 
@@ -158,10 +156,7 @@ def reconcile(
 
 
 def _person(by: str | None) -> str:
-    try:
-        return getpass.getuser() if by is None else by
-    except (KeyError, OSError):
-        raise InvalidInput("this account has no name; say who decides with --by") from None
+    return account_name() if by is None else by
 
 
 def _table(operations: Operations) -> None:

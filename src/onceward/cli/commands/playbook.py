@@ -1,6 +1,5 @@
 """`onceward playbook`: see and govern lessons, and judge the results of runs."""
 
-import getpass
 import json
 from operator import attrgetter
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 
 from onceward import tasks
-from onceward.cli.options import AsJson, Db, MemoryName, open_memory
+from onceward.cli.options import AsJson, Db, MemoryName, account_name, open_memory
 from onceward.cli.output import say, say_json, say_table, show, tell
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.results import to_plain
@@ -238,7 +237,4 @@ def _results(name: str, db: str | None, memory: str) -> Source:
 
 
 def _person(by: str | None) -> str:
-    try:
-        return by or getpass.getuser()
-    except (KeyError, OSError):
-        raise NotFound("this account has no name; say who decides with --by") from None
+    return by or account_name()

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from onceward.core.times import CLOCK_SKEW_MICROS
 from onceward.formats.exports.fields import Fields
 from onceward.formats.ids import content_hash
 from onceward.formats.items import Item, Reading, repaired
 
 # A reply is often stamped by another clock than its question, a moment before it.
-_CLOCK_SKEW = timedelta(seconds=60)
+_CLOCK_SKEW = timedelta(microseconds=CLOCK_SKEW_MICROS)
 
 
 class Turn(NamedTuple):

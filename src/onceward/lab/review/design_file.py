@@ -1,11 +1,10 @@
 """Reads a review file: the objects, what is promised of each, and how each is kept."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import InvalidInput, located_at
 from onceward.core.filters import is_number
 from onceward.core.values import check_keys, check_name, check_whole
 from onceward.formats.reading.documents import read_document
@@ -42,16 +41,16 @@ class DesignFile:
     @classmethod
     def read(cls, path: PathLike) -> "DesignFile":
         document = read_document(path, default="yaml")
-        with _within(str(path)):
+        with located_at(str(path)):
             given = _mapping(
                 document, ("name", "description", "objects", "classes", "attention_cache"), "a review"
             )
             objects, classes = [], []
             for number, item in enumerate(_list(given, "objects"), 1):
-                with _within(f"object {number}"):
+                with located_at(f"object {number}"):
                     objects.append(_object(item))
             for number, item in enumerate(_list(given, "classes"), 1):
-                with _within(f"classes {number}"):
+                with located_at(f"classes {number}"):
                     case = _mapping(item, ("events", "symbols", "questions"), "a case")
                     classes.append(
                         Classes.count(case.get("events"), case.get("symbols", 2), _names(case, "questions"))
@@ -149,11 +148,3 @@ def _one_of(value: Any, choices: Mapping[str, Any] | tuple[str, ...], what: str)
     if not isinstance(value, str) or value not in choices:
         raise InvalidInput(f"{what} must be one of {', '.join(choices)}, not {value!r}")
     return value
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(f"{place}: {error}") from None

@@ -2,7 +2,7 @@
 
 import re
 
-from onceward.core.errors import InvalidInput
+from onceward.core.errors import located_at
 from onceward.playbook import Playbook, Selection, curator
 from onceward.tasks.approaches.base import Approach, Shown
 from onceward.tasks.work import Bench, Work
@@ -15,10 +15,8 @@ def seed(playbook: Playbook, sheet: str) -> None:
     """Adds each paragraph of a person's own sheet as a lesson."""
     for paragraph in _PARAGRAPH.findall(sheet):
         if any(character.isalnum() for character in paragraph):
-            try:
+            with located_at(f"the initial sheet, at {paragraph.strip()[:40]!r}"):
                 playbook.add(paragraph, by="initial sheet")
-            except InvalidInput as error:
-                raise InvalidInput(f"the initial sheet, at {paragraph.strip()[:40]!r}: {error}") from None
 
 
 class Governed(Approach):
