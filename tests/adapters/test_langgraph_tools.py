@@ -1,5 +1,6 @@
 import asyncio
 import json
+import threading
 
 import pytest
 from langchain_core.messages import HumanMessage
@@ -131,7 +132,15 @@ def test_a_tool_that_needs_the_running_graph_cannot_be_an_action():
 
 def test_one_answer_each_settles_the_parallel_calls_of_a_step(sqlite_memory, service, billing):
     calls = [("refund", {"order": order}) for order in "ABCD"]
-    graph = refunding(sqlite_memory, billing.action(approval=True), [calls, "Done."])
+    started = threading.Barrier(len(calls), timeout=60)
+
+    def once_all_have_started(thread):
+        """When one call interrupts, LangGraph cancels those that have not begun."""
+        started.wait()
+        return sqlite_memory
+
+    tools = memory_tools(once_all_have_started, actions=[billing.action(approval=True)])
+    graph = graph_of([calls, "Done."], tools, Checkpointer(sqlite_memory))
     state = graph.invoke(asking(), THREAD)
 
     # From the last to the first, so that an answer seldom names the operation that was asked about.
