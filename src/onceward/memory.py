@@ -13,18 +13,22 @@ from onceward.ledger.forgetting import Removal
 from onceward.ledger.ledger import Appended, EventLike, Events
 from onceward.ledger.retention import Retention
 from onceward.ledger.verifying import Verification
+from onceward.query.statistics import Statistics
 from onceward.views.recall import Indexed, Recalled
 from onceward.views.state import Proposal, State, exporting
-from onceward.views.statistics import Statistic, Statistics
+from onceward.views.statistics import Statistic
 from onceward.views.window import Window, read_window
 from onceward.wiring import Parts
 
 if TYPE_CHECKING:
     from onceward.actions import Actions, Request
-    from onceward.context import Answer, Settled
+    from onceward.context import Answer
     from onceward.context.extraction import Extraction
     from onceward.models.chat import ChatModel
     from onceward.playbook import Playbook
+    from onceward.query.description import SchemaText
+    from onceward.query.result import Result
+    from onceward.query.sql.rows import Rows
     from onceward.tracing import Traces
 
 
@@ -133,11 +137,37 @@ class Memory:
         """How many events match, over the whole history."""
         return self._parts.stats.count(by=by, **where)
 
-    def query(self, query: Query | Mapping[str, Any]) -> "Settled":
+    def query(self, query: Query | Mapping[str, Any]) -> "Result":
         """Runs a typed query, such as an answer's `reading` or one of its `candidates`."""
-        return self._parts.asker.settle(
+        return self._parts.executor.run(
             query if isinstance(query, Query) else Query.parse(query, self._ledger.zone)
         )
+
+    def sql(
+        self,
+        statement: str,
+        parameters: Sequence[Any] | Mapping[str, Any] = (),
+        *,
+        max_rows: int = 1000,
+        now: TimeLike | None = None,
+        **where: Unpack[FilterKeys],
+    ) -> "Rows":
+        """Runs one SELECT, in DuckDB's dialect, on `events`, `facts`, `fact_versions` and `operations`.
+
+        `parameters` fill its `?` or `$name`. `now` is what `now()` gives, by default the memory's clock.
+        A filter confines `events` to its matches, and the facts to its subjects. Raises `InvalidInput` for
+        a statement that is not allowed, is wrong or passes a limit, and `Denied` if SQL is switched off.
+        """
+        within = self._ledger.filter(where)
+        return self._parts.sql.run(statement, parameters, max_rows=max_rows, now=now, where=within)
+
+    def schema(self, *, tokens: int = 600, **where: Unpack[FilterKeys]) -> "SchemaText":
+        """The tables and columns that `sql` can read, with their types and commonest values, for a prompt."""
+        from onceward.query.description import describe
+
+        within = self._ledger.filter(where)
+        with self._ledger.snapshot() as snapshot:
+            return describe(snapshot, within, tokens, self._parts.shared.count_tokens)
 
     def ask(
         self,

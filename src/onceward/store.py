@@ -18,8 +18,9 @@ from onceward.memory import Memory
 from onceward.models.embedding import Embedder, default_embedder
 from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter, estimate_tokens
+from onceward.query.sql.workers import DEFAULT_BYTES, DEFAULT_SECONDS, Workers
+from onceward.query.statistics import counts_by_time
 from onceward.storage.opening import open_database
-from onceward.views.statistics.api import counts_by_time
 from onceward.wiring import Parts, Shared
 
 
@@ -62,6 +63,7 @@ class Store:
         self._database.backup(Path(path))
 
     def close(self) -> None:
+        self._shared.workers.close()
         self._shared.transactions.cache.clear()
         self._database.close()
 
@@ -85,12 +87,17 @@ def open(
     count_tokens: TokenCounter | None = None,
     reranker: Reranker | None = None,
     cache_bytes: int = DEFAULT_CACHE_BYTES,
+    sql: bool = True,
+    sql_seconds: float = DEFAULT_SECONDS,
+    sql_bytes: int = DEFAULT_BYTES,
 ) -> Store:
     """Opens a SQLite file, `":memory:"` for a throwaway store, or `"postgresql://..."`.
 
     The default embedder is a small local model, fetched when first needed; None means recall by words only.
+    `sql=False` switches SQL off; `sql_seconds` and `sql_bytes` bound one statement's time and memory.
     """
     cache = IndexCache(check_whole(cache_bytes, "cache_bytes"))
+    workers = Workers(sql, sql_seconds, sql_bytes)
     return Store(
         Shared(
             Transactions(open_database(url, create=create), cache, clock or system_clock),
@@ -98,6 +105,7 @@ def open(
             default_embedder() if embedder is ... else embedder,
             reranker,
             count_tokens or estimate_tokens,
+            workers,
         )
     )
 

@@ -3,25 +3,30 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.pieces import PieceKeeper
 from onceward.ledger.records import RecordKeeper
 from onceward.ledger.replies import ReplyKeeper
+from onceward.ledger.transaction import Transaction
 from onceward.ledger.transactions import Transactions
 from onceward.models.embedding import Embedder
 from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter
+from onceward.query.sql.workers import Workers
+from onceward.query.statistics import Statistics
 from onceward.views.recall import Recall, RecallKeeper
 from onceward.views.state import State, StateKeeper
-from onceward.views.statistics import Statistics, StatisticsKeeper
+from onceward.views.statistics import StatisticsKeeper
 
 if TYPE_CHECKING:
     from onceward.actions import Actions
     from onceward.context import Asker
     from onceward.playbook import Playbook
+    from onceward.query.executor import Executor
+    from onceward.query.sql.engine import SqlEngine
     from onceward.tracing import Traces
 
 # These follow every append, inside its transaction.
@@ -37,6 +42,7 @@ class Shared:
     embedder: Embedder | None
     reranker: Reranker | None
     count_tokens: TokenCounter
+    workers: Workers
 
 
 class Parts:
@@ -68,10 +74,29 @@ class Parts:
         return Traces(self.ledger)
 
     @cached_property
+    def sql(self) -> "SqlEngine":
+        from onceward.query.sql.engine import SqlEngine
+
+        return SqlEngine(self.ledger, self.shared.workers, self._operations)
+
+    def _operations(self, tx: Transaction) -> list[dict[str, Any]]:
+        from onceward.actions.listing import table_rows
+
+        return table_rows(tx)
+
+    @cached_property
+    def executor(self) -> "Executor":
+        from onceward.query.executor import Executor
+
+        return Executor(self.ledger, self.state, self.sql)
+
+    @cached_property
     def asker(self) -> "Asker":
         from onceward.context import Asker
 
-        return Asker(self.ledger, self.recall, self.stats, self.state, self.actions, self.shared.count_tokens)
+        return Asker(
+            self.ledger, self.recall, self.executor, self.state, self.actions, self.shared.count_tokens
+        )
 
     def keepers(self) -> list[Keeper]:
         """All that forgetting, erasing, retention and `verify` must reach."""

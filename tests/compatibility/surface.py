@@ -19,6 +19,8 @@ from onceward.server.tools import OFFERS
 RECORD = Path(__file__).with_name("surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
 PLAIN = (bool, int, float, str)
+# Classes that are only returned, and have moved. Nobody imports them, so that breaks nothing.
+FIRST_RECORDED_AS = {"query:Result": "context:Settled", "query:Statistics": "statistics:Statistics"}
 REQUIRED = "is required"
 # Exported for annotations. How they are constructed is no promise.
 ONLY_RECEIVED = {"Store", "Memory", "Event", "Fact", "Answer", "Imported", "Turn", "Run", "ChatRequest"}
@@ -146,7 +148,8 @@ def is_error(kind):
 def name_of(kind):
     """`state:Proposal` and `playbook:Proposal` are two classes."""
     package = kind.__module__.removeprefix("onceward.").removeprefix("views.").split(".")[0]
-    return f"{package}:{kind.__name__}"
+    name = f"{package}:{kind.__name__}"
+    return FIRST_RECORDED_AS.get(name, name)
 
 
 def commands(command=None, path="onceward"):

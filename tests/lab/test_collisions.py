@@ -12,8 +12,8 @@ from onceward.lab.histories import Stream
 from onceward.lab.mechanisms import Design, built_in
 from onceward.lab.protocol import SystemFailed
 from onceward.lab.questions import FAMILIES
+from onceward.query import order, scan
 from onceward.views.state import State
-from onceward.views.statistics import order, scan
 from tests.lab import systems
 
 PLANT = Path(__file__).parents[2] / "examples" / "plant.jsonl"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import get_args
+from typing import Any, get_args
 
 from onceward.actions import table
 from onceward.actions.engine import Change
@@ -49,6 +49,19 @@ def in_view(ledger: Ledger, now: datetime | None) -> Operations:
     return Operations(
         shown, len(shown) + left_out, None, (Note("operations-cut", message),) if left_out else ()
     )
+
+
+def table_rows(tx: Transaction) -> list[dict[str, Any]]:
+    """The rows of the SQL table `operations`, oldest first."""
+    operations = (seen_now(tx, record) for record in table.select(tx, "ORDER BY number"))
+    return [
+        {
+            **{name: getattr(operation, name) for name in ("key", "action", "status", "cause", "request")},
+            "ts": operation.opened_at,
+            "arguments": dict(operation.arguments) or None,
+        }
+        for operation in operations
+    ]
 
 
 def page(

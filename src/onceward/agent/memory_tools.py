@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from onceward.context import Settled
 from onceward.core.errors import Denied
 from onceward.core.events import FACT_KIND, Event
 from onceward.core.facts import Basis, parse_basis
@@ -18,6 +17,7 @@ from onceward.core.values import check_keys, digest
 from onceward.ledger.records import MODEL_WRITTEN, Records
 from onceward.memory import Memory, parts_of
 from onceward.models.chat import Tool
+from onceward.query.result import Result
 from onceward.views.state import Fact, Proposal
 
 Arguments = Mapping[str, Any]
@@ -56,7 +56,7 @@ def basis_of(memory: Memory, facts: Iterable[Fact], *, dated: bool) -> tuple[Bas
     )
 
 
-def is_dated(results: Iterable[Settled]) -> bool:
+def is_dated(results: Iterable[Result]) -> bool:
     return any(result.query.as_of or result.query.known_at for result in results)
 
 

@@ -50,6 +50,8 @@ class Memory(Facade[_Memory]):
     recall = awaited(_Memory.recall)
     count = awaited(_Memory.count)
     query = awaited(_Memory.query)
+    sql = awaited(_Memory.sql, calls_out=True)
+    schema = awaited(_Memory.schema)
     ask = awaited(_Memory.ask, calls_out=True)
     extract = awaited(_Memory.extract, calls_out=True)
     forget = awaited(_Memory.forget)

@@ -7,7 +7,8 @@ from onceward import actions, playbook, tracing
 from onceward.aio.threads import Facade, awaited, streamed
 from onceward.core.values import check_name
 from onceward.ledger import retention
-from onceward.views import state, statistics
+from onceward.query import statistics
+from onceward.views import state
 
 
 class Statistics(Facade[statistics.Statistics]):

@@ -43,6 +43,9 @@ _OPTIONS = [
     _option("year", int | None, "YEAR", "The year of the first row, in a log whose dates have none."),
     _option("decimal", str | None, "MARK", "point or comma: the decimal mark, where 1,234 could be either."),
     _option("encoding", str | None, "NAME", "The encoding of a file that is not in Unicode, such as cp1251."),
+    _option(
+        "rows", str | None, "NOUN", "What a log's rows are called, such as trips; by default its file's name."
+    ),
 ]
 
 

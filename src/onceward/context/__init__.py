@@ -2,6 +2,5 @@
 
 from onceward.context.answer import Answer, Section
 from onceward.context.asker import Asker
-from onceward.context.settling import Settled
 
-__all__ = ["Answer", "Asker", "Section", "Settled"]
+__all__ = ["Answer", "Asker", "Section"]

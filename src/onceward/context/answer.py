@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from onceward.context.settling import Settled, in_words
 from onceward.core.queries import Query
 from onceward.core.results import Note
+from onceward.query.result import Result, in_words
 from onceward.views.recall import Hit
 from onceward.views.state import Fact
 
@@ -42,7 +42,7 @@ class Answer:
     reading: Query | None
     candidates: tuple[Query, ...]
     read_by: str | None
-    results: tuple[Settled, ...]
+    results: tuple[Result, ...]
     text: str
     tokens: int
     sources: tuple[str, ...]

@@ -8,25 +8,24 @@ from typing import TYPE_CHECKING
 
 from onceward.context.answer import Answer
 from onceward.context.gathering import answer_section, events_behind, state_section
-from onceward.context.lines import one_line
 from onceward.context.packing import Evidence, Line, Listed, Material, Packed, pack
 from onceward.context.queries import Setting, admits
 from onceward.context.reading import read_question
-from onceward.context.settling import Settled, Settler, doubted
 from onceward.context.vocabulary import Vocabulary
 from onceward.core import limits
 from onceward.core.errors import InvalidInput
 from onceward.core.filters import Filter, quoted
-from onceward.core.messages import without_context
+from onceward.core.messages import one_line, without_context
 from onceward.core.queries import STATE_OPERATIONS, Query
 from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
 from onceward.core.values import check_text, check_whole
 from onceward.ledger.ledger import Ledger
 from onceward.models.tokens import TokenCounter
+from onceward.query.executor import Executor
+from onceward.query.result import Result
 from onceward.views.recall import Hit, Recall
 from onceward.views.state import State
-from onceward.views.statistics import Statistics
 from onceward.views.window import read_window
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ class _Inquiry:
     without: Collection[str]
     exact: bool = False
     read_by: str | None = None
-    results: Sequence[Settled] = ()
+    results: Sequence[Result] = ()
     state: Listed = field(default=Listed("State", ()))
     evidence: Sequence[Evidence] = ()
     sampled_from: str = ""
@@ -70,7 +69,7 @@ class Asker:
         self,
         ledger: Ledger,
         recall: Recall,
-        stats: Statistics,
+        executor: Executor,
         state: State,
         actions: "Actions",
         count_tokens: TokenCounter,
@@ -80,10 +79,10 @@ class Asker:
         self._state = state
         self._actions = actions
         self._count_tokens = count_tokens
-        self._settler = Settler(ledger, stats, state)
+        self._executor = executor
 
-    def settle(self, query: Query) -> Settled:
-        return self._settler.settle(query)
+    def settle(self, query: Query) -> Result:
+        return self._executor.run(query)
 
     def ask(
         self,
@@ -144,8 +143,8 @@ class Asker:
                 and inquiry.within
                 and not inquiry.within.matches(settled.event)
             ):
-                settled = doubted(
-                    Settled(query, None, False), "no-match", f"{quoted(query.id)} is outside the filter"
+                settled = Result(query, None, False).doubted(
+                    "no-match", f"{quoted(query.id)} is outside the filter"
                 )
             results.append(settled)
             inquiry.notes += settled.notes

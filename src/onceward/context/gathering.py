@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from itertools import islice
 
-from onceward.context.lines import event_line, fact_line, one_line, proposal_line, result_lines
+from onceward.context.lines import event_line, fact_line, proposal_line, result_lines
 from onceward.context.packing import Evidence, Line, Listed
 from onceward.context.queries import admits
-from onceward.context.settling import Settled
 from onceward.context.vocabulary import Vocabulary, squeezed
 from onceward.context.words import FUNCTION_WORDS, singulars, split_words
 from onceward.core.filters import Filter
+from onceward.core.messages import one_line
 from onceward.core.queries import STATE_OPERATIONS
 from onceward.ledger.snapshot import Snapshot
+from onceward.query.result import Result
 from onceward.views.state import Fact, Proposal
 from onceward.views.state.names import subjects_spelt
 
@@ -23,7 +24,7 @@ _FACTS_A_NAME = 40
 _EXAMPLES = 5
 
 
-def answer_section(results: Sequence[Settled], title: str, zone: tzinfo) -> Listed:
+def answer_section(results: Sequence[Result], title: str, zone: tzinfo) -> Listed:
     """Every value first, and then what each rests on."""
     values, details = [], []
     for settled in results:
@@ -39,14 +40,12 @@ def answer_section(results: Sequence[Settled], title: str, zone: tzinfo) -> List
     return Listed(title, list(dict.fromkeys(values + details)))
 
 
-def _present_fact(settled: Settled) -> Fact | None:
+def _present_fact(settled: Result) -> Fact | None:
     query = settled.query
     return settled.fact if query.op == "fact" and not query.as_of and not query.known_at else None
 
 
-def state_section(
-    question: str, within: Filter, vocabulary: Vocabulary, results: Sequence[Settled]
-) -> Listed:
+def state_section(question: str, within: Filter, vocabulary: Vocabulary, results: Sequence[Result]) -> Listed:
     """The current facts, and pending proposals, of the subjects that are named; with none, of the fields."""
     if not vocabulary.fact_fields:
         return Listed("State", ())
@@ -89,7 +88,7 @@ def _phrases(question: str) -> list[str]:
     ]
 
 
-def events_behind(settled: Settled, snapshot: Snapshot, within: Filter) -> tuple[list[Evidence], str]:
+def events_behind(settled: Result, snapshot: Snapshot, within: Filter) -> tuple[list[Evidence], str]:
     """A few of the events that an exact result rests on, found without a search, and what they are out of."""
     query = settled.query
     if settled.fact:

@@ -7,30 +7,22 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
-from onceward.context.settling import Settled, in_words
 from onceward.core.events import DEFAULT_KIND, Event
 from onceward.core.filters import DATA_PREFIX, leaves, quoted
+from onceward.core.messages import one_line
 from onceward.core.times import iso
+from onceward.query.result import Result, in_words
 from onceward.views.state import Fact, Proposal
 
 CUT = "\u2026"
 Span = tuple[int, int]
 
 _PLAIN_NAME = re.compile(r"\w[\w:./@+-]*(?: \w[\w.-]*){0,3}")
-_WRAPPER = re.compile(r"<(?=\s*/?\s*memory\s*>)", re.I)
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _DATA_CHARACTERS = 100
 _DATA_CHARACTERS_WITHOUT_TEXT = 600
 _SHORT_VALUE_CHARACTERS = 80
 _EVIDENCE_IDS = 5
-
-
-def one_line(text: str) -> str:
-    line = " ".join(text.split())
-    if not line.isprintable():
-        line = " ".join(_CONTROLS.sub(" ", line).split())
-    return _WRAPPER.sub("&lt;", line) if "<" in line else line
 
 
 def _name(text: str) -> str:
@@ -104,7 +96,7 @@ def proposal_line(proposal: Proposal) -> str:
     return one_line(f"- only proposed{f' by {_name(proposal.by)}' if proposal.by else ''}: {said}")
 
 
-def result_lines(settled: Settled) -> Iterator[str]:
+def result_lines(settled: Result) -> Iterator[str]:
     """The value and its rule. An event's text stands in that event's own line."""
     shown_below = settled.event and settled.query.give in (None, "text")
     value = f"event {_name(settled.event.id)}" if settled.event and shown_below else in_words(settled.value)

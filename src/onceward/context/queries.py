@@ -19,14 +19,14 @@ from onceward.context.lexicon import (
 from onceward.context.parsing import Meaning
 from onceward.context.phrases import filter_of
 from onceward.context.selections import Selection
-from onceward.context.settling import OWN_PARTS
 from onceward.context.vocabulary import Vocabulary
 from onceward.context.words import is_participle, words_in_name
 from onceward.core.events import Event
 from onceward.core.filters import DATA_PREFIX, EVERYTHING, Condition, Filter, column_named, quoted, values_in
 from onceward.core.periods import Period
 from onceward.core.queries import BUCKETS, STATE_OPERATIONS, Query
-from onceward.views.statistics.scan import scan
+from onceward.query.parts import OWN_PARTS
+from onceward.query.scan import scan
 
 _TICK = timedelta(microseconds=1)
 _LONG_AGO = datetime(1000, 1, 1, tzinfo=UTC)

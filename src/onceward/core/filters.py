@@ -4,15 +4,17 @@ import json
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
-from typing import Any, TypedDict
+from itertools import chain, product
+from typing import Any, NamedTuple, TypedDict
 
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND, Event
 from onceward.core.times import TimeLike, iso, parse_time
-from onceward.core.values import check_keys, check_text, check_whole
+from onceward.core.values import check_keys, check_text, check_whole, composed, folded
 
 Scalar = str | int | float | bool
 NAME_COLUMNS = ("kind", "role", "actor", "thread", "subject")
@@ -61,9 +63,15 @@ class Condition:
     value: Any
 
     def holds(self, event: Event) -> bool:
+        if self.column in NAME_COLUMNS:
+            return self.holds_among((self.column, value) for value in values_in(event, self.column))
+        return self.holds_among(cells(event))
+
+    def holds_among(self, held: Iterable[tuple[str, Scalar]]) -> bool:
+        """Whether it holds of these pairs of column and value."""
         if self.op == "exists":
-            return bool(self.value == any(self.covers(column) for column, _ in cells(event)))
-        values = values_in(event, self.column)
+            return bool(self.value == any(self.covers(column) for column, _ in held))
+        values = (value for column, value in held if column == self.column)
         if self.op == "ne":
             return not any(same(value, self.value) for value in values)
         return any(self.passes(value) for value in values)
@@ -78,6 +86,10 @@ class Condition:
     def covers(self, column: str) -> bool:
         """Whether `column` is this one or lies inside it."""
         return column == self.column or column.startswith(self.column + ".")
+
+    def admits(self, value: Scalar) -> bool:
+        """Whether it holds of a column that has just this value."""
+        return self.holds_among([(self.column, value)])
 
     @property
     def named(self) -> tuple[Scalar, ...]:
@@ -104,16 +116,72 @@ class Contains:
 
     def finder(self) -> Callable[[str], bool]:
         if self.mode == "cased":
-            return lambda text: self.text in text
-        folded = self.text.casefold()
+            exactly = composed(self.text)
+            return lambda text: exactly in composed(text)
+        wanted = folded(self.text)
         if self.mode == "word":
-            search = re.compile(rf"(?<!\w){re.escape(folded)}(?!\w)").search
-            return lambda text: search(text.casefold()) is not None
-        return lambda text: folded in text.casefold()
+            search = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)").search
+            return lambda text: search(folded(text)) is not None
+        return lambda text: wanted in folded(text)
 
     def __str__(self) -> str:
         wording = {"any": "contains", "word": "has the word", "cased": "contains exactly"}[self.mode]
         return f"text {wording} {quoted(self.text)}"
+
+
+class ItemCell(NamedTuple):
+    """A value in an event's data. `place` holds its index in each list around it."""
+
+    column: str
+    value: Scalar
+    place: tuple[int, ...]
+
+
+class ItemJoin(NamedTuple):
+    """Keeps the fields of one item together, where a query names a list of objects more than once.
+
+    With `items.sku` and `items.quantity`, both must be of the same item. `paths` are the paths that are
+    named more than once, and `conditions` those beneath them. Several `eq` or `ne` on one field ask about
+    different items, so they stay conditions on the whole event.
+    """
+
+    paths: frozenset[str]
+    conditions: tuple[Condition, ...]
+
+    @classmethod
+    def of(cls, conditions: Iterable[Condition], *columns: str) -> "ItemJoin":
+        nested = [condition for condition in conditions if condition.column.count(".") > 1]
+        if not nested and len(columns) < 2:
+            return NO_JOIN
+        spelt = Counter(condition.column for condition in nested if condition.op in ("eq", "ne"))
+        nested = [condition for condition in nested if spelt[condition.column] < 2]
+        named = (*(condition.column for condition in nested), *columns)
+        uses = Counter(path for column in named for path in paths_above(column))
+        paths = frozenset(path for path, count in uses.items() if count > 1)
+        return cls(paths, tuple(c for c in nested if not paths.isdisjoint(paths_above(c.column))))
+
+    def passing(self, data: Mapping[str, Any]) -> Iterator[list[ItemCell]]:
+        """The data's cells, once for each choice of items that meets the conditions."""
+        for chosen in self._choices("data", data, ()):
+            if all(condition.holds_among(cell[:2] for cell in chosen) for condition in self.conditions):
+                yield chosen
+
+    def holds(self, data: Mapping[str, Any]) -> bool:
+        return not self.conditions or next(self.passing(data), None) is not None
+
+    def _choices(self, path: str, value: Any, place: tuple[int, ...]) -> list[list[ItemCell]]:
+        if isinstance(value, Mapping):
+            parts = [self._choices(f"{path}.{key}", item, place) for key, item in value.items()]
+        elif isinstance(value, list):
+            parts = [self._choices(path, item, (*place, index)) for index, item in enumerate(value)]
+            if parts and path in self.paths:
+                return [choice for part in parts for choice in part]
+        else:
+            return [[] if value is None else [ItemCell(path, value, place)]]
+        return [list(chain.from_iterable(choice)) for choice in product(*parts)]
+
+
+NO_JOIN = ItemJoin(frozenset(), ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,13 +235,20 @@ class Filter:
         """Changes made through `state` are seen only by a filter that names their kind."""
         return any(c.column == "kind" and c.op != "ne" and FACT_KIND in c.named for c in self.conditions)
 
+    def without(self, conditions: Iterable[Condition]) -> "Filter":
+        dropped = set(map(id, conditions))
+        return replace(self, conditions=tuple(c for c in self.conditions if id(c) not in dropped))
+
     def matches(self, event: Event) -> bool:
+        join = ItemJoin.of(self.conditions)
+        whole = self.without(join.conditions) if join.conditions else self
         return (
             (event.kind != FACT_KIND or self.asks_for_facts)
             and (self.since is None or event.at >= self.since)
             and (self.until is None or event.at < self.until)
             and (self.after_seq is None or event.seq > self.after_seq)
-            and all(condition.holds(event) for condition in self.conditions)
+            and all(condition.holds(event) for condition in whole.conditions)
+            and join.holds(event.data)
             and all(part.finder()(event.text) for part in self.contains)
         )
 
@@ -216,7 +291,9 @@ def is_number(value: object) -> bool:
 
 
 def same(left: Scalar, right: Scalar) -> bool:
-    """Equality as in JSON: 1 is 1.0, and is not true."""
+    """Equality as in JSON: 1 is 1.0, and is not true. How an accent is encoded makes no difference."""
+    if isinstance(left, str) and isinstance(right, str):
+        return composed(left) == composed(right)
     return left == right and isinstance(left, bool) == isinstance(right, bool)
 
 
@@ -225,6 +302,12 @@ def column_named(name: str) -> str:
     if check_text(name, "a field's name") in ("tag", "tags"):
         return "tags"
     return name if name in NAME_COLUMNS or name.startswith(DATA_PREFIX) else DATA_PREFIX + name
+
+
+def paths_above(column: str) -> list[str]:
+    """`data.a` and `data.a.b`, for `data.a.b.c`."""
+    steps = column.split(".")
+    return [".".join(steps[:count]) for count in range(2, len(steps))]
 
 
 def leaves(path: str, value: Any) -> Iterator[tuple[str, Scalar]]:

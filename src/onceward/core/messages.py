@@ -15,6 +15,16 @@ CONTEXT_HEADING = "## "
 _CONTEXT_START = re.compile(f"{CONTEXT_START}\n(?={CONTEXT_HEADING})")
 ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
+_WRAPPER = re.compile(r"<(?=\s*/?\s*memory\s*>)", re.I)
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def one_line(text: str) -> str:
+    """Stored text as one line of a prompt, where it can pass for no heading and close no block."""
+    line = " ".join(text.split())
+    if not line.isprintable():
+        line = " ".join(_CONTROLS.sub(" ", line).split())
+    return _WRAPPER.sub("&lt;", line) if "<" in line else line
 
 
 def events_from_messages(

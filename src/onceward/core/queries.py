@@ -8,7 +8,7 @@ from typing import Any
 from onceward.core.errors import InvalidInput
 from onceward.core.filters import EVERYTHING, Filter, quoted
 from onceward.core.times import iso, parse_time
-from onceward.core.values import check_keys, check_name, dump_json
+from onceward.core.values import check_keys, check_name, check_text, dump_json
 
 BUCKETS = ("hour", "day", "week", "month", "year")
 RATE_UNITS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
@@ -30,8 +30,9 @@ OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "after": ((), ("filter", "n", "id", "within", "give")),
     "pairs": (("then",), ("filter", "within")),
     "fact": (("subject", "field"), ("as_of", "known_at", "value", "give")),
-    "history": (("subject", "field"), ("value", "give")),
+    "history": (("subject", "field"), ("value", "give", "n")),
     "subjects": (("field", "value"), ("as_of", "like", "give")),
+    "sql": (("sql",), ("filter",)),
 }
 STATE_OPERATIONS = ("fact", "history", "subjects")
 _FILTERS = ("filter", "then", "within")
@@ -62,7 +63,8 @@ class Query:
     Of a minimum or maximum: a part of the one event that has it. Of a fact: `since`, `by` or `version`. Of
     subjects: their `count`, or whether there is `any`. `like` keeps the subjects that have that word in
     their name. A `value` asks whether a fact or an event's part has it, or whether a `history` ever had.
-    A history can give `since` when it had that value or, with none named, its latest.
+    A history can give `since` when it had that value or, with none named, its latest; `n` picks one of
+    several spells. `sql` is a statement for `Memory.sql`, which the filter confines.
     """
 
     op: str
@@ -80,6 +82,7 @@ class Query:
     known_at: datetime | None = None
     like: str | None = None
     give: str | None = None
+    sql: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.op, str) or self.op not in OPERATIONS:
@@ -99,6 +102,18 @@ class Query:
             raise InvalidInput("give an id, or a filter and n, but not both")
         if self.value is not None:
             dump_json(self.value, "value")
+        if self.sql is not None:
+            check_text(self.sql, "sql")
+
+    @property
+    def needs_times(self) -> bool:
+        """Whether an event with no time can have no part in the result."""
+        return bool(self.filter.since or self.filter.until or self.by in BUCKETS or self.per)
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether the result depends on when the events happened."""
+        return self.needs_times or self.op in ("nth", "before", "after", "pairs")
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], zone: tzinfo = UTC) -> "Query":
@@ -131,6 +146,7 @@ class Query:
             self.like and f"named like {quoted(self.like)}",
             self.op == "fact" and self.value is not None and f"whether it is {quoted(self.value)}",
             self.op == "history" and self.value is not None and f"looking for {quoted(self.value)}",
+            self.op == "history" and self.n and f"the {_ordinal(self.n)} time",
             self.by and f"by {self.by}",
             self.as_of and f"as of {iso(self.as_of)}",
             self.known_at and f"as known at {iso(self.known_at)}",
@@ -156,6 +172,8 @@ class Query:
                 return f"number of distinct {self.field} in {events}"
             case "rate":
                 return f"rate per {self.per} of {events}"
+            case "sql":
+                return " ".join((self.sql or "").split()) + (f", over {events}" if self.filter else "")
             case "pairs":
                 return f"times that ({self.filter}) came immediately before ({self.then})"
             case "fact":

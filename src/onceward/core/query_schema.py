@@ -60,6 +60,9 @@ def query_schema(operations: Iterable[str] = OPERATIONS) -> dict[str, Any]:
         "value": {"type": ["string", "number", "boolean"]},
         "as_of": _text("ISO 8601"),
         "known_at": _text("ISO 8601"),
+        "give": _text("a part of the result: any|most|least|groups|count|at|since|a field"),
+        "like": _text("a word in the subjects' names"),
+        "sql": _text(),
     }
     taken = {key for op in operations for group in OPERATIONS[op] for key in group}
     op = {"type": "string", "enum": operations, "description": "; ".join(map(_usage, operations))}

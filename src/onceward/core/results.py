@@ -5,6 +5,7 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
@@ -33,7 +34,7 @@ def to_plain(value: Any) -> Any:
         return value
     if isinstance(value, datetime):
         return iso(value)
-    if isinstance(value, date | PurePath):
+    if isinstance(value, date | PurePath | Decimal):
         return str(value)
     if isinstance(value, timedelta):
         return value.total_seconds()

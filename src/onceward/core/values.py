@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -126,11 +127,21 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()
 
 
+def composed(text: str) -> str:
+    """The one form in which text is compared: an accent and its letter as a single character."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """Text as it is compared when letter case is set aside."""
+    return text.lower() if text.isascii() else composed(composed(text).casefold())
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The known name that is spelt most like `name`."""
-    folded = {candidate.casefold(): candidate for candidate in known}
-    match = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=cutoff)
-    return folded[match[0]] if match else None
+    spellings = {folded(candidate): candidate for candidate in known}
+    match = difflib.get_close_matches(folded(name)[:200], spellings, n=1, cutoff=cutoff)
+    return spellings[match[0]] if match else None
 
 
 def check_keys(given: Iterable[object], allowed: Iterable[str], what: str) -> None:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.core.times import zone_named
-from onceward.core.values import check_keys
+from onceward.core.values import check_keys, check_name
 from onceward.formats.archive import restore_archive
 from onceward.formats.detection import ARCHIVE, FORMATS, SUFFIXES, open_items
 from onceward.formats.items import Item, Options, Reading
@@ -21,6 +22,7 @@ from onceward.formats.reading.text import TextFile
 from onceward.formats.report import Imported, ImportedFile, SkippedFile
 from onceward.formats.users import HeldEvents
 from onceward.formats.writing import Tally, batches, store_batch
+from onceward.ledger import sources
 from onceward.ledger.ledger import Ledger
 from onceward.memory import parts_of
 from onceward.store import Store
@@ -28,6 +30,8 @@ from onceward.store import Store
 Progress = Callable[[int, int], None]
 DEFAULT_MEMORY = "default"
 _MAPPABLE_KEYS = ("at", "text", "id", "kind", "role", "actor", "thread", "subject", "call_id", "tags")
+_LOG_FORMATS = ("csv", "tsv", "jsonl", "text")
+_NO_NOUNS = frozenset(("all", "data", "events", "export", "final", "list", "log", "logs", "stdin", "table"))
 _CHAT_EXPORT = re.compile(r"conversations(-\d+)?\.json")
 _LOG_NAME = re.compile(r"(.*\.log|syslog|messages)([.-][\d.-]+)?")
 
@@ -44,17 +48,19 @@ def import_files(
     year: int | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    rows: str | None = None,
     progress: Progress | None = None,
 ) -> Imported:
     """Stores the events of files, folders and zips: all of them or none, and none twice. It embeds nothing.
 
     With no `memory_name`, events go to `default`, and those of a Mem0 user to a memory named after that user.
     `mapping` names a log's columns, as in `{"at": "Date+Time"}`. `timezone` is that of times with no offset,
-    and becomes the zone of a memory that this import creates. `progress` gets the bytes read and their total.
+    and becomes the zone of a memory that this import creates. `rows` says what a log's rows are called,
+    such as "trips", in place of its file's name. `progress` gets the bytes read and their total.
     """
     memory = store.memory(DEFAULT_MEMORY if memory_name is None else memory_name)
     zone = zone_named(memory.timezone if timezone is None else timezone)
-    options = Options(format, dict(mapping or {}), time_format, zone, year, decimal, encoding)
+    options = Options(format, dict(mapping or {}), time_format, zone, year, decimal, encoding, rows)
     _check(options)
     with ExitStack() as cleanup:
         run = _Import(store, memory_name, timezone, cleanup.enter_context(closing(HeldEvents())))
@@ -69,12 +75,14 @@ def _check(options: Options) -> None:
         raise InvalidInput("a mapping names its columns in text, such as {'at': 'Date+Time'}")
     if options.format not in (None, *FORMATS):
         raise InvalidInput(f"unknown format {options.format!r}; the formats are {', '.join(FORMATS)}")
-    if options.mapping and options.format not in (None, "csv", "tsv", "jsonl", "text"):
+    if options.mapping and options.format not in (None, *_LOG_FORMATS):
         raise InvalidInput(f"a mapping is for logs; the format {options.format} has no columns to choose")
     if options.time_format is not None:
         check_time_format(options.time_format)
     if options.year is not None and options.year not in range(1000, 3000):
         raise InvalidInput(f"year must have four digits, not be {options.year!r}")
+    if options.rows is not None:
+        check_name(options.rows, "rows")
     if options.decimal not in (None, POINT, COMMA):
         raise InvalidInput(f"decimal must be {POINT} or {COMMA}, not {options.decimal!r}")
 
@@ -135,9 +143,12 @@ class _Import:
             if not alone:
                 raise InvalidInput(f"{file.name} is an archive of a whole memory; import it alone")
             tally.counts["added"] = self._restore(file)
+        ledger = None
         for batch in batches(self._without_users(items, tally)):
-            store_batch(self._ledger(self._name, writes), batch, tally)
+            store_batch(ledger := self._ledger(self._name, writes), batch, tally)
             yield
+        if ledger and format in _LOG_FORMATS:
+            _record_source(ledger, reading, format, tally.counts["added"])
         self._notes += reading.notes
         found = ImportedFile(file.name, format, 0, 0, reading.mapping, reading.times, reading.numbers)
         self._files.append((found, tally))
@@ -196,6 +207,26 @@ class _Import:
         return Imported(
             added, repeated, forgotten, tuple(self._memories), tuple(files), tuple(self.skipped), tuple(notes)
         )
+
+
+def _record_source(ledger: Ledger, reading: Reading, format: str, added: int) -> None:
+    # A text log has no headers, and a time that is joined from several columns has no one name.
+    at, text = (None if format == "text" else reading.mapping.get(key) for key in ("at", "text"))
+    at, text = (None if name in (None, "at", "text", "ts") or "+" in name else name for name in (at, text))
+    rows = reading.options.rows or _noun_in(reading.file.name)
+    with ledger.write() as tx:
+        if added:
+            source = sources.Source(tx.seq - added + 1, tx.seq, rows, "at" in reading.mapping, at, text)
+            sources.record_source(tx, source)
+        elif reading.options.rows:
+            sources.rename_rows(tx, reading.options.rows, at, text)
+
+
+def _noun_in(file: str) -> str | None:
+    """The last word of a file's name, as "trips" is of `taxi-trips-2024.csv`."""
+    stem = re.sub(r"(\.(csv|tsv|jsonl?|ndjson|log|txt|gz|\d+))+$", "", PurePath(file).name.lower())
+    words = [word for word in re.findall(r"[^\W\d_]{3,}", stem) if word not in _NO_NOUNS]
+    return words[-1] if words else None
 
 
 def read_events(path: PathLike) -> Iterator[dict[str, Any]]:

@@ -53,6 +53,7 @@ class Options:
     year: int | None = None
     decimal: str | None = None
     encoding: str | None = None
+    rows: str | None = None
 
 
 class Item(NamedTuple):

@@ -15,8 +15,11 @@ from onceward.ledger.columns import encode_strip
 
 BLOCK_EVENTS = 4_096
 FAMILY = "catalog"
-OUTLINE = "outline"
+# Release 0.1 stored an "outline" without `containers`. It is passed over, and the block is built again.
+OUTLINE = "outline-2"
 GONE, ORDINARY, FACT = 0, 1, 2
+# What a path of the data has held besides plain values, as bits.
+LIST, OBJECT, LIST_IN_LIST = 1, 2, 4
 
 
 class Outline(NamedTuple):
@@ -26,17 +29,18 @@ class Outline(NamedTuple):
     status: NDArray[np.uint8]  # GONE, ORDINARY or FACT
     replaced_seqs: list[int]
     columns: list[str]
+    containers: dict[str, int]
 
     def encode(self) -> bytes:
-        header = orjson.dumps([len(self.at), self.replaced_seqs, self.columns])
+        header = orjson.dumps([len(self.at), self.replaced_seqs, self.columns, self.containers])
         return header + b"\n" + self.at.astype("<i8").tobytes() + self.status.tobytes()
 
     @classmethod
     def decode(cls, stored: bytes) -> "Outline":
         header, _, arrays = stored.partition(b"\n")
-        count, replaced_seqs, columns = orjson.loads(header)
+        count, *lists = orjson.loads(header)
         at = np.frombuffer(arrays, "<i8", count)
-        return cls(at, np.frombuffer(arrays, np.uint8, count, at.nbytes), replaced_seqs, columns)
+        return cls(at, np.frombuffer(arrays, np.uint8, count, at.nbytes), *lists)
 
 
 def segment_name(column: str) -> str:
@@ -50,12 +54,16 @@ def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> tupl
     at[offsets] = [entry.at for entry in entries]
     status = np.full(len(at), GONE, np.uint8)
     status[offsets] = [FACT if entry.kind == FACT_KIND else ORDINARY for entry in entries]
-    strips = {name: encode_strip(*cells) for name, cells in _cells(entries, offsets).items() if cells[0]}
+    containers: dict[str, int] = defaultdict(int)
+    columns = _cells(entries, offsets, containers)
+    strips = {name: encode_strip(*cells) for name, cells in columns.items() if cells[0]}
     replaced = [entry.replaces_seq for entry in entries if entry.replaces_seq]
-    return Outline(at, status, replaced, list(strips)), strips
+    return Outline(at, status, replaced, list(strips), dict(containers)), strips
 
 
-def _cells(entries: Sequence[Entry], offsets: list[int]) -> dict[str, tuple[list[int], list[Scalar]]]:
+def _cells(
+    entries: Sequence[Entry], offsets: list[int], containers: dict[str, int]
+) -> dict[str, tuple[list[int], list[Scalar]]]:
     cells: dict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for name in NAME_COLUMNS:
         index = Entry._fields.index(name)
@@ -68,8 +76,23 @@ def _cells(entries: Sequence[Entry], offsets: list[int]) -> dict[str, tuple[list
             cells["tags"][0].extend([offset] * len(tags))
             cells["tags"][1].extend(tags)
         if entry.data:
-            for path, value in leaves("data", orjson.loads(entry.data)):
+            data = orjson.loads(entry.data)
+            if "[" in entry.data or "{" in entry.data[1:]:
+                _note_containers("data", data, containers)
+            for path, value in leaves("data", data):
                 column = cells[path]
                 column[0].append(offset)
                 column[1].append(value)
     return cells
+
+
+def _note_containers(path: str, value: Any, containers: dict[str, int]) -> None:
+    if type(value) is dict:
+        containers[path] |= OBJECT
+        for key, item in value.items():
+            _note_containers(f"{path}.{key}", item, containers)
+    elif type(value) is list:
+        types = set(map(type, value))
+        containers[path] |= LIST | (LIST_IN_LIST if list in types else 0)
+        for item in value if types & {dict, list} else ():
+            _note_containers(path, item, containers)

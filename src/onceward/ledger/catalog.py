@@ -16,6 +16,7 @@ from onceward.ledger import blocks
 from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.blocks import BLOCK_EVENTS, Outline
 from onceward.ledger.columns import Column
+from onceward.ledger.sources import Source
 
 if TYPE_CHECKING:
     from onceward.ledger.snapshot import Snapshot
@@ -27,6 +28,10 @@ class Catalog:
     def __init__(self) -> None:
         self.size = 0
         self.nbytes = 0
+        self.replaced = 0  # events that a later one has taken out of view
+        # For each path of the data that has held a list or an object, the bits of `blocks` that say which.
+        self.containers: dict[str, int] = {}
+        self.sources: tuple[int, list[Source]] = (0, [])  # and the seq at which they were read
         self._at = Growing(np.int64)
         self._stored = Growing(np.bool_)
         self._live = Growing(np.bool_)
@@ -50,6 +55,10 @@ class Catalog:
     @property
     def column_names(self) -> list[str]:
         return list(self._waiting)
+
+    @property
+    def column_count(self) -> int:
+        return len(self._waiting)
 
     def has_column(self, name: str) -> bool:
         return name in self._waiting
@@ -99,9 +108,12 @@ class Catalog:
             replaced = np.array(outline.replaced_seqs) - 1
             self._live.array[replaced] = self._visible.array[replaced] = False
             self._extent = None
+            self.replaced += len(replaced)
         elif self._extent is not None and visible.any():
             (count, first, last), added = self._extent, _extent_of(outline.at[visible])
             self._extent = (count + added[0], min(first, added[1]), max(last, added[2])) if count else added
+        for path, bits in outline.containers.items():
+            self.containers[path] = self.containers.get(path, 0) | bits
         for name in outline.columns:
             self._waiting[name].append((self.size + 1, strips.get(name)))
         self.size += len(outline.at)
@@ -159,7 +171,8 @@ class Catalog:
         if condition.op != "exists":
             return snapshot.column(condition.column).select(condition, self.size)
         present = np.zeros(self.size, bool)
-        for name in filter(condition.covers, self.column_names):
+        is_nested = condition.column in self.containers or not snapshot.has_column(condition.column)
+        for name in filter(condition.covers, self.column_names) if is_nested else [condition.column]:
             present[snapshot.column(name).rows] = True
         return present if condition.value else ~present
 

@@ -9,6 +9,7 @@ import orjson
 from numpy.typing import NDArray
 
 from onceward.core.filters import RANGES, Condition, Scalar, is_number
+from onceward.core.values import composed, folded
 from onceward.ledger.arrays import Growing, Mask
 
 Codes = NDArray[np.int32]
@@ -18,13 +19,15 @@ _BYTES_A_VALUE = 190
 
 
 def _key(value: Scalar) -> Any:
+    if type(value) is str:
+        return value if value.isascii() else composed(value)
     # True equals 1 in Python, and they must stay apart.
-    return (value,) if isinstance(value, bool) else value
+    return (value,) if type(value) is bool else value
 
 
 def encode_strip(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
     """A strip is a column's part of one block: its distinct values, then an offset and a code a cell."""
-    keys = [_key(value) for value in values] if bool in set(map(type, values)) else values
+    keys = [(v,) if type(v) is bool else v for v in values] if bool in set(map(type, values)) else values
     codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     distinct = orjson.dumps(list(codes))
     cells = np.array([offsets, list(map(codes.__getitem__, keys))], "<i4")
@@ -75,7 +78,7 @@ class Column:
         known, code_of = len(self.values), self._code_of
         recoded = []
         for value in values:
-            code = code_of.setdefault((value,) if type(value) is bool else value, len(code_of))
+            code = code_of.setdefault(_key(value), len(code_of))
             if code == len(self.values):
                 self.values.append(value)
             recoded.append(code)
@@ -90,15 +93,15 @@ class Column:
 
     def spelt_like(self, text: str) -> list[Scalar]:
         """The values that read as `text` when letter case and JSON type are set aside."""
-        folded = self._folded
+        known = self._folded
         for value in self.values[self._folded_count :]:
-            spelling = str(value).casefold()
-            if spelling not in folded:
-                folded[value if spelling == value else spelling] = value  # share the string where it can
+            spelling = folded(str(value))
+            if spelling not in known:
+                known[value if spelling == value else spelling] = value  # share the string where it can
             else:
-                folded[spelling] = [*_as_list(folded[spelling]), value]
+                known[spelling] = [*_as_list(known[spelling]), value]
         self._folded_count = len(self.values)
-        return _as_list(folded.get(text.casefold(), []))
+        return _as_list(known.get(folded(text), []))
 
     def dense(self, size: int) -> Codes:
         """A code for each position, -1 where there is none. For a column that is `single_valued`."""

@@ -1,6 +1,7 @@
 """What a result covers, and what stands between it and being exact."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -8,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from onceward.core.events import FACT_KIND
-from onceward.core.filters import DATA_PREFIX, RANGES, Condition, Filter, Scalar, is_number, quoted, same
+from onceward.core.filters import DATA_PREFIX, RANGES, Condition, Filter, Scalar, is_number, quoted
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso, to_micros
-from onceward.core.values import nearest
+from onceward.core.values import folded, nearest
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
@@ -19,6 +20,7 @@ from onceward.ledger.transaction import Transaction
 # The setting in which retention records, for each kind, the time of the newest event that it has dropped.
 EXPIRED = "expired"
 _MOST_NAMES_TO_COMPARE = 2_000
+_FEW_VALUES = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,24 +78,21 @@ def incomplete(tx: Transaction, where: Filter) -> tuple[Note, ...]:
     gaps = [
         f"{quoted(kind)} events up to {iso(from_micros(newest))}"
         for kind, newest in (tx.setting(EXPIRED) or {}).items()
-        if since <= newest and all(_admits(c, kind) for c in where.conditions if c.column == "kind")
+        if since <= newest and all(c.admits(kind) for c in where.conditions if c.column == "kind")
     ]
     message = f"the record is no longer complete: retention dropped {', '.join(gaps)}"
     return (Note("incomplete", message),) if gaps else ()
 
 
-def _admits(condition: Condition, kind: str) -> bool:
-    if condition.op == "exists":
-        return bool(condition.value)
-    return not same(kind, condition.value) if condition.op == "ne" else condition.passes(kind)
-
-
 def _unknown_column(snapshot: Snapshot, name: str) -> list[Note]:
-    if snapshot.catalog.has_column(name):
+    if snapshot.has_column(name):
         return []
     short = name.removeprefix(DATA_PREFIX)
-    known = [column.removeprefix(DATA_PREFIX) for column in snapshot.catalog.column_names]
-    guess = nearest(short, known[:_MOST_NAMES_TO_COMPARE])
+    known = [
+        column.removeprefix(DATA_PREFIX)
+        for column in (*snapshot.renamed, *snapshot.catalog.column_names)[:_MOST_NAMES_TO_COMPARE]
+    ]
+    guess = nearest(short, known)
     if guess == short:
         guess = short if name != short and snapshot.catalog.has_column(short) else DATA_PREFIX + short
     return [Note("unknown-field", f"no event has the field {quoted(name)}{_nearest_is(guess)}")]
@@ -102,7 +101,7 @@ def _unknown_column(snapshot: Snapshot, name: str) -> list[Note]:
 def _doubts_about_condition(snapshot: Snapshot, condition: Condition) -> Iterator[tuple[bool, Note]]:
     """Each note, with whether it makes the result inexact."""
     name = condition.column
-    if name.startswith(DATA_PREFIX) and not snapshot.catalog.has_column(name):
+    if name.startswith(DATA_PREFIX) and not snapshot.has_column(name):
         if condition.op != "exists" or not any(map(condition.covers, snapshot.catalog.column_names)):
             yield True, _unknown_column(snapshot, name)[0]
         return
@@ -115,31 +114,53 @@ def _doubts_about_condition(snapshot: Snapshot, condition: Condition) -> Iterato
             Note("mixed-types", f"some values of {quoted(label)} are not {wanted}, so they cannot match"),
         )
     for value in condition.named:
-        unseen = column.code(value) is None and (name, value) != ("kind", FACT_KIND)
-        # A value that never occurred is how absence looks, unless it is a known one in another spelling.
-        if name in ("kind", "tags"):
-            if unseen:
-                guess = nearest(str(value), map(str, column.values[:_MOST_NAMES_TO_COMPARE]))
-                yield (
-                    True,
-                    Note(f"unknown-{label}", f"no event has the {label} {quoted(value)}{_nearest_is(guess)}"),
-                )
-        elif unseen:
-            twins = column.spelt_like(str(value))
-            hint = _nearest_is(twins[0] if twins else _close_value(column, value))
-            yield bool(twins), Note("unknown-value", f"no event has {label} {quoted(value)}{hint}")
+        if column.code(value) is None and (name, value) != ("kind", FACT_KIND):
+            yield unknown_value(
+                name, value, column.values[:_MOST_NAMES_TO_COMPARE], column.spelt_like(str(value))
+            )
+
+
+def undated_rows(count: int) -> Note:
+    return Note("no-time", f"{count:,} rows have no time: their table had no time column")
+
+
+def unknown_value(
+    name: str, value: Scalar, known: Sequence[Scalar], twins: Sequence[Scalar] = ()
+) -> tuple[bool, Note]:
+    """The note on a value that a column never holds, and whether it makes the result inexact.
+
+    A value that never occurred is how absence looks, unless it seems to be meant for one that is `known`.
+    `twins` differ from it only in letter case or type.
+    """
+    label = "tag" if name == "tags" else name.removeprefix(DATA_PREFIX)
+    if name in ("kind", "tags"):
+        guess = nearest(str(value), map(str, known))
+        return True, Note(f"unknown-{label}", f"no event has the {label} {quoted(value)}{_nearest_is(guess)}")
+    names = [each for each in known if isinstance(each, str) and len(each) <= 200]
+    meant: Scalar | None = twins[0] if twins else None
+    close = None
+    if meant is None and isinstance(value, str):
+        words = _words(value)
+        meant = next((each for each in names if words and words <= _words(each)), None)
+        close = nearest(value, names, cutoff=0.75)
+        # Ann and Anna are two people, and pump-3 and pump-9 two pumps, but "csh" is no way to pay.
+        if meant is None and close and name.startswith(DATA_PREFIX) and not re.search(r"\d", value):
+            meant = close
+    hint = _nearest_is(close if meant is None else meant)
+    if not hint and 0 < len(known) == len(names) <= _FEW_VALUES:
+        hint = f"; it holds {', '.join(map(quoted, names))}"
+    return meant is not None or value == "", Note(
+        "unknown-value", f"no event has {label} {quoted(value)}{hint}"
+    )
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", folded(text)))
 
 
 def _has_other_types(column: Column, bound: Scalar) -> bool:
     not_numbers = np.isnan(column.numbers())
     return bool(not_numbers.any() if is_number(bound) else not not_numbers.all())
-
-
-def _close_value(column: Column, value: Scalar) -> str | None:
-    if not isinstance(value, str):
-        return None
-    names = (known for known in column.values[:_MOST_NAMES_TO_COMPARE] if isinstance(known, str))
-    return nearest(value, (name for name in names if len(name) <= 200), cutoff=0.75)
 
 
 def _nearest_is(guess: Scalar | None) -> str:

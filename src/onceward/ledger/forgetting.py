@@ -17,6 +17,7 @@ from onceward.ledger.appending import tombstones
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.sources import drop_empty_sources
 from onceward.ledger.transaction import Transaction
 from onceward.storage.schema import memory_tables
 
@@ -113,6 +114,7 @@ def _remove(tx: Transaction, keepers: Sequence[Keeper], seqs: list[int], named: 
     for keeper in keepers:
         reached[keeper.name] += keeper.forget_sources(tx, sources)
     tx.execute_in("DELETE FROM ow_sources WHERE memory = ? AND source IN (...)", tx.memory, among=sources)
+    drop_empty_sources(tx)
     drop_indexes(tx, seqs)
     return dict(+reached)
 

@@ -3,18 +3,23 @@
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar, cast
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from onceward.core.errors import StorageError
 from onceward.core.events import Event
-from onceward.core.filters import Filter
+from onceward.core.filters import DATA_PREFIX, NO_JOIN, Filter, ItemJoin
 from onceward.core.times import Clock
+from onceward.core.values import load_json
 from onceward.ledger.arrays import Mask
+from onceward.ledger.blocks import LIST
 from onceward.ledger.cache import Index, Indexes
 from onceward.ledger.catalog import Catalog
 from onceward.ledger.columns import Column
+from onceward.ledger.renamed import TEXT, RenamedColumn, renamed_columns
+from onceward.ledger.sources import Source, sources_of
 from onceward.ledger.transaction import Head, Transaction
 from onceward.storage.database import Sql
 
@@ -62,26 +67,74 @@ class Snapshot(Transaction):
                 catalog.catch_up(self)
         return catalog
 
+    @property
+    def sources(self) -> list[Source]:
+        catalog = self.catalog
+        if catalog.sources[0] != self.seq:
+            catalog.sources = (self.seq, sources_of(self))
+        return catalog.sources[1]
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """The columns whose values are the events' "text" or their "at", and which of the two."""
+        return ({} if self.catalog.has_column(TEXT) else {TEXT: "text"}) | renamed_columns(self.sources)
+
+    def has_column(self, name: str) -> bool:
+        return self.catalog.has_column(name) or name in self.renamed
+
     def column(self, name: str) -> Column:
         catalog = self.catalog
+        if name.startswith(DATA_PREFIX) and name in self.renamed:
+            renamed = self.index(f"column:{self.timezone}:{name}", RenamedColumn)
+            if renamed.size < self.seq:
+                with self.updating():
+                    renamed.catch_up(self, name)
+            return renamed.column
         if (ready := catalog.ready_column(name)) is not None:
             return ready
         with self.updating():
             return catalog.load_column(self, name)
 
+    def undated(self) -> Mask | None:
+        """The rows of tables that had no time column; None if there are none."""
+        spans = [(source.first_seq - 1, source.last_seq) for source in self.sources if not source.dated]
+        if not spans:
+            return None
+        mask = np.zeros(self.seq, bool)
+        for start, end in spans:
+            mask[start:end] = True
+        return mask
+
+    def item_join(self, where: Filter, *columns: str) -> ItemJoin:
+        """The join of the filter's conditions and these columns, if any path that they share is a list."""
+        join, containers = ItemJoin.of(where.conditions, *columns), self.catalog.containers
+        return join if any(containers.get(path, 0) & LIST for path in join.paths) else NO_JOIN
+
     def select(self, where: Filter, *, hidden_too: bool = False) -> Mask:
         """Which positions pass the filter. `hidden_too` takes in replaced events and those of kind `fact`."""
+        join = self.item_join(where)
+        if join.conditions:
+            # One item may lack what another has, so the catalog cannot rule an event out for having it.
+            where = where.without(c for c in join.conditions if c.holds_among(()))
         mask = self.catalog.select(self, where, hidden_too=hidden_too)
         if where.contains:
             finders = [part.finder() for part in where.contains]
             failing = [seq - 1 for seq, text in self.texts(mask) if not all(find(text) for find in finders)]
             mask[failing] = False
+        if join.conditions:
+            mask[[position for position, data in self.data(mask) if not join.holds(data)]] = False
         return mask
 
-    def texts(self, mask: Mask) -> Iterator[tuple[int, str]]:
-        """The seq and text of each event in `mask`, and perhaps of others near them."""
-        query = "SELECT seq, text FROM ow_events WHERE memory = ? AND seq "
-        for start in range(0, len(mask), _TEXTS_A_READ):
+    def data(self, mask: Mask) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The position and data of each event in `mask`."""
+        for seq, stored in self.texts(mask, "data"):
+            if mask[seq - 1]:
+                yield seq - 1, load_json(stored) if stored else {}
+
+    def texts(self, mask: Mask, column: str = "text") -> Iterator[tuple[int, str]]:
+        """The seq and text (or id, or data) of each event in `mask`, and perhaps of others near them."""
+        query = f"SELECT seq, {column} FROM ow_events WHERE memory = ? AND seq "
+        for start in range(int(mask.argmax()) if len(mask) else 0, len(mask), _TEXTS_A_READ):
             seqs = (np.flatnonzero(mask[start : start + _TEXTS_A_READ]) + start + 1).tolist()
             if len(seqs) > _TEXTS_A_READ // 3:
                 yield from self.rows(query + "BETWEEN ? AND ?", self.memory, seqs[0], seqs[-1])

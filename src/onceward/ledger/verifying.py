@@ -101,7 +101,7 @@ def _catalog_faults(snapshot: Snapshot) -> Iterator[str]:
             snapshot.rows(f"SELECT name, body {where} AND first_seq = ?", *scope, first)
         )
         outline, strips = blocks.build_block(snapshot.entries_between(first, last), first, last)
-        if stored.get(blocks.OUTLINE) != outline.encode():
+        if stored.get(blocks.OUTLINE) not in (None, outline.encode()):
             yield f"the stored times of seq {first} to {last} differ from the ledger's"
         for name, strip in strips.items():
             if not _same_strip(stored.get(blocks.segment_name(name), b""), strip):

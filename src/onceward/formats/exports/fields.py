@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
+from onceward.core.time_spellings import CERTAIN, EPOCH, NO_YEAR, read_spelling, read_style
 from onceward.formats.items import Reading
-from onceward.formats.logs.spellings import CERTAIN, EPOCH, NO_YEAR, read_spelling, read_style
 from onceward.formats.reading.text import Record
 
 _Value = TypeVar("_Value", str, list[Any], dict[str, Any])

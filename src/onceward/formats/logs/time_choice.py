@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import time
 from itertools import product, takewhile
 
+from onceward.core.time_spellings import CERTAIN, NO_YEAR, is_clock
 from onceward.formats.items import Options
 from onceward.formats.logs.columns import CLOCK_PARTS, Columns, cell, time_text, words_of
-from onceward.formats.logs.spellings import CERTAIN, NO_YEAR, is_clock
 from onceward.formats.logs.times import readings_of, unreadable
 from onceward.formats.reading.text import Record
 

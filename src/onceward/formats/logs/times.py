@@ -5,8 +5,7 @@ from datetime import UTC, datetime, tzinfo
 from itertools import combinations
 
 from onceward.core.errors import InvalidInput
-from onceward.formats.items import Options, Remarks
-from onceward.formats.logs.spellings import (
+from onceward.core.time_spellings import (
     CERTAIN,
     EPOCH,
     EXCEL,
@@ -16,6 +15,7 @@ from onceward.formats.logs.spellings import (
     read_spelling,
     read_style,
 )
+from onceward.formats.items import Options, Remarks
 from onceward.formats.reading.text import Record
 
 _MEANINGS = {"ymd": "year first", "dmy": "day first", "mdy": "month first", EPOCH: "seconds since 1970"}

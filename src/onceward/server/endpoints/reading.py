@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Unpack
 
-from onceward.context import Answer, Settled
+from onceward.context import Answer
 from onceward.core.results import to_plain
+from onceward.query.result import Result
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import Budget, Json, Time, Where, says
 from onceward.views.recall import Recalled
@@ -59,7 +60,7 @@ def count(call: Call, by: _By | None = None, **where: Unpack[Where]) -> Statisti
 @endpoint("POST /query", "read")
 def run_query(
     call: Call, query: Annotated[Json, says('such as {"op": "mean", "field": "bar", "by": "day"}')]
-) -> Settled:
+) -> Result:
     """Run a typed query: any statistic, a question about state, or an answer's `reading`."""
     return call.memory.query(query)
 

@@ -222,6 +222,19 @@ def last_values(tx: Transaction, subject: str, field: str, versions: int) -> lis
     return [load_json(entry.fact or "").get("value") for entry, _ in with_entries(tx, rows[::-1])]
 
 
+def all_versions(tx: Transaction, subject: str | None, field: str | None) -> tuple[list[Fact], int]:
+    """The history of each fact with these names, and how many versions were forgotten or replaced."""
+    named, names = named_facts(subject, field)
+    facts, void = [], 0
+    for (key,) in tx.rows(
+        f"SELECT key FROM ow_facts WHERE memory = ? AND {named} ORDER BY key", tx.memory, *names
+    ):
+        rows = VERSIONS.where(tx, "key = ? ORDER BY valid_from, seq", key)
+        facts += Reader(tx).history(rows)
+        void += sum(row.void_seq is not None for row in rows)
+    return sorted(facts, key=lambda fact: (fact.subject, fact.field)), void
+
+
 def named_facts(subject: str | None, field: str | None) -> tuple[str, list[str]]:
     """A condition on `ow_facts` and its parameters."""
     if subject is None:

@@ -1,7 +1,6 @@
-"""Exact statistics over the whole history: computed when asked for, or declared and kept running."""
+"""Declared statistics, which are kept running inside each write, and what every statistic returns."""
 
-from onceward.views.statistics.api import Statistics
 from onceward.views.statistics.result import Statistic
 from onceward.views.statistics.running import StatisticsKeeper
 
-__all__ = ["Statistic", "Statistics", "StatisticsKeeper"]
+__all__ = ["Statistic", "StatisticsKeeper"]

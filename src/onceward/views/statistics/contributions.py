@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from onceward.core.events import Event
-from onceward.core.filters import Filter, column_named, values_in
+from onceward.core.filters import DATA_PREFIX, Filter, ItemJoin, Scalar, column_named, values_in
 from onceward.core.queries import Query
 from onceward.core.times import to_micros
 from onceward.ledger.coverage import incomplete
@@ -27,16 +27,26 @@ def tally(query: Query, events: Iterable[Event], zone: tzinfo) -> Tallies:
     """For pairs, the events must be in time order; a tally's `numbers` then counts the pairs."""
     tallies: Tallies = defaultdict(Tally)
     column = column_named(query.field) if query.field else None
+    join = ItemJoin.of(query.filter.conditions, *filter(None, [column]))
+    whole = query.filter.without(join.conditions)
     follows_match = False
     for event in filter(query.within.matches, events):
         if query.then is not None and follows_match and query.then.matches(event):
             tallies[""].numbers += 1
-        if follows_match := query.filter.matches(event):
+        if follows_match := whole.matches(event) and join.holds(event.data):
             cell = tallies[bucket_of(to_micros(event.at), query.by, zone).label if query.by else ""]
             cell.events += 1
-            for value in values_in(event, column) if column else ():
+            for value in _values(event, column, join) if column else ():
                 cell.add_value(value)
     return tallies
+
+
+def _values(event: Event, column: str, join: ItemJoin) -> Iterable[Scalar]:
+    if not join.conditions or not column.startswith(DATA_PREFIX):
+        return values_in(event, column)
+    return {
+        c.place: c.value for cells in join.passing(event.data) for c in cells if c.column == column
+    }.values()
 
 
 def tally_ledger(tx: Transaction, query: Query) -> Tallies:

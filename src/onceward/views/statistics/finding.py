@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from onceward.core.events import Event
 from onceward.core.results import Note
 
 
@@ -13,6 +14,7 @@ class Finding:
     value: Any = None
     exact: bool = True
     notes: list[Note] = field(default_factory=list)
+    event: Event | None = None  # the one that the value is, or is a part of
 
     def of(self, value: Any) -> Self:
         self.value = value

@@ -7,7 +7,7 @@ from typing import Any
 from onceward.core.events import Event
 from onceward.core.filters import quoted
 from onceward.core.queries import Query
-from onceward.core.results import Note
+from onceward.core.results import Note, to_plain
 from onceward.core.times import iso
 from onceward.ledger.coverage import Coverage
 
@@ -39,5 +39,5 @@ class Statistic:
                 "\n".join(f"{quoted(group)}: {value}" for group, value in self.value.items()) or "no groups"
             )
         else:
-            shown = quoted(self.value)
+            shown = quoted(to_plain(self.value))
         return f"{shown}\n{'exact' if self.exact else 'not exact'}: {self.rule}\ncovers {self.coverage}"

@@ -8,14 +8,16 @@ from typing import Any
 
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import quoted
+from onceward.core.filters import column_named, quoted
 from onceward.core.queries import BUCKETS, Query
 from onceward.core.results import Note
 from onceward.core.times import from_micros
 from onceward.core.values import dump_json, load_json, nearest
 from onceward.ledger.coverage import EXPIRED, Coverage, incomplete
 from onceward.ledger.keeper import Keeper
+from onceward.ledger.renamed import renamed_columns
 from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.sources import sources_of
 from onceward.ledger.transaction import Transaction
 from onceward.views.statistics.contributions import Tallies, change, merge, tally_ledger
 from onceward.views.statistics.finding import Finding
@@ -47,6 +49,14 @@ def declare(tx: Transaction, name: str, query: Query) -> None:
         )
     if any(where and where.asks_for_facts for where in (query.filter, query.then, query.within)):
         raise InvalidInput("a declared statistic cannot count events of kind 'fact'")
+    named = {column_named(query.field)} if query.field else set()
+    named.update(
+        c.column for where in (query.filter, query.then, query.within) if where for c in where.conditions
+    )
+    if renamed := named & renamed_columns(sources_of(tx)).keys():
+        raise InvalidInput(
+            f"{min(renamed)} became the events' text or time, which a declared statistic cannot use"
+        )
     if earlier := declarations(tx).get(name):
         if earlier != query:
             raise Conflict(f"statistic {name!r} is already declared as: {earlier}; drop it first")

@@ -7,8 +7,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 from onceward.core.errors import InvalidInput
+from onceward.core.months import MONTHS
 from onceward.core.times import from_micros, zone_named
-from onceward.formats.logs.months import MONTHS
 
 ORDERS = ("ymd", "dmy", "mdy")
 EPOCH, EXCEL = "epoch", "excel"

@@ -11,10 +11,10 @@ from onceward.core.times import TimeLike, parse_time, to_micros
 from onceward.core.values import check_name
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
+from onceward.query.scan import covering, names_in, scan
 from onceward.views.statistics import running
 from onceward.views.statistics.buckets import bucket_of
 from onceward.views.statistics.result import Statistic
-from onceward.views.statistics.scan import finished, names_in, scan
 
 Keys = Mapping[str, Any]
 
@@ -135,7 +135,7 @@ class Statistics:
             with self._ledger.snapshot() as snapshot:
                 exact, notes = names_in(snapshot, query)
             found.add(notes, exact=exact)
-        return finished(query, found, coverage)
+        return covering(query, found, coverage)
 
     def declarations(self) -> dict[str, Query]:
         with self._ledger.read() as tx:

@@ -1,0 +1,85 @@
+"""The rows of `facts`, `fact_versions` and `operations`, which are read afresh for each statement."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from onceward.core.filters import Filter
+from onceward.core.results import Note
+from onceward.ledger.transaction import Transaction
+from onceward.query.column_types import INTEGER, TEXT, TIME, Survey, Type, as_text, type_of_values
+from onceward.views.state import Fact
+from onceward.views.state.reading import ANY_VALUE, Page, Reader, all_versions
+
+Row = dict[str, Any]
+OperationRows = Callable[[Transaction], list[Row]]
+
+# None marks a column whose type follows from its values.
+_FACTS: dict[str, Type | None] = {
+    "subject": TEXT,
+    "field": TEXT,
+    "value": None,
+    "version": INTEGER,
+    "valid_from": TIME,
+    "valid_until": TIME,
+    "authority": TEXT,
+    "members": Type("list", item=TEXT),
+}
+COLUMNS: dict[str, dict[str, Type | None]] = {
+    "facts": _FACTS,
+    "fact_versions": _FACTS | {"expires_at": TIME, "recorded_at": TIME, "seq": INTEGER},
+    "operations": dict.fromkeys(("key", "action", "status", "cause", "request"), TEXT)
+    | {"ts": TIME, "arguments": None},
+}
+
+
+class Table(NamedTuple):
+    """`notes` say what keeps the table from being the whole record."""
+
+    types: dict[str, Type]
+    rows: list[Row]
+    notes: list[Note]
+
+
+def table_of(name: str, rows: list[Row], notes: list[Note]) -> Table:
+    # A fact's value comes back as it was committed, even if it is text that holds a number.
+    survey = Survey if name == "operations" else partial(Survey, parse_text=False)
+    types = {
+        column: type or type_of_values((row[column] for row in rows), survey)
+        for column, type in COLUMNS[name].items()
+    }
+    return Table(types, rows, notes)
+
+
+def fact_table(tx: Transaction, name: str, where: Filter, subject: str | None, field: str | None) -> Table:
+    """Only the facts with this subject and field, where the statement asks for no others.
+
+    That costs less, and `value` then has the type of that field's values.
+    """
+    facts: Sequence[Fact]
+    if name == "facts":
+        facts, _, unknown = Reader(tx).select(subject, field, ANY_VALUE, Page())
+    else:
+        facts, unknown = all_versions(tx, subject, field)
+    limits = [condition for condition in where.conditions if condition.column == "subject"]
+    rows = [_fact_row(fact) for fact in facts if all(limit.admits(fact.subject) for limit in limits)]
+    message = f"{unknown:,} values were forgotten or replaced, and are not in {name}"
+    return table_of(name, rows, [Note("incomplete", message)] if unknown else [])
+
+
+def members_of(value: Any) -> list[str]:
+    """A fact's value as a list of texts, so that one test fits a value of any type, or a list of them."""
+    members = value if isinstance(value, list) else [] if value is None else [value]
+    return [as_text(int(each) if isinstance(each, float) and each.is_integer() else each) for each in members]
+
+
+def _fact_row(fact: Fact) -> Row:
+    return {
+        **{name: getattr(fact, name) for name in ("subject", "field", "value", "version", "valid_from")},
+        "valid_until": min(filter(None, (fact.valid_until, fact.superseded_at)), default=None),
+        "authority": fact.by,
+        "members": members_of(fact.value),
+        "expires_at": fact.valid_until,
+        "recorded_at": fact.recorded_at,
+        "seq": fact.seq,
+    }
