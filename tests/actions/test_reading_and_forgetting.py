@@ -38,6 +38,25 @@ def test_the_unresolved_stay_in_view_and_completions_for_a_day(memory, clock):
     assert [op.key for op in memory.actions.in_view()] == [unknown]
 
 
+def test_of_many_unresolved_operations_the_newest_are_in_view_and_the_rest_are_counted(memory):
+    def prepare(number, **options):
+        ship = {"name": "ship", "identity": ["order"]}
+        return memory.request(f"m{number}").prepare(ship, {"order": number}, **options).key
+
+    keys = [prepare(number) for number in range(70)]
+    goal = memory.state.commit("shop", "goal", "ship")
+    for number in range(70, 130):
+        prepare(number, requires=[goal])
+    memory.state.commit("shop", "goal", "wait")
+    shown = memory.actions.in_view()
+
+    assert [op.key for op in shown] == keys[20:]
+    assert (shown.total, causes(shown)) == (70, {"unresolved-cut"})
+    assert shown.total == memory.actions.list(status="unresolved").total
+    (section,) = (each for each in memory.ask("What is open?").sections if each.name == "operations")
+    assert section.shown + section.left_out == 70
+
+
 def test_a_summary_that_drops_the_deed_does_not_drop_the_operation(memory):
     memory.append("Refund order A-7.", id="m1", role="user")
     memory.append("Refunded.", id="m2", role="assistant")

@@ -19,6 +19,8 @@ from onceward.ledger.transaction import Transaction
 
 _JUST_COMPLETED = timedelta(hours=24)
 _COMPLETED_IN_VIEW = 10
+_UNRESOLVED_IN_VIEW = 50
+_MOST_JUDGED = 500
 _SETTLED_AT = {
     "completed": Stage.COMPLETED,
     "refused": Stage.WITHOUT_EFFECT,
@@ -36,7 +38,7 @@ def in_view(ledger: Ledger, now: datetime | None) -> Operations:
     with ledger.read() as tx:
         if not tx.value(_ANY_IN_VIEW, tx.memory):
             return Operations((), 0)
-        waiting = [op for record in table.unresolved(tx) if (op := seen_now(tx, record)).unresolved]
+        waiting, unshown = _newest_unresolved(tx)
         recent = f"AND stage = {Stage.COMPLETED} AND completed_at >= ?"
         since = to_micros(now or tx.now) - _JUST_COMPLETED // timedelta(microseconds=1)
         newest = table.select(
@@ -45,10 +47,30 @@ def in_view(ledger: Ledger, now: datetime | None) -> Operations:
         completed = _count(tx, recent, [since]) if len(newest) == _COMPLETED_IN_VIEW else len(newest)
         shown = (*waiting, *(seen_now(tx, record) for record in newest))
     left_out = completed - len(newest)
-    message = f"{left_out:,} more operations completed in the last day and are not shown"
-    return Operations(
-        shown, len(shown) + left_out, None, (Note("operations-cut", message),) if left_out else ()
-    )
+    notes = []
+    if unshown:
+        message = f"{unshown:,} older operations were unresolved when last recorded, and are not shown"
+        notes.append(Note("unresolved-cut", message))
+    if left_out:
+        message = f"{left_out:,} more operations completed in the last day and are not shown"
+        notes.append(Note("operations-cut", message))
+    return Operations(shown, len(shown) + unshown + left_out, None, tuple(notes))
+
+
+def _newest_unresolved(tx: Transaction) -> tuple[list[Operation], int]:
+    """The newest few, oldest first, and how many more there are.
+
+    A moved basis closes an unsent operation without any write, and only reading it tells. Those that are
+    not read therefore count as recorded, which may be too many and is never too few.
+    """
+    waiting, unread = list[Operation](), table.count_unresolved(tx)
+    for record in table.newest_unresolved(tx, _MOST_JUDGED, _UNRESOLVED_IN_VIEW):
+        unread -= 1
+        if (operation := seen_now(tx, record)).unresolved:
+            waiting.append(operation)
+            if len(waiting) == _UNRESOLVED_IN_VIEW:
+                break
+    return waiting[::-1], unread
 
 
 def table_rows(tx: Transaction) -> list[dict[str, Any]]:

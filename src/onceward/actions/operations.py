@@ -54,7 +54,10 @@ class Actions:
         )
 
     def in_view(self, now: datetime | None = None) -> Operations:
-        """What an agent must not lose sight of: all that is unresolved, then the last day's completions."""
+        """What an agent must not lose sight of: what is unresolved, then the last day's completions.
+
+        It holds the newest 50 and 10 of those. `total` and the notes count the rest.
+        """
         return listing.in_view(self._ledger, now)
 
     @property

@@ -1,6 +1,6 @@
 """Operations in the database."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from hashlib import sha256
 
@@ -22,6 +22,9 @@ class Stage(IntEnum):
     COMPLETED = 1
     HOLDING = 2  # unresolved, and no other operation may have its identity
     SUPERSEDED = 3
+
+
+_UNRESOLVED = f"FROM ow_operations WHERE memory = ? AND stage IN ({Stage.HOLDING}, {Stage.SUPERSEDED})"
 
 
 def columns(record: Record) -> tuple[str, int, int]:
@@ -107,6 +110,21 @@ def unresolved(tx: Transaction) -> list[Record]:
     # Sorted here: asked for this order, a planner may walk the whole table instead of the index.
     found = select(tx, f"AND stage IN ({Stage.HOLDING}, {Stage.SUPERSEDED})")
     return sorted(found, key=lambda record: record.number)
+
+
+def count_unresolved(tx: Transaction) -> int:
+    """As last written: some of them may have lapsed since."""
+    return int(tx.value(f"SELECT count(*) {_UNRESOLVED}", tx.memory))
+
+
+def newest_unresolved(tx: Transaction, most: int, batch: int) -> Iterator[Record]:
+    """Newest first. The numbers come from the index alone, and bodies are read a batch at a time."""
+    # With `+ 0`, no planner walks the whole table for the sake of its order.
+    query = f"SELECT number {_UNRESOLVED} ORDER BY number + 0 DESC LIMIT ?"
+    numbers = [number for (number,) in tx.rows(query, tx.memory, most)]
+    for start in range(0, len(numbers), batch):
+        rows = tx.rows_in(f"{_SELECT} AND number IN (...)", tx.memory, among=numbers[start : start + batch])
+        yield from sorted((Record.load(body) for (body,) in rows), key=lambda record: -record.number)
 
 
 def numbers_of(tx: Transaction, request: str) -> list[int]:
