@@ -64,6 +64,22 @@ def test_a_conversation_is_stored_once_and_forgotten_with_all_that_showed_it(mem
     assert copies(memory, "zebra") == 0
 
 
+def test_a_part_of_a_text_that_sql_showed_is_forgotten_with_its_event(memory, copies):
+    memory.append(SECRET, id="secret")
+    session = Session(memory, "s")
+    statement = {"sql": "select upper(right(text, 10)) from events where id = 'secret'"}
+    run([("sql", statement), "Found it."], memory_tools(session), "Code?", session)
+    memory.append("Stored since", id="later")
+    memory.forget(ids=["later", "no-such-id"])
+    assert (copies(memory, "ZEBRA"), memory.count(contains="zebra").value) == (1, 1)
+
+    memory.forget(ids=["secret"])
+
+    assert copies(memory, "ZEBRA") == 0
+    assert [item["role"] for item in asyncio.run(session.get_items())] == ["user", "assistant"]
+    assert memory.verify().ok
+
+
 def test_reasoning_goes_with_the_item_that_it_led_to(memory):
     session, asked = Session(memory, "s"), {"role": "user", "content": "Hello"}
     items = [asked, {"type": "reasoning", "id": "r", "summary": []}, {"role": "assistant", "content": "Hi"}]

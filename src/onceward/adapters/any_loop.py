@@ -27,7 +27,7 @@ class Tools:
         tokens: int = 2000,
     ) -> None:
         self._memory = checked(memory, Memory)
-        self._service = Service(actions, tools, by, tokens)
+        self._service = Service(memory, actions, tools, by, tokens)
 
     @property
     def openai(self) -> list[Any]:

@@ -138,7 +138,8 @@ def memory_tools(
     tokens: int = 2000,
 ) -> list[agents.Tool]:
     """The memory's tools and the actions. `session` may be a function of the run's context."""
-    session_for, service = chooser(session, Session), Service(actions, tools, by, tokens)
+    session_for = chooser(session, Session)
+    service = Service(session._memory if isinstance(session, Session) else None, actions, tools, by, tokens)
 
     def made(tool: Tool) -> FunctionTool:
         async def call(run: ToolContext[Any], arguments: str) -> str:

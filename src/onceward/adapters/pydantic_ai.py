@@ -68,7 +68,7 @@ class Onceward(AbstractCapability[Any]):
         context: bool = True,
     ) -> None:
         self._memory_for = chooser(memory, Memory)
-        self._service = Service(actions, tools, by, tokens)
+        self._service = Service(memory, actions, tools, by, tokens)
         self._gives_context = context
         self._run: _Run
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from onceward.actions import Action
 from onceward.agent.action_tools import tool_of
 from onceward.agent.memory_tools import MEMORY_TOOLS, basis_of, is_dated
-from onceward.agent.tools import Toolbox, ToolResult
+from onceward.agent.tools import Toolbox, ToolResult, allows_sql, offered
 from onceward.core.errors import InvalidInput
 from onceward.core.facts import Basis
 from onceward.core.filters import EVERYTHING
@@ -14,7 +14,7 @@ from onceward.core.values import check_keys, check_name, check_whole, digest
 from onceward.ledger.pieces import SEEN, SHOWN
 from onceward.ledger.records import Records
 from onceward.memory import Memory, parts_of
-from onceward.models.chat import Tool
+from onceward.tracing.traces import ANY_EVENT
 
 Given = TypeVar("Given")
 Chosen = TypeVar("Chosen")
@@ -39,15 +39,17 @@ def chooser(given: Chosen | Callable[[Given], Chosen], kind: type[Chosen]) -> Ca
 class Service:
     """Runs calls on any memory. An action rests on the facts that were shown earlier in its request."""
 
-    def __init__(self, actions: Iterable[Action], tools: Sequence[str], by: str, tokens: int) -> None:
-        self._names = [tools] if isinstance(tools, str) else list(tools)
-        check_keys(self._names, MEMORY_TOOLS, "tools")
+    def __init__(
+        self, memory: object, actions: Iterable[Action], tools: Sequence[str], by: str, tokens: int
+    ) -> None:
+        """Where `memory` is not one memory, but is chosen for each run, SQL is offered and may be denied."""
+        names = [tools] if isinstance(tools, str) else list(tools)
+        check_keys(names, MEMORY_TOOLS, "tools")
         actions = [actions] if isinstance(actions, Action) else list(actions)
-        self.tools: list[Tool] = [*(MEMORY_TOOLS[name][0] for name in self._names), *map(tool_of, actions)]
-        names = [tool.name for tool in self.tools]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InvalidInput(f"two tools are named {twice[0]!r}; give the action another name")
+        sql = not isinstance(memory, Memory) or allows_sql(memory)
+        self.tools = offered(names, list(map(tool_of, actions)), sql=sql)
         self.actions = {action.name: action for action in actions}
+        self._names = [name for name in names if name not in self.actions]
         self._by = check_name(by, "by")
         self._tokens = check_whole(tokens, "tokens", 100)
 
@@ -60,7 +62,8 @@ class Service:
         with parts_of(memory).ledger.read() as tx:
             facts = Records(tx, SEEN).get(_key(request)) or []
         result = toolbox.call(name, arguments, request=request, requires=facts)
-        _note_shown(memory, request, result.text, result.sources, result.basis)
+        sources = [*result.sources, *[ANY_EVENT] * result.unsourced]
+        _note_shown(memory, request, result.text, sources, result.basis)
         return result
 
     def context(self, memory: Memory, message: str, request: str) -> str:
@@ -84,7 +87,10 @@ def _note_shown(
     with parts_of(memory).ledger.write() as tx:
         facts = [fact.id for seen in basis if (fact := memory.state.get(seen.subject, seen.field))]
         if text is not None:
-            Records(tx, SHOWN).put(digest(text)[:32], [*sources, *facts], [*sources, *facts])
+            shown = [*sources, *facts]
+            # With no event of its own to expire with, the record goes with its request.
+            owner = [request] if request and ANY_EVENT in shown else []
+            Records(tx, SHOWN).put(digest(text)[:32], shown, [*filter(None, shown), *owner])
         if request and basis:
             seen = Records(tx, SEEN)
             entries = [*(seen.get(_key(request)) or []), *(entry.to_dict() for entry in basis)]

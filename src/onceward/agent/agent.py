@@ -8,7 +8,7 @@ from onceward.agent.gathering import MECHANISMS, Gatherer
 from onceward.agent.loop import Loop, Setup, ToolSink
 from onceward.agent.memory_tools import query_tool
 from onceward.agent.prompt import Shares
-from onceward.agent.tools import Act, Toolbox
+from onceward.agent.tools import Act, Toolbox, allows_sql
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.filters import quoted
 from onceward.core.results import Note
@@ -64,7 +64,7 @@ class Agent:
         self._setup = Setup(
             ledger=self._ledger,
             gatherer=Gatherer(memory, playbook or memory.playbook, off, thorough),
-            toolbox=Toolbox(memory, actions=actions, tools=_tools(off), thorough=thorough, act=_act),
+            toolbox=Toolbox(memory, actions=actions, tools=_tools(memory, off), thorough=thorough, act=_act),
             instructions=check_text(instructions, "instructions"),
             shares=Shares(
                 check_whole(tokens, "tokens"), check_whole(window_tokens, "window_tokens"), _LESSON_TOKENS
@@ -160,13 +160,17 @@ class Agent:
         return f"<Agent on {self._memory.name!r} with {self._model.name!r}>"
 
 
-def _tools(off: frozenset[str]) -> list[str | Tool]:
+def _tools(memory: Memory, off: frozenset[str]) -> list[str | Tool]:
     if "tools" in off:
         return []
     statistics, state = "statistics" not in off, "state" not in off
+    # A statement can read any table, so it would bring back whichever of the two is left out.
+    sql = statistics and state and allows_sql(memory)
     offered: list[tuple[str | Tool, bool]] = [
         ("recall", "recall" not in off),
-        (query_tool(statistics=statistics, state=state), statistics or state),
+        (query_tool(statistics=statistics, state=state, sql=sql), statistics or state),
+        ("sql", sql),
+        ("schema", statistics and state),
         ("propose", state),
     ]
     return [tool for tool, wanted in offered if wanted]

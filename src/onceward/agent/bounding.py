@@ -15,21 +15,21 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def fits(value: Any, tokens: int, count_tokens: TokenCounter) -> bool:
+    text = as_text(value)
+    return len(text) <= 16 * tokens and count_tokens(text) <= tokens
+
+
 def bounded(result: Mapping[str, Any], tokens: int, count_tokens: TokenCounter) -> dict[str, Any]:
     """The result itself if it fits. A cut one has a note, and is never `exact`."""
-
-    def fits(value: Any) -> bool:
-        text = as_text(value)
-        return len(text) <= 16 * tokens and count_tokens(text) <= tokens
-
-    if fits(result):
+    if fits(result, tokens, count_tokens):
         return dict(result)
     marks = {"exact": False} if "exact" in result else {}
     items, characters = 128, 4 * tokens
     while items:
         cut = {key: _shortened(value, items, characters) for key, value in result.items()}
         cut |= marks | {"notes": [*cut.get("notes", ()), _NOTE]}
-        if fits(cut):
+        if fits(cut, tokens, count_tokens):
             return cut
         items, characters = items * 3 // 4, max(_SHORTEST_TEXT, characters * 7 // 8)
     return marks | {"notes": [_NOTE]}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from onceward.agent.memory_tools import basis_of, is_dated
+from onceward.agent.memory_tools import basis_of, is_dated, is_unsourced
 from onceward.agent.prompt import Shares
 from onceward.context import Answer
 from onceward.core.events import Event
@@ -14,6 +14,7 @@ from onceward.core.results import Note, to_plain
 from onceward.memory import Memory, parts_of
 from onceward.models.chat import Message
 from onceward.playbook import Playbook, Selection
+from onceward.tracing.traces import ANY_EVENT
 from onceward.tracing.turn import Turn
 
 MECHANISMS = ("window", "recall", "statistics", "state", "playbook", "tools")
@@ -61,7 +62,8 @@ class Gatherer:
             turn, context=context, reading=to_plain(answer.reading), exact=answer.exact, value=value
         )
         requests = (operation.request for operation in self.memory.actions.in_view(turn.at))
-        return fell_back(turn, answer.notes), [*(fact.id for fact in answer.facts), *filter(None, requests)]
+        unshown = [*(fact.id for fact in answer.facts), *filter(None, requests)]
+        return fell_back(turn, answer.notes), unshown + [ANY_EVENT] * is_unsourced(answer.results)
 
     def _answer(self, turn: Turn, tokens: int, shown: list[str]) -> Answer:
         without = self.without & {"recall", "statistics", "state"}

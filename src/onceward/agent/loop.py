@@ -149,7 +149,7 @@ class Loop:
                     tokens=self._result_tokens(),
                 )
                 self._observe(index, result, basis)
-                self._save()
+                self._save([traces.ANY_EVENT] * result.unsourced)
                 if self._on_tool:
                     self._on_tool(self._turn.tools[index])
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from onceward.core.errors import Denied
+from onceward.agent.sql_results import cells_in, facts_shown, holds_text, may_read_facts, shown_rows
+from onceward.core.errors import Conflict, Denied
 from onceward.core.events import FACT_KIND, Event
 from onceward.core.facts import Basis, parse_basis
 from onceward.core.filters import FILTER_KEYS
-from onceward.core.queries import OPERATIONS, STATE_OPERATIONS
+from onceward.core.limits import NAME_BYTES
+from onceward.core.queries import OPERATIONS, STATE_OPERATIONS, Query
 from onceward.core.query_schema import filter_schema, query_schema
 from onceward.core.results import to_plain
 from onceward.core.times import iso
@@ -21,6 +23,7 @@ from onceward.query.result import Result
 from onceward.views.state import Fact, Proposal
 
 Arguments = Mapping[str, Any]
+_MOST_ROWS = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +40,18 @@ class Occasion:
 
 
 class Found(NamedTuple):
-    """A tool's result before it is bounded, with the events and facts that it shows and what it wrote."""
+    """A tool's result before it is bounded, with the events and facts that it shows and what it wrote.
+
+    `unnamed_facts` are shown without their ids. It is `unsourced` if it may hold any part of any event.
+    """
 
     value: Mapping[str, Any]
     sources: Iterable[str] = ()
     facts: Iterable[Fact] = ()
     written: str | None = None
     dated: bool = False
+    unnamed_facts: Iterable[Fact] = ()
+    unsourced: bool = False
 
 
 def basis_of(memory: Memory, facts: Iterable[Fact], *, dated: bool) -> tuple[Basis, ...]:
@@ -60,13 +68,24 @@ def is_dated(results: Iterable[Result]) -> bool:
     return any(result.query.as_of or result.query.known_at for result in results)
 
 
+def is_unsourced(results: Iterable[Result]) -> bool:
+    return any(result.query.op == "sql" and holds_text(result.value) for result in results)
+
+
+def runs_sql(name: str, arguments: Arguments) -> bool:
+    return name == "sql" or (name == "query" and arguments.get("op") == "sql")
+
+
 def _ask(call: Occasion, arguments: Arguments) -> Found:
     # The rest of the budget is for the notes, and for the escapes that JSON adds to the text.
     where, tokens = _filter_of(arguments), call.tokens * 2 // 3
     answer = call.memory.ask(arguments["question"], tokens=tokens, now=call.now, **where)
     shown = {"exact": answer.exact, "value": _brief(answer.value), "text": answer.text}
     shown |= {"sources": list(answer.sources), "notes": to_plain(answer.notes)}
-    return Found(shown, answer.sources, answer.facts, dated=is_dated(answer.results))
+    results = answer.results
+    return Found(
+        shown, answer.sources, answer.facts, dated=is_dated(results), unsourced=is_unsourced(results)
+    )
 
 
 def _recall(call: Occasion, arguments: Arguments) -> Found:
@@ -84,9 +103,11 @@ def _count(call: Occasion, arguments: Arguments) -> Found:
 
 
 def _query(call: Occasion, arguments: Arguments) -> Found:
+    if arguments["op"] == "sql":
+        return _sql(call, arguments)
     settled = call.memory.query(arguments)
     event, fact = settled.event, settled.fact
-    shown = {"exact": settled.exact, "value": _brief(settled.value), "rule": str(settled.query)}
+    shown = {"exact": settled.exact, "value": _brief(settled.value), "rule": settled.rule}
     beside = {
         "covers": settled.coverage and str(settled.coverage),
         "event": _brief(event),
@@ -94,6 +115,32 @@ def _query(call: Occasion, arguments: Arguments) -> Found:
     }
     shown |= {key: value for key, value in beside.items() if value} | {"notes": to_plain(settled.notes)}
     return Found(shown, [event.id] if event else [], [fact] if fact else [], dated=is_dated([settled]))
+
+
+def _sql(call: Occasion, arguments: Arguments) -> Found:
+    memory, parts = call.memory, parts_of(call.memory)
+    query = Query.parse({"op": "sql", **arguments}, parts.ledger.zone)
+    statement = query.sql or ""
+    with parts.ledger.read() as tx:
+        epoch = tx.epoch
+    # Read first: a fact that changes meanwhile then makes an action stale, and is never taken as seen.
+    facts = memory.state.facts() if may_read_facts(statement) else ()
+    rows = parts.sql.run(statement, max_rows=_MOST_ROWS, now=call.now, where=query.filter)
+    shown = shown_rows(rows, str(query), call.tokens, parts.shared.count_tokens)
+    cells = cells_in(shown["value"])
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    with parts.ledger.read() as tx:
+        if texts and tx.epoch != epoch:
+            raise Conflict("events were removed while the statement ran; call it again")
+        ids = tx.entries_by_id(text for text in texts if len(text) <= NAME_BYTES and text.isprintable())
+    seen = list(facts_shown(facts, statement, cells))
+    return Found(shown, sorted(ids), unnamed_facts=seen, unsourced=bool(texts))
+
+
+def _schema(call: Occasion, arguments: Arguments) -> Found:
+    # The rest of the budget is for the notes, and for the escapes that JSON adds to the text.
+    described = call.memory.schema(tokens=call.tokens * 2 // 3, **_filter_of(arguments))
+    return Found({"text": described.text, "notes": to_plain(described.notes)}, unsourced=True)
 
 
 def _get_state(call: Occasion, arguments: Arguments) -> Found:
@@ -208,10 +255,13 @@ _TEXTS = {"type": "array", "items": _TEXT}
 _VALUE = {"type": ["string", "number", "boolean", "object"]}
 _FACT = {"type": "object", "properties": {"field": _TEXT, "value": _VALUE}, "required": ["field", "value"]}
 _EVENT = dict.fromkeys(("id", "at", "kind", "role", "actor", "thread", "subject", "call_id"), _TEXT)
+# Not spelt out: a statement has its own WHERE, and every tool's schema is sent with every prompt.
+_PLAIN_FILTER = {"type": "object", "description": "optional: only these events"}
 
 
-def query_tool(*, statistics: bool = True, state: bool = True) -> Tool:
-    operations = [op for op in OPERATIONS if (state if op in STATE_OPERATIONS else statistics)]
+def query_tool(*, statistics: bool = True, state: bool = True, sql: bool = True) -> Tool:
+    allowed = dict.fromkeys(STATE_OPERATIONS, state) | {"sql": sql and statistics and state}
+    operations = [op for op in OPERATIONS if allowed.get(op, statistics)]
     return Tool(
         "query",
         "An exact answer over the whole history, or from the committed facts.",
@@ -255,6 +305,28 @@ MEMORY_TOOLS: dict[str, tuple[Tool, Callable[[Occasion, Arguments], Found]]] = {
             _count,
         ),
         (query_tool(), _query),
+        (
+            _tool(
+                "sql",
+                "Run one DuckDB SELECT over the whole history, for totals, rankings and lists. Call `schema` "
+                "first for the columns and their values. Example: select kind, count(*) from events where ts "
+                ">= '2026-03-01' group by 1 order by 2 desc. Durations come as seconds.",
+                ["sql"],
+                sql=_TEXT,
+                filter=_PLAIN_FILTER,
+            ),
+            _sql,
+        ),
+        (
+            _tool(
+                "schema",
+                "List the memory's tables and columns, with their commonest values. Use these exact names "
+                "and values in a query.",
+                [],
+                filter=_PLAIN_FILTER,
+            ),
+            _schema,
+        ),
         (
             _tool(
                 "get_state",

@@ -1,7 +1,7 @@
 """A memory and a user's actions as tools for any model, framework or protocol."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,19 +10,24 @@ from typing import Any
 from onceward.actions import Action, Outcome
 from onceward.agent.action_tools import tool_of
 from onceward.agent.bounding import as_text, bounded
-from onceward.agent.memory_tools import MEMORY_TOOLS, Found, Occasion, basis_of
+from onceward.agent.memory_tools import MEMORY_TOOLS, Found, Occasion, basis_of, query_tool, runs_sql
 from onceward.core.errors import Conflict, Denied, InvalidInput, NotFound
 from onceward.core.facts import Basis, parse_basis
 from onceward.core.filters import FILTER_KEYS, leaves
-from onceward.core.queries import STATE_OPERATIONS
+from onceward.core.queries import OPERATIONS, STATE_OPERATIONS
 from onceward.core.results import Note
 from onceward.core.values import check_keys, check_whole, dump_json, nearest
 from onceward.memory import Memory, parts_of
 from onceward.models.chat import Tool
 from onceward.models.parsing import misfit
 
-DEFAULT_TOOLS = ("ask", "recall", "count", "get_state", "propose", "remember")
+DEFAULT_TOOLS = ("ask", "recall", "count", "sql", "schema", "get_state", "propose", "remember")
 WRITING_TOOLS = frozenset({"propose", "remember"})
+# Actions could have these names before the tools did.
+_GIVE_WAY = frozenset({"sql", "schema"})
+_PLACEHOLDERS: tuple[Any, ...] = (None, "", [], {})
+# The arguments whose keys are ours. Inside `data` and `value` they are the user's, and "" may be meant.
+_STRUCTURED = ("filter", "then", "within", "fact")
 
 # Takes the request's id, the action, its arguments and the keywords of `Request.act`.
 Act = Callable[..., Outcome]
@@ -33,6 +38,7 @@ class ToolResult:
     """`value` is bounded JSON for the model; with an `error`, it says what to do differently.
 
     `sources` are the ids that it shows and `basis` the fact versions; `written` is the id of a new event.
+    It is `unsourced` if it may hold parts of events that it does not name, as the result of SQL may.
     """
 
     value: Mapping[str, Any]
@@ -42,6 +48,7 @@ class ToolResult:
     written: str | None = None
     outcome: Outcome | None = None
     notes: tuple[Note, ...] = ()
+    unsourced: bool = False
 
     @property
     def text(self) -> str:
@@ -65,16 +72,12 @@ class Toolbox:
         thorough: bool = False,
         act: Act | None = None,
     ) -> None:
-        check_keys(
-            (tool if isinstance(tool, str) else tool.name for tool in tools), MEMORY_TOOLS, "the toolbox"
-        )
+        check_keys(map(_name_of, tools), MEMORY_TOOLS, "the toolbox")
         actions = [actions] if isinstance(actions, Action) else list(actions)
-        own = (MEMORY_TOOLS[tool][0] if isinstance(tool, str) else tool for tool in tools)
-        self.tools: tuple[Tool, ...] = (*own, *map(tool_of, actions))
-        self._by_name = {tool.name: tool for tool in self.tools}
-        if len(self._by_name) < len(self.tools):
-            twice = next(tool.name for tool in self.tools if self._by_name[tool.name] is not tool)
-            raise InvalidInput(f"two tools are named {twice!r}; give the action another name")
+        described = list(map(tool_of, actions))
+        self.tools = offered(tools, described, sql=allows_sql(memory))
+        # A call of SQL that is switched off is told just that, and not that there is no such tool.
+        self._by_name = {tool.name: tool for tool in offered(tools, described, sql=True)}
         self.actions = {action.name: action for action in actions}
         self._act = act or (lambda request, *call, **options: memory.request(request).act(*call, **options))
         self._count_tokens = parts_of(memory).shared.count_tokens
@@ -106,13 +109,17 @@ class Toolbox:
         occasion = replace(
             self._occasion, request=request, now=now, basis=parse_basis(requires), tokens=budget
         )
+        checked: Mapping[str, Any] = {}
         try:
             checked = self._checked(name, arguments)
             if name in self.actions:
                 return self._run_action(self.actions[name], checked, occasion, list(sources))
             return self._result(MEMORY_TOOLS[name][1](occasion, checked), budget)
         except (InvalidInput, Conflict, NotFound, Denied) as error:
-            return ToolResult({"error": error.code, "message": str(error)[:600]}, error.code)
+            # A statement that fails may quote the value on which it failed.
+            unsourced = bool(checked) and name not in self.actions and runs_sql(name, checked)
+            value = {"error": error.code, "message": str(error)[:600]}
+            return ToolResult(value, error.code, unsourced=unsourced and isinstance(error, InvalidInput))
 
     def _checked(self, name: str, arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:
         if name not in self._by_name:
@@ -121,7 +128,7 @@ class Toolbox:
         if name in self.actions:
             problem = misfit(given, schema)
         else:
-            given = _as_meant(given, schema["properties"])
+            given = _as_meant(given, schema)
             # A filter takes more forms than its schema shows.
             problem = misfit(
                 given | ({"filter": {}} if isinstance(given.get("filter"), dict) else {}), schema
@@ -141,23 +148,66 @@ class Toolbox:
         return ToolResult({"status": outcome.status, **value}, outcome=outcome)
 
     def _result(self, found: Found, tokens: int) -> ToolResult:
-        value = bounded(found.value, tokens, self._count_tokens)
+        notes = tuple(Note(**note) for note in found.value.get("notes", ()))
+        # A model guesses at values, so one that never occurs may be its mistake, and proves no absence.
+        is_guess = "exact" in found.value and any(note.cause == "unknown-value" for note in notes)
+        value = bounded(
+            {**found.value, "exact": False} if is_guess else found.value, tokens, self._count_tokens
+        )
         shown = {item for _, item in leaves("", value)}
         facts = [fact for fact in found.facts if fact.id in shown or "text" in value]
         sources = (*found.sources, *(fact.id for fact in facts), found.written)
         kept = tuple(dict.fromkeys(source for source in sources if source and source in shown))
         basis = basis_of(self._occasion.memory, facts, dated=found.dated)
-        notes = tuple(Note(**note) for note in found.value.get("notes", ()))
-        return ToolResult(value, None, kept, basis, found.written, notes=notes)
+        basis += parse_basis(found.unnamed_facts)
+        return ToolResult(value, None, kept, basis, found.written, notes=notes, unsourced=found.unsourced)
 
 
-def _as_meant(arguments: Mapping[str, Any], properties: Mapping[str, Any]) -> dict[str, Any]:
-    """Undoes models' habits: null for what is left out, JSON sent as text, a filter's keys outside it."""
-    given = {key: value for key, value in arguments.items() if value is not None}
+def allows_sql(memory: Memory) -> bool:
+    return parts_of(memory).shared.workers.enabled
+
+
+def offered(tools: Sequence[str | Tool], actions: Sequence[Tool], *, sql: bool) -> tuple[Tool, ...]:
+    """What a model is told of: these tools of the memory, less any SQL if that is off, then the actions."""
+    left_out = (_GIVE_WAY & {action.name for action in actions}) | (set() if sql else {"sql"})
+    usual = {name: tool for name, (tool, _) in MEMORY_TOOLS.items()}
+    if not sql:
+        usual["query"] = query_tool(sql=False)
+    own = (usual[tool] if isinstance(tool, str) else tool for tool in tools)
+    found = (*(tool for tool in own if tool.name not in left_out), *actions)
+    names = [tool.name for tool in found]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InvalidInput(f"two tools are named {twice[0]!r}; give the action another name")
+    return found
+
+
+def _name_of(tool: str | Tool) -> str:
+    return tool if isinstance(tool, str) else tool.name
+
+
+def without_placeholders(arguments: Mapping[str, Any], required: Collection[str] = ()) -> dict[str, Any]:
+    """Models fill the arguments that they do not use with null, "", [] or {}, also inside a filter."""
+    given = {}
+    for key, value in arguments.items():
+        if key in _STRUCTURED and isinstance(value, Mapping):
+            value = without_placeholders(value, ["value"] if key == "fact" and value.get("field") else [])
+        elif isinstance(value, list) and key != "value":
+            value = [item for item in value if item != ""]
+        if value is not None and (key in required or value not in _PLACEHOLDERS):
+            given[key] = value
+    return given
+
+
+def _as_meant(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Undoes models' habits: placeholders, JSON sent as text, a filter's keys outside it."""
+    given, properties = dict(arguments), schema["properties"]
     for key, value in given.items():
         if isinstance(value, str) and properties.get(key, {}).get("type") in ("object", "array", "integer"):
             with suppress(ValueError, RecursionError):  # it stays text, and is refused as that
                 given[key] = json.loads(value)
+    op = given.get("op")
+    for_op = OPERATIONS[op][0] if isinstance(op, str) and op in OPERATIONS else ()
+    given = without_placeholders(given, [*schema["required"], *for_op])
     if "filter" in properties and "filter" not in given and given.get("op") not in STATE_OPERATIONS:
         given["filter"] = {key: given.pop(key) for key in FILTER_KEYS if key in given}
         if not given["filter"]:

@@ -8,9 +8,10 @@ from onceward.core.events import Entry
 from onceward.core.filters import leaves
 from onceward.core.values import load_json
 from onceward.ledger.keeper import Keeper
+from onceward.ledger.pieces import DRAWN
 from onceward.ledger.records import linked, unlink
 from onceward.ledger.transaction import Transaction
-from onceward.tracing.traces import REPLY, TRACE, load, overwrite
+from onceward.tracing.traces import ANY_EVENT, REPLY, TRACE, load, overwrite
 
 # Shorter values turn up in any text, and past this many a search costs more than the traces are worth.
 _SHORTEST_SOUGHT = 4
@@ -21,7 +22,7 @@ class TraceKeeper(Keeper):
     name = "traces"
 
     def events_drawn_from(self, tx: Transaction, ids: Collection[str]) -> Iterable[str]:
-        return linked(tx, REPLY, ids)
+        return linked(tx, REPLY, ids) | _later_unsourced_messages(tx, ids)
 
     def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
         ids = [entry.id for entry in entries]
@@ -37,6 +38,14 @@ class TraceKeeper(Keeper):
         self.forget_sources(tx, ids)
 
 
+def _later_unsourced_messages(tx: Transaction, ids: Collection[str]) -> set[str]:
+    """The results of SQL that an adapter has recorded since the first of these events was stored."""
+    if not (messages := linked(tx, DRAWN, [ANY_EVENT])):
+        return set()
+    first = min((entry.seq for entry in tx.entries_by_id(ids).values()), default=tx.seq)
+    return {name for name, entry in tx.entries_by_id(messages).items() if entry.seq > first}
+
+
 def _quoting(tx: Transaction, entries: Sequence[Entry]) -> set[str]:
     """The later turns that hold a value of these events without naming them, as a statistic's group does."""
     query = "SELECT id FROM ow_traces WHERE memory = ? AND redacted = 0 AND seq >= ?"
@@ -49,7 +58,12 @@ def _quoting(tx: Transaction, entries: Sequence[Entry]) -> set[str]:
     sought = {_escaped(text) for text in (*texts, *_last_names(tx, entries)) if len(text) >= _SHORTEST_SOUGHT}
     # Inside a tool's result, which is JSON itself, the text is escaped twice.
     sought |= {_escaped(text) for text in sought}
-    return {turn_id for turn_id in later if any(map(_words_of(tx, turn_id).__contains__, sought))}
+    unsourced = linked(tx, TRACE, [ANY_EVENT])
+    return {
+        turn_id
+        for turn_id in later
+        if turn_id in unsourced or any(map(_words_of(tx, turn_id).__contains__, sought))
+    }
 
 
 def _escaped(text: str) -> str:

@@ -19,6 +19,9 @@ from onceward.tracing.turn import Turn
 # Families of links: a turn to the ids that it drew on, and a reply to those that it answers or cites.
 TRACE = "trace"
 REPLY = "reply"
+# A source that is no event's id. SQL can cut up or recode any text, so that no search would find it again.
+# What is linked to this goes when any event that was stored before it is forgotten.
+ANY_EVENT = ""
 _COLUMNS = (
     *("run", "turn", "seq", "at", "status", "fallbacks"),
     *("input_tokens", "output_tokens", "cost_usd", "redacted", "body"),

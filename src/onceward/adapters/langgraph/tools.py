@@ -41,7 +41,7 @@ def memory_tools(
     The request is the last human message in the state's `messages`, or `request_id` in `configurable`.
     An operation that awaits approval interrupts the graph.
     """
-    memory_for, service = chooser(memory, Memory), Service(actions, tools, by, tokens)
+    memory_for, service = chooser(memory, Memory), Service(memory, actions, tools, by, tokens)
     asking = threading.Lock()
 
     def made(tool: Tool) -> BaseTool:
