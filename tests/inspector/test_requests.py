@@ -3,9 +3,11 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
+from onceward import Memory
 from onceward.server.inspector.pages import PAGES
 from onceward.server.inspector.session import proof_of
 from tests.support.inspector import fill_with
@@ -23,6 +25,29 @@ def approval(memory, token):
     (waiting,) = memory.actions.list(status="awaiting-approval")
     decision = {"decision": "approve", "item": waiting.key, "seen": waiting.revision, "reason": "fine"}
     return decision | {"proof": proof_of(token)}
+
+
+@pytest.mark.parametrize(
+    ("cells", "shown"),
+    [
+        (
+            "'<b>', date '2026-03-01', timestamptz '2026-03-01 08:00', null",
+            "<td>&#34;&lt;b&gt;&#34;</td><td>2026-03-01</td>",
+        ),
+        ("interval 90 minute", ">1:30:00<"),
+        ("12345678901234567890.5", ">12345678901234567890.5<"),
+    ],
+)
+def test_a_result_of_sql_is_shown(plant, monkeypatch, cells, shown):
+    memory, server = plant
+    result = memory.query({"op": "sql", "sql": f"select {cells}"})
+    answer = replace(memory.ask("How many alerts?"), results=(replace(result, rule="the rule in words"),))
+    monkeypatch.setattr(Memory, "ask", lambda *given, **options: answer)
+
+    page = signed_in(server, server.token()).get("ask", params={"memory": "plant", "q": "Anything"}).text
+
+    assert shown in page
+    assert "the rule in words" in page
 
 
 def test_a_form_needs_our_origin_its_proof_a_reason_and_the_right(plant):

@@ -36,3 +36,19 @@ def test_pages_bars_and_names_agree_with_the_ledger(steps, seconds, zone):
         for span in filter(lambda span: span.events, found.spans):
             assert span.events == memory.count(since=span.start, until=span.end).value
         assert found.facets["tags"].counts == memory.count(by="tags").value
+
+
+def test_the_fields_on_offer_are_those_that_the_schema_takes_for_categories(store):
+    store.memory("m").extend(
+        {
+            "data": {
+                "due": "2026-03-01",
+                "fare": f"{n % 2}.5",
+                "name": f"n{'x' * n}",
+                "level": ["INFO", "WARN"][n % 2],
+            }
+        }
+        for n in range(10)
+    )
+    facets = timeline(Call(store, Access("id", "tester", RIGHTS, ("m",)), "m"), limit=1).facets
+    assert [name for name in facets if name.startswith("data.")] == ["data.level"]

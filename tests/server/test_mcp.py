@@ -14,7 +14,7 @@ from onceward.models.tokens import estimate_tokens
 from onceward.server.app import mcp_app
 from tests.support.server import ServerProcess, ThreadedServer, client_for, path_of, refused
 
-READING = {"ask", "recall", "count", "query", "get_state", "get_lessons"}
+READING = {"ask", "recall", "count", "query", "sql", "schema", "get_state", "get_lessons"}
 USUAL = READING | {"remember", "propose", "propose_lessons"}
 COMMIT = {"subject": "pump", "field": "status", "value": "open", "expect": 0}
 
@@ -63,6 +63,10 @@ async def a_days_work(client):
     assert (answer["exact"], answer["value"]) == (True, 20)
     assert (await use(client, "count", filter={"kind": "alert"}))["value"] == 20
     assert (await use(client, "count", kind="alert", contains="V-7"))["value"] == 1
+    assert "'alert'" in (await use(client, "schema"))["text"]
+    assert (await use(client, "sql", sql="select kind, count(*) from events group by 1"))["value"] == [
+        ["alert", 20]
+    ]
     assert (await use(client, "recall", query="V-13"))["hits"][0]["text"] == "Valve V-13 leaks"
     await use(client, "propose", subject="pump", field="status", value="open")
     state = await use(client, "get_state", subject="pump", field="status")
@@ -109,11 +113,25 @@ def test_committing_is_there_when_the_person_allows_it(sqlite_url):
         assert await tools_of(client) == USUAL | {"commit"}
         blind = await use(client, "commit", **COMMIT | {"expect": None})
         assert (blind["error"], blind["message"]) == ("invalid-input", "commit needs expect")
-        fact = await use(client, "commit", **COMMIT)
+        fact = await use(client, "commit", **COMMIT, valid_until="", evidence=[""])
         assert (fact["version"], fact["by"]) == (1, "desk")
         assert (await use(client, "commit", **COMMIT))["error"] == "conflict"
 
     talk(over_stdio(sqlite_url, "--allow-commit", "--by", "desk", mode="legacy"), scenario)
+
+
+def test_sql_that_is_switched_off_is_not_offered_and_says_so_if_called(sqlite_url):
+    async def scenario(client):
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert set(tools) == USUAL - {"sql"}
+        assert "sql" not in json.dumps(tools["query"].input_schema)
+        return [
+            await use(client, "sql", sql="select 1"),
+            await use(client, "query", op="sql", sql="select 1"),
+        ]
+
+    for result in talk(over_stdio(sqlite_url, "--no-sql"), scenario):
+        assert result == {"error": "denied", "message": "SQL is switched off for this store"}
 
 
 @pytest.fixture

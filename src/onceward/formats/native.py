@@ -2,9 +2,11 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import IO, Any
 
@@ -134,18 +136,31 @@ def json_line(value: Any) -> bytes:
 
 
 def write_csv(events: Iterable[Mapping[str, Any]], out: IO[bytes]) -> int:
+    return write_table(KEYS, ([_as_stored(key, event.get(key)) for key in KEYS] for event in events), out)
+
+
+def _as_stored(key: str, value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else dump_json(value, key)
+
+
+def write_table(columns: Iterable[str], rows: Iterable[Iterable[Any]], out: IO[bytes]) -> int:
+    """Writes JSON values as CSV in which a spreadsheet finds no formula, and returns how many rows."""
     # Excel needs the byte order mark to read UTF-8, and the quotes where its separator is a semicolon.
-    out.write("\ufeff".encode() + _csv_line(KEYS))
+    out.write("\ufeff".encode() + _csv_line(map(_cell, columns)))
     count = 0
-    for event in events:
-        out.write(_csv_line(_cell(key, event.get(key)) for key in KEYS))
+    for row in rows:
+        out.write(_csv_line(map(_cell, row)))
         count += 1
     return count
 
 
-def _cell(key: str, value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else dump_json(value, key)
-    return f"'{text}" if _NEEDS_GUARD.match(text) else text
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if _NEEDS_GUARD.match(value) else value
+    # No other type can start a formula, and a negative number must stay a number.
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return "" if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _csv_line(cells: Iterable[str]) -> bytes:

@@ -29,13 +29,14 @@ class Effect(enum.Enum):
 
     LOOKUP = enum.auto()  # reads a few rows by their key
     READ = enum.auto()
+    SQL = enum.auto()  # a read that may take seconds, in another process
     WRITE = enum.auto()  # one transaction, which an Idempotency-Key's record joins
     STEPS = enum.auto()  # several transactions; the key is recorded after the last
     UNKEYED = enum.auto()  # a write whose reply is never given twice
 
     @cached_property
     def writes(self) -> bool:
-        return self not in (Effect.LOOKUP, Effect.READ)
+        return self not in (Effect.LOOKUP, Effect.READ, Effect.SQL)
 
     @cached_property
     def keyed(self) -> bool:
@@ -74,6 +75,10 @@ class Endpoint:
     right: Right
     effect: Effect
     conditional: bool  # whether it takes If-Match
+    runs_sql: Callable[[Mapping[str, Any]], bool] | None = None  # for a read whose arguments decide that
+
+    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
+        return Effect.SQL if self.runs_sql and self.runs_sql(arguments) else self.effect
 
     @property
     def name(self) -> str:
@@ -147,13 +152,19 @@ class Endpoints:
     members: list[Endpoint] = field(default_factory=list)
 
     def __call__(
-        self, route: str, right: Right, effect: Effect = Effect.READ, *, conditional: bool = False
+        self,
+        route: str,
+        right: Right,
+        effect: Effect = Effect.READ,
+        *,
+        conditional: bool = False,
+        runs_sql: Callable[[Mapping[str, Any]], bool] | None = None,
     ) -> Callable[[Function], Function]:
         method, _, path = route.partition(" ")
         path = path if path.startswith("/v1/") else f"/v1/memories/{{memory}}{path}"
 
         def add(function: Function) -> Function:
-            self.members.append(Endpoint(function, method, path, right, effect, conditional))
+            self.members.append(Endpoint(function, method, path, right, effect, conditional, runs_sql))
             return function
 
         return add

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote_to_bytes
 
@@ -66,11 +67,16 @@ class _Resource:
         call.if_match = _precondition(request, endpoint)
         body = b"" if endpoint.method == "GET" else await request.body()
         key = request.headers.get("idempotency-key") if endpoint.effect.keyed else None
+        arguments, effect = partial(_arguments, request, endpoint, named, body), endpoint.effect
+        if endpoint.runs_sql:
+            # Its arguments choose its threads, and a body may be too large to parse on the loop.
+            given = await service.off_loop(effect, arguments)
+            arguments, effect = partial(dict, given), endpoint.effect_of(given)
 
         def answer() -> Reply:
-            return reply(endpoint, call, _arguments(request, endpoint, named, body), key)
+            return reply(endpoint, call, arguments(), key)
 
-        await _respond(send, await service.carry_out(endpoint.effect, call.memory_name, answer))
+        await _respond(send, await service.carry_out(effect, call.memory_name, answer))
 
 
 def _arguments(request: Request, endpoint: Endpoint, named: dict[str, str], body: bytes) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -12,6 +13,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
+from onceward.agent.memory_tools import query_tool
 from onceward.agent.tools import ToolResult
 from onceward.core.errors import Denied, Error, NotFound
 from onceward.core.values import check_name
@@ -23,6 +25,7 @@ from onceward.server.http import authenticate, path_text
 from onceward.server.logs import described, log
 from onceward.server.service import Service
 from onceward.server.tools import OFFERS, Offer, failed
+from onceward.store import shared_of
 
 _CALLER = "onceward.caller"
 _INSTRUCTIONS = (
@@ -61,7 +64,11 @@ class Tools:
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         access, _ = self._caller(context)
-        allowed = (offer for offer in self._offers().values() if offer.right in access.rights)
+        offers = self._offers()
+        if not shared_of(self._service.store).workers.enabled:
+            del offers["sql"]
+            offers["query"] = replace(offers["query"], tool=query_tool(sql=False))
+        allowed = (offer for offer in offers.values() if offer.right in access.rights)
         return types.ListToolsResult(tools=list(map(_described, allowed)))
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -89,7 +96,8 @@ class Tools:
         logged["endpoint"] = f"mcp:{name}"
         access.require(offer.right, memory)
         call, tokens = Call(service.store, access, memory), service.settings.mcp_tokens
-        return await service.carry_out(offer.effect, memory, lambda: offer.run(call, arguments, tokens))
+        effect = offer.effect_of(arguments)
+        return await service.carry_out(effect, memory, lambda: offer.run(call, arguments, tokens))
 
 
 def _described(offer: Offer) -> types.Tool:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
+from onceward.query.sql.workers import MOST_WORKERS
 from onceward.server.access import Access
 from onceward.server.encoding import encode
 from onceward.server.endpoint import Call, Effect, Endpoint
@@ -21,7 +22,8 @@ from onceward.store import Store, shared_of
 
 Result = TypeVar("Result")
 # Apart, so that writers who queue for a memory hold up no reader, and slow reads hold up no lookup.
-_THREADS = {"lookup": 4, "read": 6, "write": 6}
+# Callers' statements leave one of the store's workers free, so that `ask` never queues behind them.
+_THREADS = {"lookup": 4, "read": 6, "write": 6, "sql": MOST_WORKERS - 1}
 
 
 class Service:
@@ -71,7 +73,8 @@ class Service:
     ) -> Any:
         """The endpoint's result, as a Python value."""
         call = Call(self.store, access, memory)
-        return await self.carry_out(endpoint.effect, memory, lambda: _bound(endpoint, call, arguments)())
+        effect = endpoint.effect_of(arguments)
+        return await self.carry_out(effect, memory, lambda: _bound(endpoint, call, arguments)())
 
     async def carry_out(self, effect: Effect, memory: str | None, work: Callable[[], Result]) -> Result:
         """As `off_loop`, and has a memory that was written to embedded soon."""

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from onceward.agent.bounding import bounded
-from onceward.agent.memory_tools import MEMORY_TOOLS
-from onceward.agent.tools import Toolbox, ToolResult
+from onceward.agent.memory_tools import MEMORY_TOOLS, runs_sql
+from onceward.agent.tools import Toolbox, ToolResult, without_placeholders
 from onceward.core.errors import Error
 from onceward.core.results import to_plain
 from onceward.core.values import check_keys
@@ -33,6 +33,9 @@ class Offer:
     run: Callable[[Call, Arguments, int], ToolResult]
     gives: Mapping[str, str]  # what the main keys of its result mean
 
+    def effect_of(self, arguments: Arguments) -> Effect:
+        return Effect.SQL if runs_sql(self.tool.name, arguments) else self.effect
+
     @property
     def result_schema(self) -> dict[str, Any]:
         keys = {**self.gives, "notes": "what was cut, degraded or unknown"}
@@ -44,7 +47,7 @@ def failed(error: Error) -> ToolResult:
 
 
 def _use_toolbox(name: str, call: Call, arguments: Arguments, tokens: int) -> ToolResult:
-    if name == "remember" and arguments.get("fact") is not None:
+    if name == "remember" and "fact" in without_placeholders(arguments):
         call.access.require("propose", to="propose a fact")
     return Toolbox(call.memory, tools=[name], by=call.by, tokens=tokens).call(name, arguments)
 
@@ -66,7 +69,8 @@ def _from_endpoint(
         check_keys(arguments, keys, name)
         # The rest of the budget is for the notes, and for the escapes that JSON adds to the text.
         budget = {"tokens": tokens * 2 // 3} if "tokens" in endpoint.parameters else {}
-        result = endpoint.function(call, **endpoint.checked({**arguments, **budget}, required.split()))
+        given = without_placeholders(arguments, required.split()) | budget
+        result = endpoint.function(call, **endpoint.checked(given, required.split()))
         return ToolResult(bounded(to_plain(result), tokens, shared_of(call.store).count_tokens))
 
     return Offer(Tool(name, description, parameters), endpoint.right, endpoint.effect, run, gives)
@@ -81,6 +85,8 @@ OFFERS = {
         _from_toolbox("recall", hits="the events, best first", searched="how many passed the filter"),
         _from_toolbox("count", **_EXACT, rule="what was counted"),
         _from_toolbox("query", **_EXACT, rule="how the query was read"),
+        _from_toolbox("sql", **_EXACT, columns="the names of the cells in a row", rule="what was run"),
+        _from_toolbox("schema", text="the tables, with their columns and values"),
         _from_toolbox(
             "get_state",
             fact="with subject and field: the fact",

@@ -5,6 +5,7 @@ import typer
 
 from onceward.cli.options import Db, MemoryName, NoEmbed, open_store
 from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
+from onceward.cli.sql_limits import DEFAULT_MB, DEFAULT_SECONDS, NoSql, SqlMegabytes, SqlSeconds, sql_options
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.values import check_name
 from onceward.server.access import Access, parse_rights
@@ -27,6 +28,9 @@ def command(
         int, typer.Option(metavar="N", min=200, help="The most tokens that one result may take.")
     ] = DEFAULTS.mcp_tokens,
     no_embed: NoEmbed = False,
+    no_sql: NoSql = False,
+    sql_seconds: SqlSeconds = DEFAULT_SECONDS,
+    sql_mb: SqlMegabytes = DEFAULT_MB,
     http: Annotated[
         bool, typer.Option("--http", help="Serve streamable HTTP at /mcp, with tokens, instead of stdio.")
     ] = False,
@@ -57,6 +61,7 @@ def command(
         mcp_tokens=tokens,
     )
     options: dict[str, Any] = {"embedder": None} if no_embed else {}
+    options |= sql_options(sql_seconds, sql_mb, off=no_sql)
     with open_store(db, create=True, **options) as store:
         if http:
             from onceward.server.app import mcp_app  # FastAPI would slow every start over stdio

@@ -8,6 +8,7 @@ import typer
 from onceward.cli.options import Db, NoEmbed, open_store
 from onceward.cli.output import say, tell
 from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
+from onceward.cli.sql_limits import DEFAULT_MB, DEFAULT_SECONDS, NoSql, SqlMegabytes, SqlSeconds, sql_options
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.times import system_clock
 from onceward.ledger.cache import DEFAULT_CACHE_BYTES
@@ -41,6 +42,9 @@ def command(
         ),
     ] = int(DEFAULTS.sweep_seconds),
     no_embed: NoEmbed = False,
+    no_sql: NoSql = False,
+    sql_seconds: SqlSeconds = DEFAULT_SECONDS,
+    sql_mb: SqlMegabytes = DEFAULT_MB,
     quiet: Quiet = False,
 ) -> None:
     """Serve the inspector, and the API under /v1/ (see /openapi.json). The first start prints a token."""
@@ -57,6 +61,7 @@ def command(
         sweep_seconds=sweep_seconds,
     )
     options: dict[str, Any] = {"embedder": None} if no_embed else {}
+    options |= sql_options(sql_seconds, sql_mb, off=no_sql)
     options["cache_bytes"] = cache_mb * _MEGABYTE
     if demo:
         if (source := context.get_parameter_source("db")) and source.name == "COMMANDLINE":

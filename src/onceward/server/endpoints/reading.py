@@ -1,9 +1,13 @@
-"""`ask`, the window, recall and statistics. A question travels in a body, which proxies do not log."""
+"""`ask`, the window, recall, statistics and SQL. A question travels in a body, which proxies do not log."""
 
-from typing import Annotated, Literal, Unpack
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Unpack
 
 from onceward.context import Answer
-from onceward.core.results import to_plain
+from onceward.core.results import Note, to_plain
+from onceward.ledger.coverage import Coverage
+from onceward.query.description import SchemaText
 from onceward.query.result import Result
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import Budget, Json, Time, Where, says
@@ -16,6 +20,20 @@ _Thorough = Annotated[bool, says("spend more time for a better ranking")]
 _By = Annotated[str, says("group by a field, or by hour, day, week, month or year")]
 _Field = Annotated[str, says("a dotted path in `data`, or kind, role, actor, thread, subject or tags")]
 _Filter = Annotated[Json, says("a filter")]
+# Fewer than in Python: a reply is built whole, in the server's own memory.
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class SqlResult:
+    """A statement's rows. `value` is the only cell, else the only column's cells, else the rows."""
+
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+    value: Any
+    exact: bool
+    coverage: Coverage
+    notes: tuple[Note, ...]
 
 
 @endpoint("POST /ask", "read")
@@ -57,12 +75,42 @@ def count(call: Call, by: _By | None = None, **where: Unpack[Where]) -> Statisti
     return call.memory.count(by=by, **where)
 
 
-@endpoint("POST /query", "read")
+def _is_sql(arguments: Mapping[str, Any]) -> bool:
+    return isinstance(query := arguments.get("query"), dict) and query.get("op") == "sql"
+
+
+@endpoint("POST /query", "read", runs_sql=_is_sql)
 def run_query(
     call: Call, query: Annotated[Json, says('such as {"op": "mean", "field": "bar", "by": "day"}')]
 ) -> Result:
     """Run a typed query: any statistic, a question about state, or an answer's `reading`."""
     return call.memory.query(query)
+
+
+@endpoint("POST /sql", "read", Effect.SQL)
+def run_sql(
+    call: Call,
+    statement: Annotated[str, says("one SELECT, in DuckDB's dialect")],
+    parameters: Annotated[
+        list[Any] | Json | None, says("the values of its ? in order, or of its $names")
+    ] = None,
+    max_rows: Annotated[int, says("the most rows to give", ge=1, le=MOST_ROWS)] = 1_000,
+    now: Time | None = None,
+    **where: Unpack[Where],
+) -> SqlResult:
+    """Run a SELECT on the tables `events`, `facts`, `fact_versions` and `operations`.
+
+    A filter confines `events` to its matches, and the facts to its subjects. Where SQL is switched off, the
+    error is `denied`.
+    """
+    found = call.memory.sql(statement, parameters or (), max_rows=max_rows, now=now, **where)
+    return SqlResult(found.columns, found.rows, found.value, found.exact, found.coverage, found.notes)
+
+
+@endpoint("POST /sql/schema", "read")
+def sql_schema(call: Call, tokens: Budget = 600, **where: Unpack[Where]) -> SchemaText:
+    """Describe the tables and columns, with their types and commonest values, also as text for a prompt."""
+    return call.memory.schema(tokens=tokens, **where)
 
 
 @endpoint("GET /statistics", "read")

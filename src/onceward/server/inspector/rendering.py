@@ -43,5 +43,8 @@ def _environment() -> Environment:
     )
     environment.filters.update({each.__name__: each for each in filters})
     environment.tests["holding"] = operator.contains
+    environment.tests["rows"] = lambda value: (
+        isinstance(value, list) and value and isinstance(value[0], tuple)
+    )
     environment.globals.update(count=wording.count, word_diff=wording.word_diff)
     return environment

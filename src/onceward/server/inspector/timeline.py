@@ -1,10 +1,9 @@
 """The timeline's endpoint: the newest events, a histogram and the commonest names, from one snapshot."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -16,6 +15,8 @@ from onceward.core.times import from_micros
 from onceward.ledger.arrays import Mask
 from onceward.ledger.columns import Column
 from onceward.ledger.coverage import doubts_about
+from onceward.ledger.snapshot import Snapshot
+from onceward.query.schema import Schema
 from onceward.server.endpoint import Call, Endpoints
 from onceward.server.endpoints.arguments import Where
 from onceward.server.endpoints.paging import Cursor, Limit, Page, cursor_at, place_of
@@ -26,7 +27,9 @@ FACETS = ("kind", "subject", "tags", "actor", "role", "thread")
 _MOST_BARS = 120
 _NAMES_SHOWN = 8
 _MOST_FIELDS = 4
+_FIELDS_TO_WEIGH = 50
 _LONGEST_NAME = 40
+_SORTING_ROLES = ("category", "status", "unit", "list")
 # In seconds. Every zone's offset is a whole number of these, so they need no calendar.
 _FIXED_UNITS = {"second": 1, "10 seconds": 10, "minute": 60, "5 minutes": 300, "15 minutes": 900}
 _CALENDAR_UNITS = {"hour": 3_600, "day": 86_400, "week": 7 * 86_400, "month": 31 * 86_400}
@@ -67,25 +70,28 @@ def timeline(call: Call, limit: Limit = 50, cursor: Cursor | None = None, **wher
             end = int(first + positions[first:last].searchsorted(seq - 1))
         entries = snapshot.entries_at(positions[max(end - limit, 0) : end][::-1] + 1)
         events = tuple(entry.event() for entry in entries)
-        facets = {name: _facet(snapshot.column(name), mask) for name in (*FACETS, *_sorting_fields(events))}
+        names = (*FACETS, *_sorting_fields(snapshot, events))
+        facets = {name: _facet(snapshot.column(name), mask) for name in names}
         notes, zone = doubts_about(snapshot, matching).notes, snapshot.zone
     following = cursor_at(entries[-1].at, entries[-1].seq) if end > limit else None
     page = Page(events, len(positions), following, notes)
     return Timeline(page, *_histogram(times, zone), facets)
 
 
-def _sorting_fields(events: Sequence[Event]) -> list[str]:
-    """The fields of `data` whose names repeat, as a log's level does. No column is read to find them."""
-    values = defaultdict(list)
-    for event in events:
-        for path, value in leaves("data", dict(event.data)):
-            values[path].append(value)
-    return [
-        path
-        for path, seen in values.items()
-        if all(isinstance(value, str) and len(value) <= _LONGEST_NAME for value in seen)
-        and 2 * len(set(seen)) <= len(seen)
-    ][:_MOST_FIELDS]
+def _sorting_fields(snapshot: Snapshot, events: Sequence[Event]) -> list[str]:
+    """The fields on this page that the schema takes for categories, and whose names repeat."""
+    schema = Schema(snapshot)
+
+    def sorts(path: str) -> bool:
+        profile, column = schema.profile(path), snapshot.column(path)
+        repeats = 2 * len(column.values) <= len(column.rows)
+        return repeats and profile.role in _SORTING_ROLES and profile.type.kind == "text"
+
+    cells = (cell for event in events for cell in leaves("data", dict(event.data)))
+    paths = dict.fromkeys(
+        path for path, value in cells if isinstance(value, str) and len(value) <= _LONGEST_NAME
+    )
+    return list(islice(filter(sorts, islice(paths, _FIELDS_TO_WEIGH)), _MOST_FIELDS))
 
 
 def _facet(column: Column, mask: Mask) -> Facet:

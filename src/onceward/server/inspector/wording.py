@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
+from decimal import Decimal
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ def as_text(value: Any) -> str:
     """Text stands bare, unless it could be taken for a number, for null or for nothing."""
     if isinstance(value, str) and re.match(r"(?!(true|false|null|NaN)$)[^\W\d].*(?<!\s)$", value, re.DOTALL):
         return value
-    return as_json(value)
+    return str(value) if isinstance(value, Decimal | timedelta) or type(value) is date else as_json(value)
 
 
 def for_input(text: str, zone: tzinfo) -> str:
