@@ -17,8 +17,10 @@ from onceward.core import limits as core
 from onceward.formats import limits as files
 from onceward.lab.review import bounds, judging
 from onceward.playbook import changes
+from onceward.query.sql import engine, statement, workers
 from onceward.server import idempotency
 from onceward.server.endpoints import paging
+from onceward.server.endpoints import reading as reading_routes
 from onceward.server.settings import Settings
 from tests.support import plant
 
@@ -33,6 +35,14 @@ ENFORCED = {
     "An event's tags": [core.TAGS],
     "A question or": [core.QUESTION_CHARACTERS],
     "A question that": [reading._LONGEST_QUESTION_WORDS, reading._LONGEST_QUESTION_CHARACTERS],
+    "A statement's text": [core.QUESTION_CHARACTERS],
+    "Nesting of its": [statement.MOST_DEPTH],
+    "Columns of `events`": [engine.MOST_COLUMNS],
+    "Its time": [workers.DEFAULT_SECONDS],
+    "Its memory": [workers.DEFAULT_BYTES / MIB],
+    "Its rows": [engine.MOST_ROWS, reading_routes.MOST_ROWS],
+    "Its result": [workers.RESULT_BYTES / MIB],
+    "Statements that run": [workers.MOST_WORKERS],
     "One line": [files.RECORD_CHARACTERS],
     "Its cells": [files.RECORD_PARTS],
     "Nesting of JSON": [files.JSON_DEPTH],
