@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
-from itertools import chain, product
 from typing import Any, NamedTuple, TypedDict
 
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND, Event
+from onceward.core.items import ItemCell, choices
 from onceward.core.times import TimeLike, iso, parse_time
 from onceward.core.values import check_keys, check_text, check_whole, composed, folded
 
@@ -64,32 +64,20 @@ class Condition:
 
     def holds(self, event: Event) -> bool:
         if self.column in NAME_COLUMNS:
-            return self.holds_among((self.column, value) for value in values_in(event, self.column))
-        return self.holds_among(cells(event))
-
-    def holds_among(self, held: Iterable[tuple[str, Scalar]]) -> bool:
-        """Whether it holds of these pairs of column and value."""
-        if self.op == "exists":
-            return bool(self.value == any(self.covers(column) for column, _ in held))
-        values = (value for column, value in held if column == self.column)
-        if self.op == "ne":
-            return not any(same(value, self.value) for value in values)
-        return any(self.passes(value) for value in values)
+            return _holds_among(self, ((self.column, value) for value in values_in(event, self.column)))
+        return _holds_among(self, cells(event))
 
     def passes(self, value: Scalar) -> bool:
         """Whether one value meets an `eq`, `in` or range test."""
-        if self.op in RANGES:
-            comparable = isinstance(value, str) if isinstance(self.value, str) else is_number(value)
-            return comparable and bool(RANGES[self.op](value, self.value))
-        return any(same(value, named) for named in self.named)
+        if self.op not in RANGES:
+            return any(same(value, named) for named in self.named)
+        if isinstance(self.value, str):
+            return isinstance(value, str) and RANGES[self.op](composed(value), composed(self.value))
+        return is_number(value) and RANGES[self.op](value, self.value)
 
     def covers(self, column: str) -> bool:
         """Whether `column` is this one or lies inside it."""
         return column == self.column or column.startswith(self.column + ".")
-
-    def admits(self, value: Scalar) -> bool:
-        """Whether it holds of a column that has just this value."""
-        return self.holds_among([(self.column, value)])
 
     @property
     def named(self) -> tuple[Scalar, ...]:
@@ -105,6 +93,20 @@ class Condition:
         if (self.column, self.op) == ("tags", "eq"):
             return f"tagged {quoted(self.value)}"
         return f"{name} {_SIGNS[self.op]} {quoted(self.value)}"
+
+
+def admits(condition: Condition, value: Scalar) -> bool:
+    """Whether the condition holds of a column that has just this value."""
+    return _holds_among(condition, [(condition.column, value)])
+
+
+def _holds_among(condition: Condition, held: Iterable[tuple[str, Scalar]]) -> bool:
+    if condition.op == "exists":
+        return bool(condition.value == any(condition.covers(column) for column, _ in held))
+    values = (value for column, value in held if column == condition.column)
+    if condition.op == "ne":
+        return not any(same(value, condition.value) for value in values)
+    return any(condition.passes(value) for value in values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,14 +129,6 @@ class Contains:
     def __str__(self) -> str:
         wording = {"any": "contains", "word": "has the word", "cased": "contains exactly"}[self.mode]
         return f"text {wording} {quoted(self.text)}"
-
-
-class ItemCell(NamedTuple):
-    """A value in an event's data. `place` holds its index in each list around it."""
-
-    column: str
-    value: Scalar
-    place: tuple[int, ...]
 
 
 class ItemJoin(NamedTuple):
@@ -160,25 +154,21 @@ class ItemJoin(NamedTuple):
         paths = frozenset(path for path, count in uses.items() if count > 1)
         return cls(paths, tuple(c for c in nested if not paths.isdisjoint(paths_above(c.column))))
 
+    def rest_of(self, where: "Filter") -> "Filter":
+        """The part of the filter that is about the whole event."""
+        if not self.conditions:
+            return where
+        joined = set(map(id, self.conditions))  # 1 and True are equal in Python, and not in JSON
+        return replace(where, conditions=tuple(c for c in where.conditions if id(c) not in joined))
+
     def passing(self, data: Mapping[str, Any]) -> Iterator[list[ItemCell]]:
-        """The data's cells, once for each choice of items that meets the conditions."""
-        for chosen in self._choices("data", data, ()):
-            if all(condition.holds_among(cell[:2] for cell in chosen) for condition in self.conditions):
+        """The cells of each choice of items that meets the conditions."""
+        for chosen in choices(data, self.paths):
+            if all(_holds_among(condition, (cell[:2] for cell in chosen)) for condition in self.conditions):
                 yield chosen
 
     def holds(self, data: Mapping[str, Any]) -> bool:
         return not self.conditions or next(self.passing(data), None) is not None
-
-    def _choices(self, path: str, value: Any, place: tuple[int, ...]) -> list[list[ItemCell]]:
-        if isinstance(value, Mapping):
-            parts = [self._choices(f"{path}.{key}", item, place) for key, item in value.items()]
-        elif isinstance(value, list):
-            parts = [self._choices(path, item, (*place, index)) for index, item in enumerate(value)]
-            if parts and path in self.paths:
-                return [choice for part in parts for choice in part]
-        else:
-            return [[] if value is None else [ItemCell(path, value, place)]]
-        return [list(chain.from_iterable(choice)) for choice in product(*parts)]
 
 
 NO_JOIN = ItemJoin(frozenset(), ())
@@ -213,7 +203,7 @@ class Filter:
         )
 
     def __bool__(self) -> bool:
-        return self != EVERYTHING
+        return self is not EVERYTHING and self != EVERYTHING
 
     def __and__(self, other: "Filter") -> "Filter":
         def tightest(pick: Callable[..., Any], *bounds: Any) -> Any:
@@ -235,19 +225,14 @@ class Filter:
         """Changes made through `state` are seen only by a filter that names their kind."""
         return any(c.column == "kind" and c.op != "ne" and FACT_KIND in c.named for c in self.conditions)
 
-    def without(self, conditions: Iterable[Condition]) -> "Filter":
-        dropped = set(map(id, conditions))
-        return replace(self, conditions=tuple(c for c in self.conditions if id(c) not in dropped))
-
     def matches(self, event: Event) -> bool:
         join = ItemJoin.of(self.conditions)
-        whole = self.without(join.conditions) if join.conditions else self
         return (
             (event.kind != FACT_KIND or self.asks_for_facts)
             and (self.since is None or event.at >= self.since)
             and (self.until is None or event.at < self.until)
             and (self.after_seq is None or event.seq > self.after_seq)
-            and all(condition.holds(event) for condition in whole.conditions)
+            and all(condition.holds(event) for condition in join.rest_of(self).conditions)
             and join.holds(event.data)
             and all(part.finder()(event.text) for part in self.contains)
         )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import EVERYTHING, Filter, quoted
+from onceward.core.filters import EVERYTHING, Filter, column_named, quoted
 from onceward.core.times import iso, parse_time
 from onceward.core.values import check_keys, check_name, check_text, dump_json
 
@@ -105,30 +105,20 @@ class Query:
         if self.sql is not None:
             check_text(self.sql, "sql")
 
-    @property
-    def needs_times(self) -> bool:
-        """Whether an event with no time can have no part in the result."""
-        return bool(self.filter.since or self.filter.until or self.by in BUCKETS or self.per)
-
-    @property
-    def needs_order(self) -> bool:
-        """Whether the result depends on when the events happened."""
-        return self.needs_times or self.op in ("nth", "before", "after", "pairs")
-
     @classmethod
     def parse(cls, given: Mapping[str, Any], zone: tzinfo = UTC) -> "Query":
         """A query from its JSON form."""
         if not isinstance(given, Mapping):
             raise InvalidInput(f"a query must be a mapping, not {type(given).__name__}")
-        check_keys(given, (field.name for field in fields(cls)), "a query")
+        check_keys(given, ("op", *_DEFAULTS), "a query")
         keys = {key: value for key, value in given.items() if value is not None}
         keys |= {key: Filter.parse(keys[key], zone) for key in _FILTERS if key in keys}
         keys |= {key: parse_time(keys[key], zone, key) for key in _TIMES if key in keys}
         return cls(keys.pop("op", None), **keys)
 
     def _given(self) -> dict[str, Any]:
-        values = ((field, getattr(self, field.name)) for field in fields(self)[1:])
-        return {field.name: value for field, value in values if value != field.default}
+        values = ((name, getattr(self, name), default) for name, default in _DEFAULTS.items())
+        return {name: value for name, value, default in values if value is not default and value != default}
 
     def to_dict(self) -> dict[str, Any]:
         keys = self._given()
@@ -188,6 +178,29 @@ class Query:
         if self.id is not None:
             return f"the event with id {quoted(self.id)}"
         return _events(f"the {_ordinal(self.n)} event", self.filter)
+
+
+_DEFAULTS = {field.name: field.default for field in fields(Query)[1:]}
+
+
+def needs_times(query: Query) -> bool:
+    """Whether an event with no time can have no part in the result."""
+    return bool(query.filter.since or query.filter.until or query.by in BUCKETS or query.per)
+
+
+def needs_order(query: Query) -> bool:
+    """Whether the result depends on when the events happened."""
+    return needs_times(query) or query.op in ("nth", "before", "after", "pairs")
+
+
+def filters_of(query: Query) -> list[Filter]:
+    return [where for where in (query.filter, query.then, query.within) if where]
+
+
+def columns_of(query: Query) -> tuple[str | None, str | None]:
+    """The columns that a statistic's `field` and `by` name. A time bucket is no column."""
+    by = None if query.by in BUCKETS else query.by
+    return query.field and column_named(query.field), by and column_named(by)
 
 
 def _events(noun: str, where: Filter) -> str:

@@ -40,6 +40,11 @@ class IndexCache:
             self._memories.move_to_end(name)
             return self._memories[name]
 
+    def peek(self, name: str, part: str) -> Index | None:
+        """An index, without its lock. It may be out of date."""
+        indexes = self._memories.get(name)
+        return indexes.parts.get(part) if indexes else None
+
     def account(self, name: str, indexes: Indexes) -> None:
         """Notes a memory's new size. The one in use stays even if it alone is past the limit."""
         size = _OVERHEAD_BYTES + sum(part.nbytes for part in indexes.parts.values())

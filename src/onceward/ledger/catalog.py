@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import Condition, Filter
+from onceward.core.filters import Condition, Filter, paths_above
 from onceward.core.times import to_micros
 from onceward.ledger import blocks
 from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.blocks import BLOCK_EVENTS, Outline
 from onceward.ledger.columns import Column
-from onceward.ledger.sources import Source
 
 if TYPE_CHECKING:
     from onceward.ledger.snapshot import Snapshot
@@ -31,7 +30,6 @@ class Catalog:
         self.replaced = 0  # events that a later one has taken out of view
         # For each path of the data that has held a list or an object, the bits of `blocks` that say which.
         self.containers: dict[str, int] = {}
-        self.sources: tuple[int, list[Source]] = (0, [])  # and the seq at which they were read
         self._at = Growing(np.int64)
         self._stored = Growing(np.bool_)
         self._live = Growing(np.bool_)
@@ -40,6 +38,7 @@ class Catalog:
         self._latest = -(2**62)
         self._extent: tuple[int, int, int] | None = (0, 0, 0)
         self._columns: dict[str, Column] = {}
+        self._beneath: dict[str, list[str]] = defaultdict(list)
         # For each column, the strips not absorbed yet: their first seq, and their bytes if not stored.
         self._waiting: dict[str, list[tuple[int, bytes | None]]] = defaultdict(list)
 
@@ -53,6 +52,11 @@ class Catalog:
         return self._visible.array
 
     @property
+    def live(self) -> Mask:
+        """The visible events, and those of kind `fact`. Do not change it."""
+        return self._live.array
+
+    @property
     def column_names(self) -> list[str]:
         return list(self._waiting)
 
@@ -62,6 +66,10 @@ class Catalog:
 
     def has_column(self, name: str) -> bool:
         return name in self._waiting
+
+    def columns_beneath(self, path: str) -> list[str]:
+        """The columns whose names go on from this path."""
+        return self._beneath.get(path, [])
 
     def extent(self) -> tuple[int, int, int]:
         """How many events are visible, and the times of the first and the last."""
@@ -115,6 +123,9 @@ class Catalog:
         for path, bits in outline.containers.items():
             self.containers[path] = self.containers.get(path, 0) | bits
         for name in outline.columns:
+            if name not in self._waiting:
+                for path in paths_above(name):
+                    self._beneath[path].append(name)
             self._waiting[name].append((self.size + 1, strips.get(name)))
         self.size += len(outline.at)
         self.nbytes += (
@@ -170,11 +181,15 @@ class Catalog:
     def _passing(self, snapshot: "Snapshot", condition: Condition) -> Mask:
         if condition.op != "exists":
             return snapshot.column(condition.column).select(condition, self.size)
-        present = np.zeros(self.size, bool)
-        is_nested = condition.column in self.containers or not snapshot.has_column(condition.column)
-        for name in filter(condition.covers, self.column_names) if is_nested else [condition.column]:
-            present[snapshot.column(name).rows] = True
+        present = self.present(snapshot, condition.column)
         return present if condition.value else ~present
+
+    def present(self, snapshot: "Snapshot", path: str) -> Mask:
+        """The events that have a value at this path or beneath it."""
+        present = np.zeros(self.size, bool)
+        for name in (path, *self.columns_beneath(path)):
+            present[snapshot.column(name).rows] = True
+        return present
 
 
 def _extent_of(times: NDArray[np.int64]) -> tuple[int, int, int]:

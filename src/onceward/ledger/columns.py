@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from onceward.core.filters import RANGES, Condition, Scalar, is_number
 from onceward.core.values import composed, folded
 from onceward.ledger.arrays import Growing, Mask
+
+if TYPE_CHECKING:
+    from onceward.ledger.decimals import Decimals
 
 Codes = NDArray[np.int32]
 _HEADER = struct.Struct("<II")
@@ -56,6 +59,9 @@ class Column:
         self._codes = Growing(np.int32)
         self._dense = Growing(np.int32)
         self._numbers = Growing(np.float64)
+        self._decimals: Decimals | None = None
+        self._times = Growing(np.int64)
+        self._cells_counted = 0
         self._folded: dict[str, Scalar | list[Scalar]] = {}
         self._folded_count = 0
         self._value_bytes = 0
@@ -117,9 +123,34 @@ class Column:
 
     def numbers(self) -> NDArray[np.float64]:
         """Each value as a float, NaN where it is no number."""
-        added = self.values[len(self._numbers) :]
-        self._numbers.extend([value if is_number(value) else np.nan for value in added])
+        if added := self.values[len(self._numbers) :]:
+            self._numbers.extend([value if is_number(value) else np.nan for value in added])
         return self._numbers.array
+
+    def decimals(self) -> "Decimals":
+        """Call it inside `Snapshot.updating`."""
+        if self._decimals is None:
+            from onceward.ledger.decimals import Decimals
+
+            self._decimals = Decimals()
+        self._decimals.catch_up(self.values)
+        return self._decimals
+
+    def times_held(self, mask: Mask) -> NDArray[np.int64]:
+        """How often each value occurs among these events. Call it inside `Snapshot.updating`."""
+        chosen = mask if self.single_valued and len(self.rows) == len(mask) else mask.take(self.rows)
+        count = np.count_nonzero(chosen)
+        if 2 * count < len(chosen):
+            return np.bincount(self.codes.take(np.flatnonzero(chosen)), minlength=len(self.values))
+        # Where most cells are chosen, it is quicker to take the others away from a running count.
+        if self._cells_counted < len(chosen):
+            self._times.pad(len(self.values))
+            self._times.array += np.bincount(self.codes[self._cells_counted :], minlength=len(self.values))
+            self._cells_counted = len(chosen)
+        if count == len(chosen):
+            return self._times.array
+        others = self.codes.take(np.flatnonzero(~chosen))
+        return self._times.array - np.bincount(others, minlength=len(self.values))
 
     def holding(self, codes: Iterable[int], size: int) -> Mask:
         """The events that hold any of these values."""

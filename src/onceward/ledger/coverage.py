@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onceward.core.events import FACT_KIND
-from onceward.core.filters import DATA_PREFIX, RANGES, Condition, Filter, Scalar, is_number, quoted
+from onceward.core.filters import DATA_PREFIX, RANGES, Condition, Filter, Scalar, admits, is_number, quoted
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso, to_micros
 from onceward.core.values import folded, nearest
@@ -74,11 +74,13 @@ def unknown_names(snapshot: Snapshot, *filters: Filter, columns: Iterable[str] =
 
 def incomplete(tx: Transaction, where: Filter) -> tuple[Note, ...]:
     """A note if retention has dropped events that the filter could have matched."""
+    if not (expired := tx.setting(EXPIRED)):
+        return ()
     since = to_micros(where.since) if where.since else -(2**63)
     gaps = [
         f"{quoted(kind)} events up to {iso(from_micros(newest))}"
-        for kind, newest in (tx.setting(EXPIRED) or {}).items()
-        if since <= newest and all(c.admits(kind) for c in where.conditions if c.column == "kind")
+        for kind, newest in expired.items()
+        if since <= newest and all(admits(c, kind) for c in where.conditions if c.column == "kind")
     ]
     message = f"the record is no longer complete: retention dropped {', '.join(gaps)}"
     return (Note("incomplete", message),) if gaps else ()
@@ -102,7 +104,7 @@ def _doubts_about_condition(snapshot: Snapshot, condition: Condition) -> Iterato
     """Each note, with whether it makes the result inexact."""
     name = condition.column
     if name.startswith(DATA_PREFIX) and not snapshot.has_column(name):
-        if condition.op != "exists" or not any(map(condition.covers, snapshot.catalog.column_names)):
+        if condition.op != "exists" or not snapshot.catalog.columns_beneath(name):
             yield True, _unknown_column(snapshot, name)[0]
         return
     column = snapshot.column(name)

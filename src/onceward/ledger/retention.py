@@ -11,6 +11,7 @@ from onceward.ledger.coverage import EXPIRED
 from onceward.ledger.forgetting import Removal, batches, bury, drop_indexes, scrubbed, with_related
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.sources import drop_empty_sources
 from onceward.ledger.transaction import Transaction
 
 ANY_KIND = "*"
@@ -53,6 +54,7 @@ class Retention:
         with self._ledger.write() as tx:
             seqs = with_related(tx, (), _due(tx))
             facts = sum(self._expire(tx, entries) for entries in batches(tx, seqs))
+            drop_empty_sources(tx)
             drop_indexes(tx, seqs)
         receipt = Removal(self._ledger.name, len(seqs), {"cut down to their facts": facts} if facts else {})
         return scrubbed(self._ledger, receipt, scrub)

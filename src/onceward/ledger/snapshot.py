@@ -3,8 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from onceward.core.errors import StorageError
 from onceward.core.events import Event
 from onceward.core.filters import DATA_PREFIX, NO_JOIN, Filter, ItemJoin
 from onceward.core.times import Clock
-from onceward.core.values import load_json
-from onceward.ledger.arrays import Mask
+from onceward.ledger.arrays import Mask, Positions
 from onceward.ledger.blocks import LIST
 from onceward.ledger.cache import Index, Indexes
 from onceward.ledger.catalog import Catalog
@@ -23,8 +21,30 @@ from onceward.ledger.sources import Source, sources_of
 from onceward.ledger.transaction import Head, Transaction
 from onceward.storage.database import Sql
 
+if TYPE_CHECKING:
+    from onceward.ledger.item_rows import ItemRows
+
 AnyIndex = TypeVar("AnyIndex", bound=Index)
 _TEXTS_A_READ = 8_192
+
+
+class _Imports:
+    """An index of what the memory's imports recorded, which changes only with an append or a new epoch."""
+
+    nbytes = 0
+
+    def __init__(self) -> None:
+        self.seq = -1
+        self.sources: list[Source] = []
+        self.renamed: dict[str, str] = {}
+        self.undated: list[tuple[int, int]] = []
+
+    def catch_up(self, snapshot: "Snapshot") -> None:
+        self.sources = sources_of(snapshot)
+        text = {} if snapshot.catalog.has_column(TEXT) else {TEXT: "text"}
+        self.renamed = text | renamed_columns(self.sources)
+        self.undated = [(s.first_seq - 1, s.last_seq) for s in self.sources if not s.dated]
+        self.seq = snapshot.seq
 
 
 class Snapshot(Transaction):
@@ -68,16 +88,20 @@ class Snapshot(Transaction):
         return catalog
 
     @property
-    def sources(self) -> list[Source]:
-        catalog = self.catalog
-        if catalog.sources[0] != self.seq:
-            catalog.sources = (self.seq, sources_of(self))
-        return catalog.sources[1]
+    def _imports(self) -> _Imports:
+        imports = self.index("imports", _Imports)
+        if imports.seq != self.seq:
+            imports.catch_up(self)
+        return imports
 
-    @cached_property
+    @property
+    def sources(self) -> list[Source]:
+        return self._imports.sources
+
+    @property
     def renamed(self) -> dict[str, str]:
         """The columns whose values are the events' "text" or their "at", and which of the two."""
-        return ({} if self.catalog.has_column(TEXT) else {TEXT: "text"}) | renamed_columns(self.sources)
+        return self._imports.renamed
 
     def has_column(self, name: str) -> bool:
         return self.catalog.has_column(name) or name in self.renamed
@@ -97,8 +121,7 @@ class Snapshot(Transaction):
 
     def undated(self) -> Mask | None:
         """The rows of tables that had no time column; None if there are none."""
-        spans = [(source.first_seq - 1, source.last_seq) for source in self.sources if not source.dated]
-        if not spans:
+        if not (spans := self._imports.undated):
             return None
         mask = np.zeros(self.seq, bool)
         for start, end in spans:
@@ -107,39 +130,55 @@ class Snapshot(Transaction):
 
     def item_join(self, where: Filter, *columns: str) -> ItemJoin:
         """The join of the filter's conditions and these columns, if any path that they share is a list."""
-        join, containers = ItemJoin.of(where.conditions, *columns), self.catalog.containers
-        return join if any(containers.get(path, 0) & LIST for path in join.paths) else NO_JOIN
+        join = ItemJoin.of(where.conditions, *columns)
+        if join.paths and any(self.catalog.containers.get(path, 0) & LIST for path in join.paths):
+            return join
+        return NO_JOIN
+
+    def item_rows(self, join: ItemJoin) -> "ItemRows":
+        from onceward.ledger.item_rows import ItemRows
+
+        rows = self.index(f"items:{sorted(join.paths)}", lambda: ItemRows(join.paths))
+        if rows.size < self.seq:
+            with self.updating():
+                rows.catch_up(self)
+        return rows
 
     def select(self, where: Filter, *, hidden_too: bool = False) -> Mask:
         """Which positions pass the filter. `hidden_too` takes in replaced events and those of kind `fact`."""
         join = self.item_join(where)
+        mask = self.catalog.select(self, join.rest_of(where), hidden_too=hidden_too)
         if join.conditions:
-            # One item may lack what another has, so the catalog cannot rule an event out for having it.
-            where = where.without(c for c in join.conditions if c.holds_among(()))
-        mask = self.catalog.select(self, where, hidden_too=hidden_too)
+            rows = self.item_rows(join)
+            passing = rows.events[rows.select(mask, join.conditions)]
+            mask.fill(False)
+            mask[passing] = True
         if where.contains:
             finders = [part.finder() for part in where.contains]
             failing = [seq - 1 for seq, text in self.texts(mask) if not all(find(text) for find in finders)]
             mask[failing] = False
-        if join.conditions:
-            mask[[position for position, data in self.data(mask) if not join.holds(data)]] = False
         return mask
 
-    def data(self, mask: Mask) -> Iterator[tuple[int, dict[str, Any]]]:
-        """The position and data of each event in `mask`."""
-        for seq, stored in self.texts(mask, "data"):
-            if mask[seq - 1]:
-                yield seq - 1, load_json(stored) if stored else {}
+    def stored(self, column: str, positions: Positions) -> dict[int, Any]:
+        """A column of the ledger's rows, by position, for these ascending positions."""
+        found: dict[int, Any] = {}
+        for start in range(0, len(positions), _TEXTS_A_READ):
+            seqs = (positions[start : start + _TEXTS_A_READ] + 1).tolist()
+            rows = dict(self._read(column, seqs))
+            found.update((seq - 1, rows[seq]) for seq in seqs)
+        return found
 
-    def texts(self, mask: Mask, column: str = "text") -> Iterator[tuple[int, str]]:
-        """The seq and text (or id, or data) of each event in `mask`, and perhaps of others near them."""
+    def texts(self, mask: Mask) -> Iterator[tuple[int, str]]:
+        """The seq and text of each event in `mask`, and perhaps of others near them."""
+        for start in range(0, len(mask), _TEXTS_A_READ):
+            if seqs := (np.flatnonzero(mask[start : start + _TEXTS_A_READ]) + start + 1).tolist():
+                yield from self._read("text", seqs)
+
+    def _read(self, column: str, seqs: list[int]) -> Iterable[tuple[Any, ...]]:
         query = f"SELECT seq, {column} FROM ow_events WHERE memory = ? AND seq "
-        for start in range(int(mask.argmax()) if len(mask) else 0, len(mask), _TEXTS_A_READ):
-            seqs = (np.flatnonzero(mask[start : start + _TEXTS_A_READ]) + start + 1).tolist()
-            if len(seqs) > _TEXTS_A_READ // 3:
-                yield from self.rows(query + "BETWEEN ? AND ?", self.memory, seqs[0], seqs[-1])
-            else:
-                yield from self.look_up(query + "IN (...)", self.memory, among=seqs)
+        if 3 * len(seqs) > seqs[-1] - seqs[0]:
+            return self.rows(query + "BETWEEN ? AND ?", self.memory, seqs[0], seqs[-1])
+        return self.look_up(query + "IN (...)", self.memory, among=seqs)
 
     def events_at(self, positions: Iterable[int]) -> list[Event]:
         return [entry.event() for entry in self.entries_at(position + 1 for position in positions)]

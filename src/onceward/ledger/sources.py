@@ -36,7 +36,11 @@ def record_source(tx: Transaction, source: Source) -> None:
 
 def rename_rows(tx: Transaction, rows: str, at: str | None, text: str | None) -> None:
     """Says anew what the rows are called, in the sources that have these columns."""
-    _store(tx, [s._replace(rows=rows) if (s.at, s.text) == (at, text) else s for s in sources_of(tx)])
+    known = sources_of(tx)
+    renamed = [s._replace(rows=rows) if (s.at, s.text) == (at, text) else s for s in known]
+    if renamed != known:
+        _store(tx, renamed)
+        tx.epoch += 1  # processes read the sources again only after an append, or in a new epoch
 
 
 def _store(tx: Transaction, sources: list[Source]) -> None:

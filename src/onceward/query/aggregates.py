@@ -1,18 +1,19 @@
 """Counts, sums and the like over the catalog's columns, whole or in groups."""
 
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import ItemJoin, Scalar, column_named, quoted
-from onceward.core.queries import BUCKETS, RATE_UNITS, Query
+from onceward.core.filters import Scalar, quoted
+from onceward.core.queries import BUCKETS, RATE_UNITS, Query, columns_of
 from onceward.core.results import Note
 from onceward.core.times import to_micros
-from onceward.ledger.arrays import Mask, Positions, distinct, ranges
+from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
-from onceward.query.decimals import Decimals
+from onceward.query.scope import Scope
 from onceward.views.statistics.buckets import Bucket, bucket_of
 from onceward.views.statistics.finding import Finding
 from onceward.views.statistics.tally import not_numbers
@@ -21,124 +22,45 @@ Numbers = NDArray[Any]
 
 
 class Groups(NamedTuple):
-    """The event at `positions[i]` is in the group `labels[members[i]]`. An event can be in several."""
+    """The scope's row `rows[i]` is in the group `labels[members[i]]`. A row can be in several."""
 
-    positions: Positions
+    rows: Positions
     members: Numbers
     labels: list[Any]
     buckets: list[Bucket]
 
 
-class Cells(NamedTuple):
-    """The group `members[i]` has the field's value `codes[i]`. `lacking` events have no such value."""
-
-    members: Numbers
-    codes: Numbers
-    lacking: int
-
-
-def aggregate(snapshot: Snapshot, query: Query, mask: Mask) -> Finding:
-    field = column_named(query.field) if query.field else None
-    by = column_named(query.by) if query.by and query.by not in BUCKETS else None
-    join = snapshot.item_join(query.filter, *filter(None, (field, by))) if field or by else None
-    items = _Items(snapshot, query, join, field, by) if join and join.paths else None
-    mask = items.mask if items else mask
-    found = Finding(int(np.count_nonzero(mask)))
-    if query.op == "count" and not query.by:
-        return found.of(found.matched)
-    groups = _groups(snapshot, query.by, mask, found, items)
+def aggregate(scope: Scope, query: Query) -> Finding:
+    found, (field, by) = Finding(scope.matched), columns_of(query)
     values: list[Any]
-    if field is not None:
-        column = snapshot.column(field)
-        cells = items.cells(groups) if items else _cells(column, groups, len(mask))
-        if cells.lacking:
-            found.note(
-                "missing-field", f"{cells.lacking:,} of the {found.matched:,} events have no {query.field}"
-            )
-        values = _reduce(snapshot, query, column, cells, len(groups.labels), found)
+    if query.by is None and field is None:
+        values, buckets = [found.matched], []
+    elif query.by is None and field and not scope.items:
+        return found.of(_over_column(scope.snapshot, query, scope.snapshot.column(field), scope.mask, found))
     else:
-        values = np.bincount(groups.members, minlength=len(groups.labels)).tolist()
+        groups = _by_column(scope, by, query, found) if by else _by_time(scope, query.by)
+        values = _over_cells(scope, query, field, groups, found) if field else _counts(scope, groups)
+        buckets = groups.buckets
     if query.op == "rate":
-        values = _rates(snapshot, query, groups, values, found)
+        values = _rates(scope.snapshot, query, buckets, values, found)
     return found.of(dict(zip(groups.labels, values, strict=True)) if query.by else values[0])
 
 
-class _Items:
-    """The cells of a query that names one list of objects twice. They are read from the events' data,
-    since the catalog does not know which of them share an item."""
-
-    def __init__(
-        self, snapshot: Snapshot, query: Query, join: ItemJoin, field: str | None, by: str | None
-    ) -> None:
-        self.mask = snapshot.select(query.filter.without(join.conditions))
-        if (undated := snapshot.undated()) is not None and query.needs_times:
-            self.mask &= ~undated
-        self._fields, self._groups = (snapshot.column(name) if name else Column() for name in (field, by))
-        self.groups_by_item = by is not None and by.startswith("data.") and by not in snapshot.renamed
-        self._field_by_item = (
-            field is not None and field.startswith("data.") and field not in snapshot.renamed
-        )
-        # For an event's position and a group's code (None if the group is the whole event's): its cells.
-        self._held: dict[tuple[int, int | None], dict[tuple[int, ...], int | None]] = {}
-        for position, data in list(snapshot.data(self.mask)):
-            choices = list(join.passing(data))
-            self.mask[position] = bool(choices)
-            for chosen in choices:
-                values = {
-                    cell.place: self._fields.code(cell.value) for cell in chosen if cell.column == field
-                }
-                groups = [self._groups.code(cell.value) for cell in chosen if cell.column == by]
-                for group in groups if self.groups_by_item else [None]:
-                    self._held.setdefault((position, group), {}).update(values)
-        self.group_codes: list[int] = []
-
-    def memberships(self) -> tuple[Positions, Numbers]:
-        positions, codes = np.array(list(self._held), np.intp).reshape(-1, 2).T
-        return positions, codes
-
-    def cells(self, groups: Groups) -> Cells:
-        if not self._field_by_item:
-            return _cells(self._fields, groups, len(self.mask))
-        pairs, lacking = [], set(groups.positions.tolist())
-        for position, member in zip(groups.positions.tolist(), groups.members.tolist(), strict=True):
-            group = self.group_codes[member] if self.groups_by_item else None
-            if codes := self._held[position, group].values():
-                pairs += [(member, code) for code in codes]
-                lacking.discard(position)
-        members, held = np.array(pairs, np.intp).reshape(-1, 2).T
-        return Cells(members, held, len(lacking))
-
-
-def _groups(snapshot: Snapshot, by: str | None, mask: Mask, found: Finding, items: _Items | None) -> Groups:
-    if by is None:
-        positions = np.flatnonzero(mask)
-        return Groups(positions, np.zeros(len(positions), np.intp), [None], [])
-    if by in BUCKETS:
-        return _by_time(snapshot, by, mask)
-    column = snapshot.column(column_named(by))
-    if items and items.groups_by_item:
-        positions, codes = items.memberships()
-    elif column.single_valued and len(column.rows) == len(mask):
-        positions = np.flatnonzero(mask)
-        codes = column.codes if len(positions) == len(mask) else column.codes.take(positions)
-    else:
-        cells = np.flatnonzero(mask[column.rows])
-        positions, codes = column.rows[cells].astype(np.intp), column.codes[cells]
-    grouped = len(positions)
+def _by_column(scope: Scope, by: str, query: Query, found: Finding) -> Groups:
+    rows = np.flatnonzero(scope.mask)
+    column, owners, codes, _ = scope.cells(by, rows)
+    rows = rows[owners]
     if not column.single_valued:
         # A list that holds a value twice puts its event in that group once.
-        positions, codes = np.divmod(distinct(positions * len(column.values) + codes), len(column.values))
-        grouped = len(distinct(positions))
-    if grouped < found.matched:
-        found.note("no-group", f"{found.matched - grouped:,} of the events have no {by} and are in no group")
+        rows, codes = _distinct_pairs(rows, codes)
+    if ungrouped := found.matched - scope.count_events(rows, are_distinct=column.single_valued):
+        found.note("no-group", f"{ungrouped:,} of the events have no {query.by} and are in no group")
     present = np.flatnonzero(np.bincount(codes)).tolist()
     present.sort(key=lambda code: _sort_key(column.values[code]))
-    if items:
-        items.group_codes = present
     member_of = np.zeros(len(column.values), np.intp)
     member_of[present] = np.arange(len(present))
     labels = _distinct_labels([column.values[code] for code in present])
-    return Groups(positions, member_of.take(codes), labels, [])
+    return Groups(rows, member_of.take(codes), labels, [])
 
 
 def _sort_key(value: Scalar) -> tuple[bool, Scalar]:
@@ -151,52 +73,91 @@ def _distinct_labels(values: list[Scalar]) -> list[Any]:
     return values if len(set(values)) == len(as_json_keys) == len(values) else list(map(quoted, values))
 
 
-def _by_time(snapshot: Snapshot, unit: str, mask: Mask) -> Groups:
-    positions = snapshot.catalog.ordered(mask)
-    times, zone = snapshot.catalog.at[positions], snapshot.zone
-    members = np.empty(len(positions), np.intp)
+def _by_time(scope: Scope, unit: str | None) -> Groups:
+    """With no unit, all the rows are one group."""
+    rows = np.flatnonzero(scope.mask)
+    members = np.zeros(len(rows), np.intp)
+    if unit is None:
+        return Groups(rows, members, [None], [])
+    times, zone = scope.snapshot.catalog.at.take(scope.events(rows)), scope.snapshot.zone
+    if (times[1:] < times[:-1]).any():
+        order = np.argsort(times, kind="stable")
+        rows, times = rows[order], times[order]
     buckets: dict[str, tuple[int, Bucket]] = {}
     start = 0
     while start < len(times):
         bucket = bucket_of(int(times[start]), unit, zone)
-        end = int(np.searchsorted(times, bucket.end))
+        end = int(times.searchsorted(bucket.end))
         members[start:end] = buckets.setdefault(bucket.label, (len(buckets), bucket))[0]
         start = end
-    return Groups(positions, members, list(buckets), [bucket for _, bucket in buckets.values()])
+    return Groups(rows, members, list(buckets), [bucket for _, bucket in buckets.values()])
 
 
-def _cells(column: Column, groups: Groups, size: int) -> Cells:
-    if column.single_valued and len(column.rows) == size:
-        return Cells(groups.members, column.codes.take(groups.positions), 0)
-    cells_of = np.bincount(column.rows, minlength=size)
-    counts = cells_of[groups.positions]
-    cells = ranges((np.cumsum(cells_of) - cells_of)[groups.positions], counts)
-    lacking = len(distinct(groups.positions[counts == 0]))
-    return Cells(np.repeat(groups.members, counts), column.codes[cells], lacking)
+def _distinct_pairs(firsts: Numbers, seconds: Numbers) -> tuple[Numbers, Numbers]:
+    width = int(seconds.max(initial=0)) + 1
+    return np.divmod(distinct(firsts * width + seconds), width)
 
 
-def _reduce(
-    snapshot: Snapshot, query: Query, column: Column, cells: Cells, groups: int, found: Finding
-) -> list[Any]:
-    members, codes, _ = cells
-    width = max(len(column.values), 1)
-    if query.op == "distinct":
-        return list(np.bincount(distinct(members * width + codes) // width, minlength=groups).tolist())
-    if (is_other := np.isnan(column.numbers())).any():
-        kept = ~is_other.take(codes)
-        if others := len(codes) - int(np.count_nonzero(kept)):
-            found.doubt(not_numbers(query.field, others))
-            members, codes = members[kept], codes[kept]
-    if query.op in ("min", "max"):
-        return _extremes(query.op, column, members, codes, groups)
-    decimals = snapshot.index(f"decimals:{column_named(query.field or '')}", Decimals)
+def _counts(scope: Scope, groups: Groups) -> list[Any]:
+    members = groups.members
+    if scope.items:
+        members, _ = _distinct_pairs(members, scope.events(groups.rows))
+    return list(np.bincount(members, minlength=len(groups.labels)).tolist())
+
+
+def _over_column(snapshot: Snapshot, query: Query, column: Column, mask: Mask, found: Finding) -> Any:
+    """A statistic of whole events with no groups, which needs only how often each value occurs."""
     with snapshot.updating():
-        decimals.catch_up(column)
-    totals = decimals.totals(members, codes, groups)
-    if query.op == "sum":
-        return [int(total) if total.denominator == 1 else float(total) for total in totals]
-    counts = np.bincount(members, minlength=groups).tolist()
-    return [float(total / count) if count else None for total, count in zip(totals, counts, strict=True)]
+        times = column.times_held(mask)
+    having = int(times.sum()) if column.single_valued else len(distinct(column.rows[mask[column.rows]]))
+    _note_lacking(query, found, found.matched - having)
+    if query.op == "distinct":
+        return int(np.count_nonzero(times))
+    numbers = np.where(np.isnan(column.numbers()), 0, times)
+    count = int(numbers.sum())
+    if others := int(times.sum()) - count:
+        found.doubt(not_numbers(query.field, others))
+    if query.op in ("min", "max"):
+        codes = np.flatnonzero(numbers)
+        return _extremes(query.op, column, np.zeros(len(codes), np.intp), codes, 1)[0]
+    with snapshot.updating():
+        decimals = column.decimals()
+    return _sum_or_mean(query.op, decimals.total(numbers), count)
+
+
+def _over_cells(scope: Scope, query: Query, field: str, groups: Groups, found: Finding) -> list[Any]:
+    column, owners, codes, identities = scope.cells(field, groups.rows)
+    members, size = groups.members[owners], len(groups.labels)
+    if not isinstance(owners, slice):
+        _note_lacking(query, found, scope.count_events(groups.rows) - scope.count_events(groups.rows[owners]))
+    if identities is not None:
+        # A value that is in several of a group's rows counts once.
+        _, kept = np.unique(identities * size + members, return_index=True)
+        members, codes = members[kept], codes[kept]
+    if query.op == "distinct":
+        return list(np.bincount(_distinct_pairs(members, codes)[0], minlength=size).tolist())
+    if (is_other := np.isnan(column.numbers())).any():
+        is_kept = ~is_other.take(codes)
+        if others := len(codes) - int(np.count_nonzero(is_kept)):
+            found.doubt(not_numbers(query.field, others))
+            members, codes = members[is_kept], codes[is_kept]
+    if query.op in ("min", "max"):
+        return _extremes(query.op, column, members, codes, size)
+    with scope.snapshot.updating():
+        decimals = column.decimals()
+    totals, counts = decimals.totals(members, codes, size), np.bincount(members, minlength=size).tolist()
+    return [_sum_or_mean(query.op, total, count) for total, count in zip(totals, counts, strict=True)]
+
+
+def _note_lacking(query: Query, found: Finding, lacking: int) -> None:
+    if lacking:
+        found.note("missing-field", f"{lacking:,} of the {found.matched:,} events have no {query.field}")
+
+
+def _sum_or_mean(op: str, total: Fraction, count: int) -> int | float | None:
+    if op == "sum":
+        return int(total) if total.denominator == 1 else float(total)
+    return float(total / count) if count else None
 
 
 def _extremes(op: str, column: Column, members: Numbers, codes: Numbers, groups: int) -> list[Any]:
@@ -213,21 +174,28 @@ def _extremes(op: str, column: Column, members: Numbers, codes: Numbers, groups:
 
 
 def _rates(
-    snapshot: Snapshot, query: Query, groups: Groups, counts: list[int], found: Finding
+    snapshot: Snapshot, query: Query, buckets: list[Bucket], counts: list[int], found: Finding
 ) -> list[float | None]:
     """Each count over its bucket, or else over the period asked about, whose open ends are the record's."""
-    _, record_start, record_end = snapshot.catalog.extent()
     since, until = (to_micros(bound) if bound else None for bound in (query.filter.since, query.filter.until))
     if query.by in BUCKETS:
         spans = [
             (b.end if until is None else min(b.end, until))
             - (b.start if since is None else max(b.start, since))
-            for b in groups.buckets
+            for b in buckets
         ]
     else:
+        record_start, record_end = _record_ends(snapshot)
         span = (record_end if until is None else until) - (record_start if since is None else since)
         spans = [span] * len(counts)
     if any(span <= 0 for span in spans):
         found.doubt(Note("no-interval", "the period has no length, so it has no rate; give since and until"))
     unit = RATE_UNITS[query.per or ""] * 1_000_000
     return [count * unit / span if span > 0 else None for count, span in zip(counts, spans, strict=True)]
+
+
+def _record_ends(snapshot: Snapshot) -> tuple[int, int]:
+    if (undated := snapshot.undated()) is None:
+        return snapshot.catalog.extent()[1:]
+    times = snapshot.catalog.at[snapshot.catalog.visible & ~undated]
+    return (int(times.min()), int(times.max())) if len(times) else (0, 0)

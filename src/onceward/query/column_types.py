@@ -22,6 +22,7 @@ MOST_MEMBERS = 200
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.([0-9]{1,18}))?")
 # "1.2.10" could be read as a date, and is far likelier a version.
 _DATE_LIKE = re.compile(r"(?=.*\d)(?=.*(?:\d{4}[-/.]\d|\d[-/.]\d{4}|\d/\d\d?/\d|[A-Za-z]{3}|\d:\d\d))")
+_NUMERAL = re.compile(r"\s*[-+]?(?:[0-9_.]*[0-9]\.?(?:e[-+]?[0-9]+)?|inf|infinity)\s*", re.IGNORECASE)
 _MOST_DECIMALS = 9
 _TEXTS_TO_WEIGH = 500
 _NAMES = {"date": "DATE", "time": "TIMESTAMPTZ", "text": "VARCHAR", "json": "JSON", "double": "DOUBLE"}
@@ -42,7 +43,7 @@ class Type:
 
     A `mixed` column has values of several types, and holds them all as text. One that is `parsed` has
     text that is read as numbers, or as times in the day, month and year `order` given. One with `blanks`
-    has text such as "n/a", which is NULL.
+    has text such as "n/a", which is NULL, and one with `numerals` has text that a cast makes a number of.
     """
 
     kind: Kind
@@ -54,6 +55,7 @@ class Type:
     parsed: bool = False
     order: str = CERTAIN
     blanks: bool = False
+    numerals: bool = False
 
     @property
     def is_number(self) -> bool:
@@ -93,7 +95,9 @@ class Type:
                 return {m.name: m.type.convert(value.get(m.key), zone) for m in self.members}
             case "text":
                 return as_text(value)
-            case "decimal" | "integer":
+            case "integer":
+                return value if type(value) is int else f"{Decimal(str(value)):.0f}"
+            case "decimal":
                 return value if type(value) is int else f"{Decimal(str(value)):f}"
             case "date":
                 return self.moment(value, zone).date().isoformat()
@@ -111,14 +115,18 @@ TEXT, TIME, INTEGER, JSON = Type("text"), Type("time"), Type("integer"), Type("j
 
 
 def as_text(value: Any) -> str:
-    return composed(value) if isinstance(value, str) else orjson.dumps(value).decode()
+    """A value as a column of text holds it. As in JSON, 1.0 is 1."""
+    if isinstance(value, str):
+        return composed(value)
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**63
+    return orjson.dumps(int(value) if is_whole else value).decode()
 
 
 class Survey:
     """Works out the type of a column of plain values as they arrive. Each distinct value is needed once."""
 
     def __init__(self, *, parse_text: bool = True) -> None:
-        self._truths = self._numbers = self._blanks = False
+        self._truths = self._numbers = self._blanks = self._numerals = False
         self._texts = 0
         self._texts_like_numbers = 0
         self._all_numbers = parse_text
@@ -133,6 +141,7 @@ class Survey:
     def add(self, values: Iterable[Scalar]) -> None:
         for value in values:
             if isinstance(value, str):
+                self._numerals = self._numerals or (len(value) < 60 and bool(_NUMERAL.fullmatch(value)))
                 if self._all_numbers or self._orders or self._texts < _TEXTS_TO_WEIGH:
                     self._add_text(value)
             elif isinstance(value, bool):
@@ -180,7 +189,8 @@ class Survey:
         # 3.10 beside 3.9 is a version.
         are_versions = self._scale_of_padded > min(self._scales_written, default=_MOST_DECIMALS)
         if has_numbers and not self._truths and (not self._texts or (self._all_numbers and not are_versions)):
-            return replace(self._number_type(), parsed=self._texts > 0, blanks=self._blanks)
+            parsed = self._texts > 0
+            return replace(self._number_type(), parsed=parsed, numerals=parsed, blanks=self._blanks)
         if self._truths and not self._numbers and not self._texts:
             return Type("boolean", blanks=self._blanks)
         is_only_text = not self._truths and not self._numbers
@@ -188,7 +198,8 @@ class Survey:
         if is_only_text and self._texts and self._orders and not in_dispute:
             kind: Kind = "time" if self._has_clock else "date"
             return Type(kind, parsed=True, order=max(self._orders), blanks=self._blanks)
-        return Type("text", mixed=not is_only_text or 2 * self._texts_like_numbers > self._texts)
+        mixed = not is_only_text or 2 * self._texts_like_numbers > self._texts
+        return Type("text", mixed=mixed, numerals=mixed and self._numerals)
 
     def _number_type(self) -> Type:
         if self._scale > _MOST_DECIMALS or self._largest >= 1e28:

@@ -18,7 +18,7 @@ from onceward.models.tokens import TokenCounter
 from onceward.query.column_types import Type, as_text
 from onceward.query.quoting import identifier, literal
 from onceward.query.schema import Schema
-from onceward.query.sql.state_tables import COLUMNS
+from onceward.query.sql.state_tables import COLUMNS, fact_table
 from onceward.query.texts import Texts
 from onceward.views.state import names
 
@@ -121,7 +121,7 @@ def _material(snapshot: Snapshot, where: Filter, mask: Mask) -> _Material:
         remarks,
         patterns if is_log and len(patterns) < 0.8 * len(texts.counts) else [],
         f"Commonest texts{sample}, with * for a part that varies:",
-        list(_other_tables(snapshot)),
+        list(_other_tables(snapshot, where)),
         sum(1 for _ in paths),
     )
 
@@ -161,8 +161,8 @@ def _column(schema: Schema, path: str, mask: Mask, events: int) -> ColumnInfo:
         events - present,
         values,
     )
-    if profile.role == "measure" and not profile.type.parsed and len(held):
-        numbers = column.numbers()[held]
+    numbers = column.numbers()[held] if profile.role == "measure" and not profile.type.parsed else None
+    if numbers is not None and not np.isnan(numbers).all():
         low, high = (column.values[held[pick(numbers)]] for pick in (np.nanargmin, np.nanargmax))
         return replace(info, low=low, high=high)
     return info
@@ -174,8 +174,12 @@ def _as_held(value: Any, type: Type) -> Any:
     return as_text(value) if type.kind == "text" else value
 
 
-def _other_tables(snapshot: Snapshot) -> Iterator[str]:
-    if fields := names.fields(snapshot):
+def _other_tables(snapshot: Snapshot, where: Filter) -> Iterator[str]:
+    if any(condition.column == "subject" for condition in where.conditions):
+        fields = sorted({row["field"] for row in fact_table(snapshot, "facts", where, None, None).rows})
+    else:
+        fields = names.fields(snapshot)
+    if fields:
         listed = ", ".join(map(_shown, fields[:_FACT_FIELDS])) + ", ..." * bool(fields[_FACT_FIELDS:])
         yield f"Tables facts (in force) and fact_versions: {', '.join(COLUMNS['facts'])}. Fields: {listed}"
     if snapshot.row("SELECT 1 FROM ow_operations WHERE memory = ? LIMIT 1", snapshot.memory):

@@ -5,14 +5,17 @@ from dataclasses import replace
 from onceward.core.filters import quoted
 from onceward.core.queries import Query
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.snapshot import Snapshot
 from onceward.query import facts
 from onceward.query.parts import part_of_event
 from onceward.query.result import Result
+from onceward.query.retyping import differs_in_sql
 from onceward.query.scan import finding_of, finished
 from onceward.query.sql.engine import SqlEngine
 from onceward.query.state_translation import state_sql
 from onceward.query.translation import Translator
 from onceward.views.state import State
+from onceward.views.state.reading import has_void_versions
 from onceward.views.statistics.finding import Finding
 
 _STATE_OPERATIONS = {"fact": facts.fact, "history": facts.history, "subjects": facts.subjects}
@@ -29,21 +32,26 @@ class Executor:
         if query.op == "sql":
             result = self._statement(query)
         elif query.op in _STATE_OPERATIONS:
-            with self._ledger.read() as tx:
-                result = replace(
-                    _STATE_OPERATIONS[query.op](self._state, query), sql=state_sql(query, tx.zone)
-                )
+            result = self._of_state(query)
         else:
             result = self._of_events(query)
         return replace(result, rule=str(query))
 
     def _statement(self, query: Query) -> Result:
-        statement = query.sql or ""
-        rows = self._engine.run(statement, where=query.filter)
+        statement = query.sql
+        rows = self._engine.run(statement or "", where=query.filter)
         if query.filter:
             with self._ledger.snapshot() as snapshot:
-                statement = Translator(snapshot).confined(statement, query.filter)
+                statement = Translator(snapshot).confined(statement or "", query.filter)
         return Result(query, rows.value, rows.exact, rows.coverage, notes=rows.notes, sql=statement)
+
+    def _of_state(self, query: Query) -> Result:
+        with self._ledger.read() as tx:
+            result = _STATE_OPERATIONS[query.op](self._state, query)
+            # What was known before a correction is in no table.
+            if query.known_at and has_void_versions(tx, query.subject or "", query.field or ""):
+                return result
+            return replace(result, sql=state_sql(query, tx.zone))
 
     def _of_events(self, query: Query) -> Result:
         with self._ledger.snapshot() as snapshot:
@@ -55,7 +63,7 @@ class Executor:
                 found.notes, coverage = list(statistic.notes), statistic.coverage
             if found.event and found.value is found.event:
                 part_of_event(snapshot, query, found.event, found)
-            sql = Translator(snapshot).statement(query, is_empty=found.value is None)
+            sql = _statement_for(snapshot, query, found)
         return Result(
             query, found.value, found.exact, coverage, found.event, notes=tuple(found.notes), sql=sql
         )
@@ -66,3 +74,15 @@ class Executor:
         found = Finding(0, exact=False)
         found.note("no-such-id", f"no event has the id {quoted(query.id)}")
         return found
+
+
+def _statement_for(snapshot: Snapshot, query: Query, found: Finding) -> str | None:
+    """None where no statement gives the query's value."""
+    named = None if query.id is None else snapshot.entries_by_id([query.id]).get(query.id)
+    if named and not snapshot.catalog.visible[named.seq - 1]:
+        return None
+    translator = Translator(snapshot)
+    if differs_in_sql(translator.schema, query):
+        return None
+    keys = found.value if found.event and isinstance(found.value, dict) else ()
+    return translator.statement(query, is_empty=found.value is None, keys=keys)

@@ -7,47 +7,45 @@ import numpy as np
 
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import Condition, Filter, column_named, quoted, same, values_in
+from onceward.core.filters import DATA_PREFIX, column_named, quoted, same, values_in
 from onceward.core.queries import BUCKETS, Query
 from onceward.core.results import Note
-from onceward.core.times import parse_time
+from onceward.core.times import parse_time, to_micros
+from onceward.ledger.arrays import distinct
 from onceward.ledger.coverage import undated_rows
 from onceward.ledger.snapshot import Snapshot
-from onceward.ledger.sources import sources_of
-from onceward.ledger.transaction import Transaction
 from onceward.query.result import NAMED_IN_A_NOTE, check_give
+from onceward.query.scope import Scope
 from onceward.views.statistics.finding import Finding
 
 # What `give` can name of an event besides its fields.
 OWN_PARTS = ("at", "id", "text")
 
 
-def pick_part(snapshot: Snapshot, query: Query, found: Finding) -> None:
+def pick_part(scope: Scope, query: Query, found: Finding) -> None:
     """Narrows a statistic's value to the part that the query gives."""
     if query.op in ("only", "nth", "before", "after"):
         if found.event and (query.give or query.value is not None):
-            part_of_event(snapshot, query, found.event, found)
+            part_of_event(scope.snapshot, query, found.event, found)
     elif query.give is None:
         return
     elif query.by is not None:
-        _part_of_groups(snapshot, query, found)
+        _part_of_groups(scope.snapshot, query, found)
     elif query.op in ("min", "max"):
-        _part_of_holder(snapshot, query, found)
+        _part_of_holder(scope, query, found)
     else:
         check_give(query, ("any",) if query.op == "count" else ())
         found.value = bool(found.value)
 
 
-def part_of_event(tx: Transaction, query: Query, event: Event, found: Finding) -> None:
+def part_of_event(snapshot: Snapshot, query: Query, event: Event, found: Finding) -> None:
+    source = next((s for s in snapshot.sources if s.first_seq <= event.seq <= s.last_seq), None)
     part = query.give or "text"
-    if part not in ("id", "text"):
-        source = next((s for s in sources_of(tx) if s.first_seq <= event.seq <= s.last_seq), None)
-        header = part.removeprefix("data.")
-        if source and header in (source.at, source.text):
-            part = "at" if header == source.at else "text"
-        elif source and part == "at" and not source.dated:
-            found.of(None).doubt(undated_rows(1))
-            return
+    if source and part == "at" and not source.dated:
+        found.of(None).doubt(undated_rows(1))
+        return
+    if source and part not in OWN_PARTS and (column := column_named(part)).startswith(DATA_PREFIX):
+        part = {source.at: "at", source.text: "text"}.get(column.removeprefix(DATA_PREFIX), part)
     if part in OWN_PARTS:
         # An event without text is known by its data.
         value: Any = getattr(event, part) or dict(event.data) or None
@@ -57,24 +55,28 @@ def part_of_event(tx: Transaction, query: Query, event: Event, found: Finding) -
     if value is None:
         found.doubt(Note("missing-field", f"event {quoted(event.id)} has no {part}"))
     elif query.value is not None and isinstance(value, datetime):
-        value = value == parse_time(query.value, tx.zone, "the value to compare with a time")
+        # Python holds that a time in the hour that repeats equals none in another zone.
+        expected = parse_time(query.value, snapshot.zone, "the value to compare with a time")
+        value = to_micros(value) == to_micros(expected)
     elif query.value is not None:
         value = any(same(each, query.value) for each in (value if isinstance(value, list) else [value]))
     found.value = value
 
 
-def _part_of_holder(snapshot: Snapshot, query: Query, found: Finding) -> None:
+def _part_of_holder(scope: Scope, query: Query, found: Finding) -> None:
     """A part of the one event that has the least or the greatest value."""
+    snapshot = scope.snapshot
     if query.give not in OWN_PARTS and not snapshot.has_column(column_named(query.give or "")):
         raise InvalidInput(f"this {query.op} query cannot give {query.give!r}: no event has such a field")
     if found.value is None:
         return
-    has_it = Filter((Condition(column_named(query.field or ""), "eq", found.value),))
-    holders = np.flatnonzero(snapshot.select(query.filter & has_it))
+    rows = np.flatnonzero(scope.mask)
+    column, owners, codes, _ = scope.cells(column_named(query.field or ""), rows)
+    holders = distinct(scope.events(rows[owners][codes == column.code(found.value)]))
     if len(holders) > 1:
         found.doubt(Note("tie", f"{len(holders):,} events have the {query.field} {found.value}"))
         found.value = None
-    elif len(holders):
+    else:
         found.event = snapshot.events_at(holders)[0]
         part_of_event(snapshot, query, found.event, found)
 

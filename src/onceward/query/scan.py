@@ -1,34 +1,26 @@
 """Works out any statistic from a snapshot, and says what it covers."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import Filter, column_named
-from onceward.core.queries import BUCKETS, Query
-from onceward.ledger.arrays import Mask
+from onceward.core.filters import Filter
+from onceward.core.queries import Query, columns_of, filters_of, needs_order
+from onceward.core.results import Note
 from onceward.ledger.coverage import Coverage, Doubts, coverage_of, incomplete, undated_rows, unknown_names
 from onceward.ledger.snapshot import Snapshot
 from onceward.query import order
 from onceward.query.aggregates import aggregate
 from onceward.query.parts import pick_part
+from onceward.query.scope import Scope
 from onceward.views.statistics.finding import Finding
 from onceward.views.statistics.result import Statistic
 
-
-def _none(snapshot: Snapshot, query: Query, mask: Mask) -> Finding:
-    matched = int(np.count_nonzero(mask))
-    return Finding(matched, not matched)
-
-
-_OPERATIONS: dict[str, Callable[[Snapshot, Query, Mask], Finding]] = {
-    **dict.fromkeys(("count", "distinct", "sum", "min", "max", "mean", "rate"), aggregate),
+_AGGREGATES = ("count", "distinct", "sum", "min", "max", "mean", "rate")
+_OF_ORDER = {
     **dict.fromkeys(("only", "nth"), order.match),
     **dict.fromkeys(("before", "after"), order.neighbour),
     "pairs": order.pairs,
-    "none": _none,
 }
 
 
@@ -37,17 +29,16 @@ def scan(snapshot: Snapshot, query: Query) -> Statistic:
 
 
 def finding_of(snapshot: Snapshot, query: Query) -> Finding:
-    if query.op not in _OPERATIONS:
+    if query.op not in (*_AGGREGATES, *_OF_ORDER, "none"):
         raise InvalidInput(f"{query.op!r} is not a statistic; run it with `memory.query`")
-    mask, doubts = snapshot.select(query.filter), []
-    if query.needs_order and (undated := snapshot.undated()) is not None:
-        ever = snapshot.select(Filter(query.filter.conditions, contains=query.filter.contains))
-        if count := int(np.count_nonzero(ever & undated)):
-            doubts.append(undated_rows(count))
-        if query.needs_times:
-            mask &= ~undated
-    found = _OPERATIONS[query.op](snapshot, query, mask)
-    found.doubt(*doubts)
+    scope = Scope(snapshot, query)
+    if query.op in _AGGREGATES:
+        found = aggregate(scope, query)
+    elif query.op == "none":
+        found = Finding(scope.matched, not scope.matched)
+    else:
+        found = _OF_ORDER[query.op](snapshot, query, scope.mask)
+    found.doubt(*without_time(snapshot, query))
     if isinstance(found.value, Event):
         found.event = found.value
     exact, notes = names_in(snapshot, query)
@@ -56,18 +47,29 @@ def finding_of(snapshot: Snapshot, query: Query) -> Finding:
         found.doubt(
             *incomplete(snapshot, query.filter & query.within if query.op == "pairs" else query.filter)
         )
-    pick_part(snapshot, query, found)
+    pick_part(scope, query, found)
     return found
 
 
+def without_time(snapshot: Snapshot, query: Query) -> list[Note]:
+    """A note if the result depends on when things happened, and rows that have no time may be among them."""
+    if not needs_order(query) or (undated := snapshot.undated()) is None:
+        return []
+    # Any row may be a neighbour.
+    where = query.within if query.op in ("before", "after", "pairs") else query.filter
+    count = int(
+        np.count_nonzero(snapshot.select(Filter(where.conditions, contains=where.contains)) & undated)
+    )
+    return [undated_rows(count)] if count else []
+
+
 def names_in(snapshot: Snapshot, query: Query) -> Doubts:
-    fields = [name for name in (query.field, None if query.by in BUCKETS else query.by) if name]
-    filters = [where for where in (query.filter, query.then, query.within) if where]
-    return unknown_names(snapshot, *filters, columns=map(column_named, fields))
+    return unknown_names(snapshot, *filters_of(query), columns=filter(None, columns_of(query)))
 
 
 def finished(snapshot: Snapshot, query: Query, found: Finding) -> Statistic:
-    return covering(query, found, coverage_of(snapshot, query.within & query.filter))
+    where = query.within & query.filter if query.within else query.filter
+    return covering(query, found, coverage_of(snapshot, where))
 
 
 def covering(query: Query, found: Finding, coverage: Coverage) -> Statistic:

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from onceward.core.filters import DATA_PREFIX, NAME_COLUMNS, paths_above
+from onceward.ledger.arrays import distinct
 from onceward.ledger.blocks import LIST, LIST_IN_LIST, OBJECT
 from onceward.ledger.columns import Column
 from onceward.ledger.renamed import TEXT as TEXT_FIELD
@@ -34,8 +35,9 @@ _BYTES_A_PATH = 400
 
 @dataclass(slots=True)
 class _Surveyed:
-    """A column's survey, and how far it has read. Values that only hidden events hold are left out."""
+    """A column's survey, and how far it has read. Values that only replaced events hold are left out."""
 
+    column: Column
     replaced: int
     survey: Survey = field(default_factory=Survey)
     cells: int = 0
@@ -47,8 +49,14 @@ class _Known:
     """The index behind `Schema`."""
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.seq = -1
         self.catalog_columns = 0
         self.containers = 0
+        # The paths that keys with dots of their own begin with, as `service` of "service.name".
+        self.prefixes: set[str] = set()
         self.children: dict[str, dict[str, None]] = {}
         self.names = {name: name for name in OWN_COLUMNS}
         self.paths = {name: name for name in OWN_COLUMNS}
@@ -61,8 +69,8 @@ class _Known:
         return _BYTES_A_PATH * (self.catalog_columns + 4 * len(self.profiles))
 
     def add(self, path: str, containers: dict[str, int]) -> None:
-        # A key may have dots of its own, as "service.name" has.
         steps = ["data", *(above for above in paths_above(path) if containers.get(above, 0) & OBJECT), path]
+        self.prefixes.update(above for above in paths_above(path) if above not in steps)
         for parent, child in pairwise(steps):
             self.children.setdefault(parent, {})[child] = None
         if (top := steps[1]) not in self.names:
@@ -79,16 +87,26 @@ class Schema:
         catalog = snapshot.catalog
         self._containers = catalog.containers
         self._known = known = snapshot.index("schema", _Known)
-        added = [path for path in snapshot.renamed if path not in known.names and not self._is_text(path)]
+        if known.seq != snapshot.seq:
+            with snapshot.updating():
+                self._add_paths()
+
+    def _add_paths(self) -> None:
+        known, catalog = self._known, self.snapshot.catalog
+        if any(map(self.is_object, self._containers.keys() & known.prefixes)):
+            known.clear()  # a column such as "service.name" has become the field of a struct
+        added = [
+            path for path in self.snapshot.renamed if path not in known.names and not self._is_text(path)
+        ]
         if known.catalog_columns < catalog.column_count:
             added += catalog.column_names[known.catalog_columns :]
-        if known.containers < len(catalog.containers):
-            added += list(catalog.containers)[known.containers :]
-        with snapshot.updating():
-            for path in added:
-                if path.startswith(DATA_PREFIX):
-                    known.add(path, catalog.containers)
-            known.catalog_columns, known.containers = catalog.column_count, len(catalog.containers)
+        if known.containers < len(self._containers):
+            added += list(self._containers)[known.containers :]
+        for path in added:
+            if path.startswith(DATA_PREFIX):
+                known.add(path, self._containers)
+        known.catalog_columns, known.containers = catalog.column_count, len(self._containers)
+        known.seq = self.snapshot.seq
 
     def _is_text(self, path: str) -> bool:
         return path == TEXT_FIELD and not self.snapshot.catalog.has_column(path)
@@ -120,8 +138,14 @@ class Schema:
         """Whether the catalog has all of this column of the table: one value an event at most."""
         return path in NAME_COLUMNS or (path.startswith(DATA_PREFIX) and path not in self._containers)
 
+    def is_list(self, path: str) -> bool:
+        return bool(self._containers.get(path, 0) & LIST)
+
     def is_in_list(self, path: str) -> bool:
-        return path == "tags" or any(self._containers.get(step, 0) & LIST for step in self.steps(path))
+        return path == "tags" or any(map(self.is_list, self.steps(path)))
+
+    def is_object(self, path: str) -> bool:
+        return bool(self._containers.get(path, 0) & OBJECT)
 
     def type_of(self, path: str) -> Type:
         if path in OWN_COLUMNS:
@@ -144,8 +168,8 @@ class Schema:
             return TIME if path == "ts" else TEXT
         column, catalog = self.snapshot.column(path), self.snapshot.catalog
         surveyed = self._known.surveys.get(path)
-        if surveyed is None or surveyed.replaced != catalog.replaced:
-            surveyed = self._known.surveys[path] = _Surveyed(catalog.replaced)
+        if surveyed is None or surveyed.column is not column or surveyed.replaced != catalog.replaced:
+            surveyed = self._known.surveys[path] = _Surveyed(column, catalog.replaced)
         if surveyed.cells < len(column.rows):
             with self.snapshot.updating():
                 self._catch_up(surveyed, column)
@@ -155,10 +179,10 @@ class Schema:
         rows, codes = column.rows[surveyed.cells :], column.codes[surveyed.cells :]
         if len(surveyed.seen) < len(column.values):
             surveyed.seen = np.pad(surveyed.seen, (0, len(column.values)))
-        codes = codes[self.snapshot.catalog.visible[rows] & ~surveyed.seen[codes]]
+        codes = codes[self.snapshot.catalog.live[rows] & ~surveyed.seen[codes]]
         if len(codes):
             surveyed.seen[codes] = True
-            surveyed.survey.add(column.values[code] for code in np.unique(codes).tolist())
+            surveyed.survey.add(column.values[code] for code in distinct(codes).tolist())
             surveyed.type = surveyed.survey.type
         surveyed.cells = len(column.rows)
 
@@ -166,8 +190,8 @@ class Schema:
         """A column's role. It is judged again when the column has new values, or has doubled."""
         column, type = self.snapshot.column(path), self.value_type(path)
         is_unique = len(column.values) == len(column.rows)
-        distinct = len(column.values) if len(column.values) < 256 else 256 + len(column.values).bit_length()
-        state = (type, is_unique, distinct, len(column.rows).bit_length(), self.is_in_list(path))
+        variety = len(column.values) if len(column.values) < 256 else 256 + len(column.values).bit_length()
+        state = (type, is_unique, variety, len(column.rows).bit_length(), self.is_in_list(path))
         if path not in self._known.profiles or self._known.profiles[path][0] != state:
             self._known.profiles[path] = state, profile_of(path, type, column, in_list=self.is_in_list(path))
         return self._known.profiles[path][1]

@@ -51,7 +51,7 @@ def _history(query: Query, named: str) -> str:
             return f"select coalesce(list(value order by valid_from, seq), []) {versions}"
         return f"select count(*) > 0 {versions} and {_holds(query.value)}"
     before = "lag(members) over (order by valid_from, seq)"
-    ended = "lag(valid_until) over (order by valid_from, seq) < valid_from"
+    ended = "lag(expires_at) over (order by valid_from, seq) < valid_from"
     if query.value is None:
         changes = f"select valid_from {versions} qualify {before} <> members or {ended}"
         return f"select max(valid_from) from ({changes})"
@@ -67,9 +67,8 @@ def _subjects(query: Query, named: str, zone: tzinfo) -> str:
     if query.as_of:
         tests.append(_in_force_at(literal(query.as_of.astimezone(zone))))
     if query.like:
-        words = (
-            r"regexp_extract_all(lower(regexp_replace(subject, '([a-z])([A-Z])', '\1 \2', 'g')), '\pL+|\d+')"
-        )
+        spaced = r"regexp_replace(subject, '([a-z])([A-Z])|([A-Z])([A-Z][a-z]{2})', '\1\3 \2\4', 'g')"
+        words = rf"regexp_extract_all(lower({spaced}), '\pL+|\d+')"
         tests.append(f"list_contains({words}, {literal(query.like.lower())})")
     part = {"count": "count(*)", "any": "count(*) > 0"}.get(
         query.give or "", "coalesce(list(subject order by subject), [])"

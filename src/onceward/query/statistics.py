@@ -10,8 +10,9 @@ from onceward.core.queries import Query
 from onceward.core.times import TimeLike, parse_time, to_micros
 from onceward.core.values import check_name
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.sources import sources_of
 from onceward.ledger.transaction import Transaction
-from onceward.query.scan import covering, names_in, scan
+from onceward.query.scan import covering, names_in, scan, without_time
 from onceward.views.statistics import running
 from onceward.views.statistics.buckets import bucket_of
 from onceward.views.statistics.result import Statistic
@@ -130,6 +131,11 @@ class Statistics:
                     raise InvalidInput(f"statistic {name!r} has no time buckets, so it takes no `at`")
                 buckets = [bucket_of(to_micros(parse_time(at, tx.zone, "at")), query.by, tx.zone).label]
             found, coverage = running.read(tx, name, query, buckets)
+            sources = sources_of(tx)
+        found.doubt(*running.renamed_since(query, sources))
+        if not all(source.dated for source in sources):
+            with self._ledger.snapshot() as snapshot:
+                found.doubt(*without_time(snapshot, query))
         if not found.value and at is None:
             # Only an empty result can come from a misspelt name, so only that pays for the check.
             with self._ledger.snapshot() as snapshot:

@@ -1,274 +1,155 @@
-"""A typed query about events, as SQL that gives the same value.
+"""A typed query about events, as a statement that gives the same value.
 
 Groups come as rows of two columns, where the typed query gives a mapping.
 """
 
-from collections.abc import Sequence
-from datetime import datetime
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from onceward.core.filters import (
-    EVERYTHING,
-    RANGES,
-    Condition,
-    Contains,
-    Filter,
-    ItemJoin,
-    column_named,
-    is_number,
-    paths_above,
-)
-from onceward.core.queries import BUCKETS, RATE_UNITS, Query
+from onceward.core.filters import DATA_PREFIX, EVERYTHING, Condition, Filter, column_named, paths_above
+from onceward.core.queries import BUCKETS, RATE_UNITS, Query, columns_of, filters_of
 from onceward.core.times import parse_time
-from onceward.core.values import composed
-from onceward.ledger.snapshot import Snapshot
-from onceward.query.column_types import TEXT, Type, as_text
+from onceward.query.column_types import TEXT
+from onceward.query.expressions import (
+    Expressions,
+    Untranslatable,
+    Values,
+    any_held,
+    as_number,
+    bucket_sql,
+    contains_sql,
+    joined,
+)
 from onceward.query.quoting import identifier, literal
-from onceward.query.schema import Schema
 
-_SIGNS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
-_FORMATS = {"day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
-_MISSING = Type("integer")
+__all__ = ["Translator", "Untranslatable", "Values", "bucket_sql", "contains_sql", "joined"]
 
-
-class Untranslatable(Exception):
-    """The query reaches into a column that SQL holds as plain JSON, or asks for events that it leaves out."""
+_OF_ONE_EVENT = ("get", "only", "nth", "before", "after")
 
 
-class Values(NamedTuple):
-    """An expression for the values at a path: one of `type`, or with `many` a list of them."""
+@dataclass(slots=True)
+class _Rows:
+    """A FROM and a WHERE. `items` has a name for one item of each list that has been made into rows."""
 
-    sql: str
-    type: Type
-    many: bool = False
+    tests: list[str]
+    sources: list[str] = field(default_factory=lambda: ["events"])
+    items: dict[str, str] = field(default_factory=dict)
 
-
-def joined(tests: Sequence[str]) -> str:
-    return f" where {' and '.join(tests)}" if tests else ""
-
-
-def bucket_sql(unit: str, time: str = "ts") -> str:
-    """The label of the hour, day, week, month or year that holds a time."""
-    if unit == "hour":
-        offset = f"replace(regexp_replace(strftime({time}, '%z'), '^(...)$', '\\1:00'), '+00:00', 'Z')"
-        return f"strftime({time}, '%Y-%m-%dT%H:00:00') || {offset}"
-    start = f"date_trunc('week', {time})" if unit == "week" else time
-    return f"strftime({start}, '{_FORMATS[unit]}')"
+    def __str__(self) -> str:
+        return f"from {', '.join(self.sources)}{joined(self.tests)}"
 
 
-def contains_sql(part: Contains, text: str = "text") -> str:
-    if part.mode == "cased":
-        return f"contains({text}, {literal(part.text)})"
-    wanted = literal(composed(part.text).lower())
-    if part.mode == "any":
-        return f"contains(lower({text}), {wanted})"
-    return rf"regexp_matches(lower({text}), '(^|[^\pL\pN_])' || regexp_escape({wanted}) || '($|[^\pL\pN_])')"
+class Translator(Expressions):
+    def statement(self, query: Query, *, is_empty: bool = False, keys: Iterable[str] = ()) -> str | None:
+        """None where SQL cannot say it. With `is_empty`, a statement that finds no row gives NULL.
 
-
-class Translator:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-
-    @cached_property
-    def schema(self) -> Schema:
-        return Schema(self._snapshot)
-
-    def statement(self, query: Query, *, is_empty: bool = False) -> str | None:
-        """None where SQL cannot say it. With `is_empty`, a statement that finds no row gives NULL."""
+        `keys` are those of the data of the event that the query finds, if that stands in for its text.
+        """
+        if any(where.asks_for_facts for where in filters_of(query)):
+            return None
         try:
-            if any(where and where.asks_for_facts for where in (query.filter, query.then, query.within)):
-                raise Untranslatable
-            if query.op in ("get", "only", "nth", "before", "after"):
-                sql = self._event(query)
+            if query.op in _OF_ONE_EVENT or (query.op in ("min", "max") and query.give and not query.by):
+                sql = self._event(query, list(keys))
             elif query.op == "pairs":
-                return self._pairs(query)
+                sql = self._pairs(query)
             else:
                 sql = self._aggregate(query)
         except Untranslatable:
             return None
         return f"select ({sql})" if is_empty else sql
 
-    def confined(self, statement: str, where: Filter) -> str:
-        """A statement that sees only the events that pass the filter."""
+    def confined(self, statement: str, where: Filter) -> str | None:
+        """The statement as it runs under a filter. None where SQL cannot say that."""
+        if where.asks_for_facts:
+            return None
         try:
-            events = f"select * from events{joined(self.tests(where))}"
+            tables = {"events": self.tests(where)}
         except Untranslatable:
-            return statement
-        return f"with events as ({events}) select * from (\n{statement.strip().rstrip(';')}\n)"
-
-    def time(self, moment: datetime) -> str:
-        return literal(moment.astimezone(self._snapshot.zone))
-
-    # Filters.
-
-    def tests(self, where: Filter, join: ItemJoin | None = None) -> list[str]:
-        join = join or self._snapshot.item_join(where)
-        tests = [self._test(condition) for condition in where.without(join.conditions).conditions]
-        tests += self._item_tests(join, join.conditions, {})
-        tests += map(contains_sql, where.contains)
-        bounds = ((">=", where.since), ("<", where.until))
-        tests += [f"ts {sign} {self.time(bound)}" for sign, bound in bounds if bound]
-        return tests + [f"seq > {where.after_seq}"] * bool(where.after_seq)
-
-    def _item_tests(
-        self, join: ItemJoin, conditions: Sequence[Condition], items: dict[str, str]
-    ) -> list[str]:
-        """`items` holds the name that stands for one item of each list that has been entered."""
-        lists: dict[str | None, list[Condition]] = {}
-        for condition in conditions:
-            lists.setdefault(self._next_list(condition.column, join, items), []).append(condition)
-        tests = [self._test(condition, items) for condition in lists.pop(None, ())]
-        for path, inner in lists.items():
-            assert path is not None
-            name = f"item{len(items) + 1}"
-            passes = " and ".join(self._item_tests(join, inner, items | {path: name}))
-            tests.append(f"len(list_filter({self._items(path, items)}, lambda {name}: {passes})) > 0")
-        return tests
-
-    def _next_list(self, column: str, join: ItemJoin, items: dict[str, str]) -> str | None:
-        shared = (path for path in paths_above(column) if path in join.paths and path not in items)
-        return next(
-            (path for path in shared if self.schema.steps(path) and self.schema.type_of(path).item), None
+            return None
+        if subjects := [self.test(c) for c in where.conditions if c.column == "subject"]:
+            tables |= dict.fromkeys(("facts", "fact_versions"), subjects)
+        kept = (
+            f"{name} as (select * from {name}{joined(tests)})"
+            for name, tests in tables.items()
+            if name == "events" or name in statement.lower()
         )
-
-    def _items(self, path: str, items: dict[str, str]) -> str:
-        """A list's items. An event with none has one that lacks every field."""
-        found = self.values(path, items).sql
-        return f"if(len({found}) > 0, {found}, [null])"
-
-    def _test(self, condition: Condition, items: dict[str, str] | None = None) -> str:
-        if condition.op == "exists":
-            paths = (
-                self.schema.value_paths(condition.column) if "." in condition.column else [condition.column]
-            )
-            held = [self.values(path, items) for path in paths]
-            any_held = [
-                f"coalesce(list_count({v.sql}), 0) > 0" if v.many else f"{v.sql} is not null" for v in held
-            ]
-            test = f"({' or '.join(any_held)})" if any_held[1:] else "".join(any_held) or "false"
-            return test if condition.value else f"not ({test})"
-        values = self.values(condition.column, items)
-        cell = "x" if values.many else values.sql
-        if condition.op in RANGES:
-            test = _in_range(cell, values.type, condition)
-        else:
-            named = [text for value in condition.named if (text := self._literal(value, values.type))]
-            if len(named) == 1 and condition.op == "ne" and not values.many:
-                return f"{cell} is distinct from {named[0]}"
-            if len(named) == 1 and condition.op == "eq" and values.many:
-                return f"list_contains({values.sql}, {named[0]})"
-            test = (
-                f"{cell} in ({', '.join(named)})"
-                if named[1:]
-                else f"{cell} = {named[0]}"
-                if named
-                else "false"
-            )
-        test = f"len(list_filter({values.sql}, lambda x: {test})) > 0" if values.many else test
-        return f"({test}) is not true" if condition.op == "ne" else test
-
-    def _literal(self, value: Any, type: Type) -> str | None:
-        """None for a value that the column's type cannot equal."""
-        if type.kind == "text":
-            return literal(as_text(value)) if isinstance(value, str) or type.mixed else None
-        if isinstance(value, str):
-            if not type.parsed:
-                return None
-            if type.is_number:
-                return f"try_cast({literal(value)} as {type})"
-            try:
-                return self.time(type.moment(value, self._snapshot.zone))
-            except KeyError:
-                return None
-        fits = type.kind == "boolean" if isinstance(value, bool) else type.is_number
-        return literal(value) if fits else None
-
-    def values(self, path: str, items: dict[str, str] | None = None) -> Values:
-        steps = [path] if "." not in path else self.schema.steps(path)
-        if not steps:
-            return Values("null::bigint", _MISSING)
-        if steps == ["text"]:
-            return Values("nullif(text, '')", TEXT)
-        if path == "tags" or "." not in path:
-            return Values(path, TEXT, path == "tags")
-        sql, type, many = identifier(self.schema.names[steps[0]]), self.schema.type_of(steps[0]), False
-        for above, step in zip((None, *steps), steps, strict=False):
-            if above:
-                member = next((m for m in type.members if f"{above}.{m.key}" == step), None)
-                if member is None:
-                    raise Untranslatable
-                name, type = identifier(member.name), member.type
-                sql = f"list_transform({sql}, lambda each: each.{name})" if many else f"{sql}.{name}"
-            if items and step in items:
-                sql, type, many = items[step], type.item or type, False
-            elif type.item:
-                sql, type, many = f"flatten({sql})" if many else sql, type.item, True
-        if type.kind == "json":
-            raise Untranslatable
-        return Values(sql, type, many)
-
-    # Aggregates.
+        return f"with {', '.join(kept)} select * from (\n{statement.strip().rstrip(';')}\n)"
 
     def _aggregate(self, query: Query) -> str:
-        field = column_named(query.field) if query.field else None
-        by = column_named(query.by) if query.by and query.by not in BUCKETS else None
-        join = self._snapshot.item_join(query.filter, *filter(None, (field, by)))
-        tests = self.tests(query.filter, join)
-        if query.op in ("min", "max") and query.give and not query.by:
-            return self._holder(query, field or "")
-        sources, items = self._unnested(join, [path for path in (field, by) if path], tests)
+        (field, by), rows = columns_of(query), self._rows(query)
         cell, group = None, bucket_sql(query.by) if query.by in BUCKETS else None
         if by:
-            held = self.values(by, items)
-            group = "grouped.label" if held.many else held.sql
-            sources += [f"unnest(list_distinct({held.sql})) as grouped(label)"] * held.many
-        if group and (by or self._snapshot.undated() is not None):
-            tests.append(f"{group if by else 'ts'} is not null")
+            group = self._group(by, rows)
+            rows.tests.append(f"{group} is not null")
+        elif (group or query.per) and self.snapshot.undated() is not None:
+            rows.tests.append("ts is not null")
         if field:
-            held = self.values(field, items)
-            cell = "cells.cell" if held.many else held.sql
-            # An event whose list is empty still puts its group in the result.
-            sources += [f"unnest(if(len({held.sql}) > 0, {held.sql}, [null])) as cells(cell)"] * held.many
-            cell = cell if query.op == "distinct" else _as_number(cell, held.type)
-        rows = f"from {', '.join(sources)}{joined(tests)}"
-        if field and items and query.op in ("sum", "mean") and self._repeats(field, items):
-            rows, cell, group = self._once_each(rows, cell, group, field, items)
-        measure = self._measure(query, cell, is_unnested=bool(items))
-        return _grouped(query, group, measure, rows) if group else f"select {measure} {rows}"
+            cell = self._cell(field, rows, as_numbers=query.op != "distinct")
+        source, order = str(rows), "min(ts)" if query.by == "hour" else "1"
+        if field and query.op in ("sum", "mean") and not rows.items.keys() <= set(paths_above(field)):
+            # A value is in a row for each item of some other list, and must count once.
+            places = [
+                f"{name}s.{self._place}" for path, name in rows.items.items() if path in paths_above(field)
+            ]
+            if self.plain_values(field, rows.items).many:
+                places.append(f"{self._cell_name}s.{self._place}")
+            columns = [
+                "seq",
+                "ts",
+                *places,
+                f"{cell} as {self._cell_name}",
+                f"{group or 'null'} as {self._label}",
+            ]
+            source = f"from (select distinct {', '.join(columns)} {rows})"
+            cell, group = self._cell_name, group and self._label
+        measure = self._measure(query, cell, "count(distinct seq)" if rows.items else "count(*)")
+        return _grouped(query, group, measure, source, order) if group else f"select {measure} {source}"
 
-    def _unnested(
-        self, join: ItemJoin, columns: list[str], tests: list[str]
-    ) -> tuple[list[str], dict[str, str]]:
-        """Makes a row of each item of the lists that the columns share, and tests those items."""
-        sources: list[str] = ["events"]
-        items: dict[str, str] = {}
+    @property
+    def _place(self) -> str:
+        return self.alias("place")
+
+    @property
+    def _cell_name(self) -> str:
+        return self.alias("cell")
+
+    @property
+    def _label(self) -> str:
+        return self.alias("label")
+
+    def _rows(self, query: Query) -> _Rows:
+        """The events that match, with a row for each item of the lists that the query names twice."""
+        columns = [column for column in columns_of(query) if column]
+        join = self.snapshot.item_join(query.filter, *columns)
+        rows = _Rows(self.tests(query.filter, join))
         for column in columns:
-            while path := self._next_list(column, join, items):
-                name = f"item{len(items) + 1}"
-                sources.append(
-                    f"unnest({self._items(path, items)}) with ordinality as {name}s({name}, place)"
-                )
-                items[path] = name
-        inside = [c for c in join.conditions if not items.keys().isdisjoint(paths_above(c.column))]
-        tests += self._item_tests(join, inside, items)
-        return sources, items
+            while path := self.next_list(column, join, rows.items):
+                name = self.alias(f"item{len(rows.items) + 1}")
+                rows.sources.append(self._unnest(self.items_of(path, rows.items), name))
+                rows.items[path] = name
+        inside = [c for c in join.conditions if not rows.items.keys().isdisjoint(paths_above(c.column))]
+        rows.tests += self.item_tests(join, inside, rows.items)
+        return rows
 
-    def _repeats(self, field: str, items: dict[str, str]) -> bool:
-        """Whether a cell of the field is in several of the rows that the lists were made into."""
-        return not items.keys() <= set(paths_above(field))
+    def _unnest(self, items: str, name: str) -> str:
+        return f"unnest({items}) with ordinality as {name}s({name}, {self._place})"
 
-    def _once_each(
-        self, rows: str, cell: str | None, group: str | None, field: str, items: dict[str, str]
-    ) -> tuple[str, str, str | None]:
-        if self.values(field, items).many:
-            raise Untranslatable
-        places = "".join(f"{name}s.place, " for path, name in items.items() if path in paths_above(field))
-        distinct = f"select distinct seq, {places}{cell} as cell, {group or 'null'} as label {rows}"
-        return f"from ({distinct})", "cell", group and "label"
+    def _group(self, by: str, rows: _Rows) -> str:
+        held = self.plain_values(by, rows.items)
+        if not held.many:
+            return held.sql
+        rows.sources.append(f"unnest(list_distinct({held.sql})) as {self._label}s({self._label})")
+        return self._label
 
-    def _measure(self, query: Query, cell: str | None, *, is_unnested: bool) -> str:
-        count = "count(distinct seq)" if is_unnested else "count(*)"
+    def _cell(self, field: str, rows: _Rows, *, as_numbers: bool) -> str:
+        held = self.plain_values(field, rows.items)
+        if held.many:
+            # An event whose list is empty still puts its group in the result.
+            rows.sources.append(self._unnest(f"if(len({held.sql}) > 0, {held.sql}, [null])", self._cell_name))
+        cell = self._cell_name if held.many else held.sql
+        return as_number(cell, held.type) if as_numbers else cell
+
+    def _measure(self, query: Query, cell: str | None, count: str) -> str:
         match query.op:
             case "count":
                 return f"{count} > 0" if query.give == "any" else count
@@ -287,34 +168,35 @@ class Translator:
         since, until = (bound and self.time(bound) for bound in (query.filter.since, query.filter.until))
         if query.by in BUCKETS:
             first = f"date_trunc('{query.by}', min(ts))"
+            if query.by == "hour":
+                # Of the hour that repeats when clocks go back, date_trunc always gives the second.
+                first = "min(ts) - to_minutes(minute(min(ts))) - to_microseconds(microsecond(min(ts)))"
             last = f"{first} + interval 1 {query.by}"
-            since, until = (
-                f"greatest({first}, {since})" if since else first,
-                f"least({last}, {until})" if until else last,
-            )
+            since = f"greatest({first}, {since})" if since else first
+            until = f"least({last}, {until})" if until else last
         since, until = since or "(select min(ts) from events)", until or "(select max(ts) from events)"
         return f"(epoch_us({until}) - epoch_us({since})) / 1e6"
 
-    def _holder(self, query: Query, field: str) -> str:
-        held = self.values(field)
-        if self._snapshot.item_join(query.filter, field).conditions:
-            raise Untranslatable
-        number = _as_number(f"list_{query.op}({held.sql})" if held.many else held.sql, held.type)
-        rows = f"from events{joined([*self.tests(query.filter), f'{number} is not null'])}"
-        best = f"rank() over (order by {number}{' desc' * (query.op == 'max')}) = 1"
-        return (
-            f"select {self._part(query)} {rows} qualify {best} and count(*) over (partition by {number}) = 1"
-        )
+    def _event(self, query: Query, keys: list[str]) -> str:
+        part = self._data(keys) if keys else self._part(query)
+        if query.op in ("min", "max"):
+            sql = self._holder(query, part.sql)
+        elif query.op in ("before", "after"):
+            sign, order = ("<", "ts desc, seq desc") if query.op == "before" else (">", "ts, seq")
+            tests = [*self.tests(query.within), f"(ts, seq) {sign} ({self._anchor(query, '(ts, seq)')})"]
+            sql = f"select {part.sql} from events{joined(tests)} order by {order} limit 1"
+        else:
+            sql = self._anchor(query, part.sql)
+        # One row is a value and several are a list, as in the typed query.
+        return f"select unnest(({sql}))" if part.many else sql
 
-    # Single events.
-
-    def _event(self, query: Query) -> str:
-        if query.op in ("get", "only", "nth"):
-            return self._anchor(query, self._part(query))
-        sign, order = ("<", "ts desc, seq desc") if query.op == "before" else (">", "ts, seq")
-        beside = f"(ts, seq) {sign} ({self._anchor(query, '(ts, seq)')})"
-        tests = [*self.tests(query.within), beside]
-        return f"select {self._part(query)} from events{joined(tests)} order by {order} limit 1"
+    def _holder(self, query: Query, part: str) -> str:
+        rows = self._rows(query)
+        number = self._cell(column_named(query.field or ""), rows, as_numbers=True)
+        rows.tests.append(f"{number} is not null")
+        best = f"rank() over (order by {number}{' desc' if query.op == 'max' else ''}) = 1"
+        holders = f"select seq, {part} as {self._label} {rows} qualify {best}"
+        return f"select first({self._label}) from ({holders}) having count(distinct seq) = 1"
 
     def _anchor(self, query: Query, part: str) -> str:
         if query.id is not None:
@@ -323,56 +205,49 @@ class Translator:
         if query.n is None:
             return f"{matches} qualify count(*) over () = 1"
         order, offset = "ts, seq" if query.n > 0 else "ts desc, seq desc", abs(query.n) - 1
-        return f"{matches} order by {order} limit 1{f' offset {offset}' * bool(offset)}"
+        return f"{matches} order by {order} limit 1{f' offset {offset}' if offset else ''}"
 
-    def _part(self, query: Query) -> str:
+    def _data(self, keys: list[str]) -> Values:
+        names = (self.schema.names.get(DATA_PREFIX + key, "") for key in keys)
+        columns = (identifier(name) if name else "null" for name in names)
+        return Values(f"{{{', '.join(map('{}: {}'.format, map(literal, keys), columns))}}}", TEXT)
+
+    def _part(self, query: Query) -> Values:
         give = query.give or "text"
         path = column_named(give)
-        if give not in ("at", "id", "text") and "." in path:
-            give = self._snapshot.renamed.get(path, give)
-        if give == "at":
-            expected = query.value and self.time(parse_time(query.value, self._snapshot.zone, "value"))
-            return f"ts = {expected}" if expected else "ts"
-        held = Values(give, TEXT) if give in ("id", "text") else self.values(path)
-        if query.value is None:
-            return f"nullif({held.sql}, [])" if held.many else held.sql
-        test = (
-            f"{give} = {literal(query.value)}"
-            if give in ("id", "text")
-            else self._test(Condition(path, "eq", query.value))
-        )
-        return (
-            f"case when {f'len({held.sql}) > 0' if held.many else f'{held.sql} is not null'} then {test} end"
-        )
+        if give not in ("at", "id", "text"):
+            give = self.snapshot.renamed.get(path, give)
+        if give == "at" and query.value is not None:
+            return Values(f"ts = {self.time(parse_time(query.value, self.snapshot.zone, 'value'))}", TEXT)
+        own = {"at": "ts", "id": "id", "text": "nullif(text, '')"}
+        held = Values(own[give], TEXT) if give in own else self.plain_values(path)
+        if query.value is not None and give in own:
+            return Values(
+                f"{give} = {literal(query.value)}" if isinstance(query.value, str) else "false", TEXT
+            )
+        if query.value is not None:
+            test = self.test(Condition(path, "eq", query.value))
+            return Values(f"case when {any_held(held)} then {test} end", TEXT)
+        if path == "tags":
+            return Values("nullif(tags, [])", TEXT)
+        return held._replace(sql=f"list_filter({held.sql}, lambda x: x is not null)") if held.many else held
 
     def _pairs(self, query: Query) -> str:
         first, then = (
             " and ".join(self.tests(side or EVERYTHING)) or "true" for side in (query.filter, query.then)
         )
-        marked = f"select lag({first}) over (order by ts, seq) and {then} as is_pair"
-        return f"select count(*) from ({marked} from events{joined(self.tests(query.within))}) where is_pair"
+        marked = f"select lag({first}) over (order by ts, seq) and {then} as {self._label}"
+        among = f"{marked} from events{joined(self.tests(query.within))}"
+        return f"select count(*) from ({among}) where {self._label}"
 
 
-def _as_number(cell: str, type: Type) -> str:
-    if type.is_number:
-        return cell
-    return f"try_cast({cell} as double)" if type.mixed else "null::bigint"
-
-
-def _in_range(cell: str, type: Type, condition: Condition) -> str:
-    if is_number(condition.value):
-        cell = _as_number(cell, type)
-    elif type.kind != "text" and not (type.is_time and type.parsed):
-        return "false"
-    return f"{cell} {_SIGNS[condition.op]} {literal(condition.value)}"
-
-
-def _grouped(query: Query, group: str, measure: str, rows: str) -> str:
+def _grouped(query: Query, group: str, measure: str, rows: str, order: str) -> str:
     groups = f"{rows} group by 1"
     if query.give in ("most", "least"):
-        best = f"rank() over (order by {measure}{' desc' * (query.give == 'most')}) = 1"
-        return f"select {group} {groups} having {measure} is not null qualify {best} order by 1"
+        best = f"rank() over (order by {measure}{' desc' if query.give == 'most' else ''}) = 1"
+        return f"select {group} {groups} having {measure} is not null qualify {best} order by {order}"
     if query.give == "count":
         return f"select count(distinct {group}) {rows}"
-    order = "min(ts)" if query.by == "hour" and group != "label" else "1"
-    return f"select {group}{f', {measure}' * (query.give != 'groups')} {groups} order by {order}"
+    if query.give == "groups":
+        return f"select {group} {groups} order by {order}"
+    return f"select {group}, {measure} {groups} order by {order}"

@@ -3,10 +3,11 @@
 import pickle
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from onceward.core import limits
 from onceward.core.errors import InvalidInput
@@ -19,10 +20,10 @@ from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.query.quoting import identifier
 from onceward.query.schema import Schema
-from onceward.query.sql import notes, state_tables
+from onceward.query.sql import functions, notes, state_tables
 from onceward.query.sql.notes import Doubt, Parameters
 from onceward.query.sql.rows import PLAIN_TYPES, Converter, Rows
-from onceward.query.sql.statement import AS_REAL, Statement, check
+from onceward.query.sql.statement import Statement, check
 from onceward.query.sql.tables import Copies, Copy, Step, whole_table
 from onceward.query.sql.workers import DuckError, Worker, Workers
 from onceward.views.state import names
@@ -30,11 +31,13 @@ from onceward.views.state import names
 MOST_ROWS = 1_000_000
 MOST_COLUMNS = 1_000
 _LOAD_SECONDS = 600
-_PARSE_SECONDS = 30
+# A new worker is still starting when it is first asked to parse.
+_LEAST_PARSE_SECONDS = 5
 _STATEMENTS_KEPT = 32
 _COLUMNS_IN_AN_ERROR = 40
 _OUT_OF_MEMORY = ("OutOfMemoryException", "MemoryError")
 _UNSOUND = (*_OUT_OF_MEMORY, "FatalException", "InternalException", "Ended")
+_WIDENED = re.compile(rf"\b(?:{'|'.join(functions.INTERPOLATING.values())})(?:\(([^()]*)\)|(?=\())")
 _UNKNOWN_COLUMN = re.compile(
     r'(?:Referenced column|does not have a column named) "(.*?)"(?: was)?(?: not found|\s|$)'
 )
@@ -46,6 +49,23 @@ class _Checked(dict[str, Statement]):
     @property
     def nbytes(self) -> int:
         return 2_000 * len(self)
+
+    def keep(self, text: str, statement: Statement) -> None:
+        self[text] = statement
+        if len(self) > _STATEMENTS_KEPT:
+            del self[next(iter(self))]
+
+
+class _Crowded(Exception):
+    """A worker ran out of memory while it also held the tables of other memories or filters."""
+
+
+class _Call(NamedTuple):
+    text: str
+    parameters: Parameters
+    max_rows: int
+    now: TimeLike | None
+    where: Filter
 
 
 @dataclass(slots=True)
@@ -81,64 +101,63 @@ class SqlEngine:
         text = composed(check_text(text, "the SQL", limits.QUESTION_CHARACTERS))
         if check_whole(max_rows, "max_rows", 1) > MOST_ROWS:
             raise InvalidInput(f"max_rows is {max_rows:,}; the limit is {MOST_ROWS:,}")
-        parameters = _checked(parameters)
-        with self._workers.lend() as worker:
+        call = _Call(text, _checked(parameters), max_rows, now, where)
+        try:
+            return self._attempt(call)
+        except _Crowded:
+            return self._attempt(call, is_last=True)
+
+    def _attempt(self, call: _Call, *, is_last: bool = False) -> Rows:
+        with self._workers.lend(new=is_last) as worker:
             prepared = None
             try:
-                statement = self._statement(worker, text)
-                prepared = self._load(worker, statement, parameters, now, where)
-                request = (prepared.copy.name, text, statement.rewritten, parameters, max_rows + 1)
-                columns, batches = worker.request(self._workers.seconds, "run", *request)
+                statement = self._statement(worker, call.text)
+                prepared = self._prepare(worker, statement, call)
+                name = prepared.copy.name
+                worker.connections.add(name)
+                load = [(_LOAD_SECONDS, "load", name, prepared.steps)] if prepared.steps else []
+                run = (self._workers.seconds, "run", name, statement.text, call.parameters, call.max_rows + 1)
+                columns, batches = worker.request(*load, run)
             except DuckError as error:
                 if error.args[0] in _UNSOUND:
                     worker.end()
+                if error.args[0] in _OUT_OF_MEMORY and len(worker.connections) > 1 and not is_last:
+                    raise _Crowded from None
                 raise InvalidInput(self._explained(error, prepared)) from None
-        return _rows(columns, [row for batch in batches for row in pickle.loads(batch)], max_rows, prepared)
+        rows = [row for batch in batches for row in pickle.loads(batch)]
+        return _rows(columns, rows, call.max_rows, prepared)
 
     def _statement(self, worker: Worker, text: str) -> Statement:
-        known = self._ledger.transactions.cache.of(self._ledger.name).parts.get("statements")
+        known = self._ledger.transactions.cache.peek(self._ledger.name, "statements")
         if isinstance(known, _Checked) and (statement := known.get(text)):
             return statement
-        return check(text, worker.request(_PARSE_SECONDS, "parse", text))
+        seconds = max(self._workers.seconds, _LEAST_PARSE_SECONDS)
+        return check(
+            text,
+            lambda text: worker.request((seconds, "parse", text)),
+            lambda tree: worker.request((seconds, "unparse", tree)),
+        )
 
-    def _load(
-        self,
-        worker: Worker,
-        statement: Statement,
-        parameters: Parameters,
-        now: TimeLike | None,
-        where: Filter,
-    ) -> _Prepared:
-        with self._ledger.snapshot() as snapshot:
-            known = snapshot.index("statements", _Checked)
-            known[statement.text] = statement
-            if len(known) > _STATEMENTS_KEPT:
-                del known[next(iter(known))]
-            moment = snapshot.now if now is None else parse_time(now, snapshot.zone, "now")
-            copy = snapshot.index("copies", Copies).of(worker, snapshot.timezone, where)
-            prepared = _Prepared(copy, coverage_of(snapshot, where))
-            schema = Schema(snapshot)
-            paths = _paths_read(schema, statement)
-            for table in {read.table for read in statement.reads} - {"events"}:
-                self._add_table(prepared, snapshot, table, statement, parameters, where)
-            try:
-                macros = copy.macros(
-                    moment if statement.reads_clock else None, real=bool(statement.rewritten)
-                )
-                prepared.steps[:0] = [*copy.open(snapshot.timezone), *macros]
+    def _prepare(self, worker: Worker, statement: Statement, call: _Call) -> _Prepared:
+        where, parameters = call.where, call.parameters
+        with ExitStack() as on_failure:
+            with self._ledger.snapshot() as snapshot:
+                snapshot.index("statements", _Checked).keep(call.text, statement)
+                now = snapshot.now if call.now is None else parse_time(call.now, snapshot.zone, "now")
+                schema = Schema(snapshot)
+                paths = _paths_read(schema, statement)
+                copy = snapshot.index("copies", Copies).of(worker, snapshot.timezone, where)
+                prepared = _Prepared(copy, coverage_of(snapshot, where))
+                for table in sorted({read.table for read in statement.reads} - {"events"}):
+                    self._add_table(prepared, snapshot, table, statement, parameters, where)
+                # From here on the copy says that it has what it has not been sent yet.
+                on_failure.callback(worker.end)
+                prepared.steps[:0] = copy.open(snapshot.timezone, now if statement.reads_clock else None)
                 if statement.reads_of("events"):
                     prepared.steps += copy.catch_up(schema, where, paths)
                     prepared.doubts += notes.about_events(statement, parameters, schema, where, copy.mask)
                     prepared.columns["events"] = schema.names.values()
-            except BaseException:
-                worker.end()  # the copy now says that it has what it was never sent
-                raise
-        try:
-            if prepared.steps:
-                worker.request(_LOAD_SECONDS, "load", copy.name, prepared.steps)
-        except DuckError:
-            worker.end()
-            raise
+            on_failure.pop_all()
         return prepared
 
     def _add_table(
@@ -172,13 +191,15 @@ class SqlEngine:
             return (
                 f"the SQL could not be finished, perhaps for want of memory (the limit is {limit}): {message}"
             )
-        message = " ".join(re.split(r"\n\nLINE|\n\tCandidate", message)[0].split()).replace(AS_REAL, "median")
+        message = " ".join(re.split(r"\n\nLINE|\n\tCandidate", message)[0].split())
         if prepared and (unknown := _UNKNOWN_COLUMN.search(message)):
             return _no_such_column(unknown[1], prepared.columns)
         if "VARCHAR" in message and "explicit" in message:
             message += (
                 " Use try_cast(x as double) for text that holds numbers, or strptime(x, format) for times."
             )
+        elif "DECIMAL" in message and kind == "OutOfRangeException":
+            message += " Cast a factor, as in x::double * y."
         return f"the SQL failed: {message}"
 
 
@@ -218,17 +239,10 @@ def _paths_read(schema: Schema, statement: Statement) -> list[str]:
 
 def _pinned(statement: Statement, table: str, column: str, parameters: Parameters) -> str | None:
     """The one value of the column that every read of the table asks for, if there is one."""
-    asked = [
-        next(
-            (
-                notes.operands(c, parameters)[0]
-                for c in read.required
-                if c.column[-1] == column and c.op == "eq"
-            ),
-            None,
-        )
-        for read in statement.reads_of(table)
-    ]
+    asked = []
+    for read in statement.reads_of(table):
+        equal = [c for c in read.required if c.column == (column,) and c.op == "eq"]
+        asked.append(notes.operands(equal[0], parameters)[0] if equal else None)
     return asked[0] if isinstance(asked[0], str) and asked.count(asked[0]) == len(asked) else None
 
 
@@ -260,8 +274,6 @@ def _rows(
         if convert.not_finite:
             message = f"{convert.not_finite:,} values are not finite, as after dividing by 0, and are NULL"
             doubts.append((True, Note("not-finite", message)))
-    names = tuple(
-        re.sub(rf"\b{AS_REAL}\(([^()]*)\)", r"\1", name).replace(AS_REAL + "(", "(") for name, _ in columns
-    )
+    names = tuple(_WIDENED.sub(r"\1", name) for name, _ in columns)
     exact = not any(spoils for spoils, _ in doubts)
     return Rows(names, rows, exact, prepared.coverage, tuple(dict.fromkeys(note for _, note in doubts)))

@@ -45,7 +45,7 @@ _NESTED = """aggregate apply cardinality element_at filter flatten generate_seri
     json_value row_to_json to_json"""
 
 # Each is replaced by a macro, so that it reads the memory's clock.
-CLOCK_MACROS = {
+_CLOCK_MACROS = {
     "get_current_timestamp": "() as now()",
     "transaction_timestamp": "() as now()",
     "today": "() as now()::date",
@@ -56,11 +56,32 @@ CLOCK_MACROS = {
     "ago": "(span) as now() - span::interval",
     "age": "(t) as system.main.age(now()::date::timestamptz, t), (a, b) as system.main.age(a, b)",
 }
-CLOCK_FUNCTIONS = frozenset(("now", *CLOCK_MACROS))
+CLOCK_FUNCTIONS = frozenset(("now", *_CLOCK_MACROS))
 # The parser takes these for columns.
 CLOCK_WORDS = frozenset(("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"))
+# Where no column has one of these names, DuckDB takes it for a function that tells of its own session.
+SESSION_WORDS = ("user", "current_user", "session_user", "current_role", "current_catalog", "current_schema")
 # Of decimals, DuckDB cuts these off at the column's own places: the median of 1.25 and 1.26 would be 1.25.
-INTERPOLATING = frozenset(("median", "quantile_cont", "mad"))
+# So their values go through a macro, which widens decimals and leaves times as they are.
+INTERPOLATING = {
+    "median": "as_finer",
+    "mad": "as_finer",
+    "quantile_cont": "as_real",
+    "list_median": "as_finer_list",
+    "array_median": "as_finer_list",
+}
+# These call the aggregate that their second argument names.
+BY_NAME = frozenset(("aggregate", "list_aggr", "list_aggregate", "array_aggr", "array_aggregate"))
+AGGREGATES = frozenset(_AGGREGATES.split())
+_NOT_DECIMALS = ("timestamptz", "timestamp", "date", "time", "interval", "varchar", "boolean")
+_UNCHANGED = ", ".join(f"(x {name}) as x" for name in _NOT_DECIMALS)
+MACROS = {
+    **_CLOCK_MACROS,
+    **{word: f"() as error('Referenced column \"{word}\" not found')" for word in SESSION_WORDS},
+    "as_finer": f"(x) as x * 1.00, (x bigint) as x, {_UNCHANGED}",
+    "as_real": f"(x double) as x, {_UNCHANGED}",
+    "as_finer_list": "(items) as list_transform(items, lambda item: item * 1.00)",
+}
 
 TABLE_FUNCTIONS = frozenset(("unnest", "range", "generate_series", "json_each", "json_tree"))
 FUNCTIONS = CLOCK_FUNCTIONS | frozenset(

@@ -1,6 +1,7 @@
 """What stands between a statement's result and the whole truth: the notes that statistics have."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from onceward.core.values import folded, nearest
 from onceward.ledger.arrays import Mask
 from onceward.ledger.coverage import incomplete, undated_rows, unknown_value
 from onceward.ledger.snapshot import Snapshot
-from onceward.query.column_types import Type
+from onceward.query.column_types import Type, as_text
 from onceward.query.quoting import fold_name
 from onceward.query.schema import Schema
 from onceward.query.sql.state_tables import Table
@@ -31,7 +32,9 @@ _LITERALS_TO_EXPLAIN = 10
 def operands(comparison: Comparison, parameters: Parameters) -> list[Any]:
     def given(name: str) -> Any:
         if isinstance(parameters, Mapping):
-            return parameters.get(name)
+            return next(
+                (value for key, value in parameters.items() if fold_name(key) == fold_name(name)), None
+            )
         return parameters[int(name) - 1] if name.isdigit() and 0 < int(name) <= len(parameters) else None
 
     return [given(each.name) if isinstance(each, Parameter) else each for each in comparison.operands]
@@ -43,23 +46,31 @@ def about_events(
     snapshot, reads = schema.snapshot, statement.reads_of("events")
     if incomplete(snapshot, where):
         for read in reads:
-            yield from (
-                (True, note) for note in incomplete(snapshot, where & _bounds(read, parameters, snapshot))
-            )
-    undated = snapshot.undated() if "ts" in statement.names else None
-    if undated is not None and (count := int(np.count_nonzero(undated & mask))):
-        yield True, undated_rows(count)
+            for note in incomplete(snapshot, where & _bounds(read, parameters, snapshot)):
+                yield True, note
+    if (undated := snapshot.undated()) is not None:
+        times = {
+            "ts",
+            *(fold_name(schema.names[path]) for path, of in snapshot.renamed.items() if of == "at"),
+        }
+        if not times.isdisjoint(statement.names) and (count := int(np.count_nonzero(undated & mask))):
+            yield True, undated_rows(count)
     for name in sorted(statement.names):
         if path := schema.path_named(name):
             yield from _about_type(name, schema.type_of(path), statement)
-    explained = 0
-    for comparison in (c for read in reads for c in read.comparisons if c.op in ("eq", "ne", "in")):
-        for value in operands(comparison, parameters) if (path := _path_of(comparison, schema)) else ():
-            if explained < _LITERALS_TO_EXPLAIN and (
-                doubt := _never_held(schema, path, value, mask if where else None)
-            ):
-                explained += 1
-                yield doubt
+    unknown = (
+        _never_held(schema, path, value, mask if where else None)
+        for path, value in dict.fromkeys(_literals(reads, parameters, schema))
+    )
+    yield from islice(filter(None, unknown), _LITERALS_TO_EXPLAIN)
+
+
+def _literals(reads: list[Read], parameters: Parameters, schema: Schema) -> Iterator[tuple[str, str | int]]:
+    """Each text or whole number that a column is tested for, with the column's path."""
+    for read in reads:
+        for comparison in read.comparisons:
+            if comparison.op in ("eq", "ne", "in") and (path := _path_of(comparison, schema)):
+                yield from ((path, v) for v in operands(comparison, parameters) if type(v) in (str, int))
 
 
 def _bounds(read: Read, parameters: Parameters, snapshot: Snapshot) -> Filter:
@@ -67,9 +78,9 @@ def _bounds(read: Read, parameters: Parameters, snapshot: Snapshot) -> Filter:
     bounds = Filter()
     for comparison in read.required:
         values = operands(comparison, parameters)
-        if comparison.column[-1] == "kind" and comparison.op in ("eq", "in"):
+        if comparison.column == ("kind",) and comparison.op in ("eq", "in") and {*map(type, values)} == {str}:
             bounds &= Filter((Condition("kind", "in", tuple(values)),))
-        elif comparison.column[-1] == "ts" and comparison.op in ("gt", "gte"):
+        elif comparison.column == ("ts",) and comparison.op in ("gt", "gte"):
             try:
                 bounds &= Filter(since=parse_time(values[0], snapshot.zone, "ts"))
             except InvalidInput:
@@ -92,36 +103,35 @@ def _about_type(name: str, type: Type, statement: Statement) -> Iterator[Doubt]:
         )
 
 
-def _path_of(comparison: Comparison, schema: Schema) -> str:
-    """The catalog's column that a name means, with or without its table's name in front."""
-    for top, *fields in filter(None, (comparison.column, comparison.column[1:])):
-        path = schema.path_named(top) or ""
-        for name in fields:
-            members = schema.type_of(path).members if path else ()
-            path = next((f"{path}.{m.key}" for m in members if fold_name(m.name) == name), "")
-        if path:
-            return "" if path in ("id", "seq", "ts", "text") else path
-    return ""
+def _path_of(comparison: Comparison, schema: Schema) -> str | None:
+    """The catalog's column that a name means."""
+    top, *fields = comparison.column
+    path = schema.path_named(top)
+    for name in fields:
+        members = schema.type_of(path).members if path else ()
+        path = next((f"{path}.{m.key}" for m in members if fold_name(m.name) == name), None)
+    return None if path in ("id", "seq", "ts", "text") else path
 
 
-def _never_held(schema: Schema, path: str, value: Any, mask: Mask | None) -> Doubt | None:
+def _never_held(schema: Schema, path: str, value: str | int, mask: Mask | None) -> Doubt | None:
     """Under a filter, neither the note nor its absence may tell what lies outside."""
     column, type = schema.snapshot.column(path), schema.value_type(path)
-    if not isinstance(value, str if type.kind == "text" else int) or type.parsed or type.kind == "boolean":
+    if type.parsed or not (type.kind == "text" if isinstance(value, str) else type.is_number):
         return None
-    if (path, value) == ("kind", FACT_KIND) and mask is None:
+    if mask is None and column.code(value) is not None and (path, value) != ("kind", FACT_KIND):
+        return None
+    if mask is None and (path, value) == ("kind", FACT_KIND):
         return True, Note("unknown-kind", "changes of state are not in events; read fact_versions")
-    twins: list[Scalar] = (
-        column.spelt_like(str(value)) if column.code(value) is None or mask is not None else [value]
-    )
+    twins = [value] if isinstance(value, int) else column.spelt_like(value)
     known: Sequence[Scalar] = column.values[:_VALUES_TO_COMPARE]
     if mask is not None:
-        held = np.bincount(column.codes[mask[column.rows]], minlength=len(column.values))
-        twins = [twin for twin in twins if held[column.code(twin)]]
+        with schema.snapshot.updating():
+            held = column.times_held(mask)
+        twins = [twin for twin in twins if (code := column.code(twin)) is not None and held[code]]
         known = [column.values[code] for code in np.flatnonzero(held)[:_VALUES_TO_COMPARE]]
-    if any(column.code(twin) == column.code(value) or str(twin) == value for twin in twins):
-        return None
-    return unknown_value(path, value, known, twins)
+    elif isinstance(value, int):
+        twins = []
+    return None if as_text(value) in map(as_text, twins) else unknown_value(path, value, known, twins)
 
 
 def about_table(name: str, table: Table, statement: Statement, parameters: Parameters) -> Iterator[Doubt]:
@@ -129,22 +139,26 @@ def about_table(name: str, table: Table, statement: Statement, parameters: Param
     for column, type in table.types.items():
         if column in statement.names:
             yield from _about_type(column, type, statement)
-    for comparison in (c for read in statement.reads_of(name) for c in read.comparisons):
-        column = comparison.column[-1]
-        if (
-            column == "value"
-            and table.types[column].mixed
-            and any(len(row["members"]) > 1 for row in table.rows)
-        ):
-            yield True, Note("mixed-types", "some facts hold several values; use list_contains(members, ...)")
-        if column in ("action", "status") and column in table.types and comparison.op in ("eq", "ne", "in"):
-            known = {row[column] for row in table.rows}
-            for value in operands(comparison, parameters):
-                if isinstance(value, str) and value not in known:
-                    guess = nearest(value, known, cutoff=0.6)
-                    hint = f"; the nearest known is {quoted(guess)}" if guess else ""
-                    is_twin = guess is not None and (column == "action" or folded(guess) == folded(value))
-                    yield (
-                        is_twin,
-                        Note("unknown-value", f"no operation has the {column} {quoted(value)}{hint}"),
-                    )
+    comparisons = [c for read in statement.reads_of(name) for c in read.comparisons]
+    if name == "operations":
+        unknown = (
+            doubt
+            for c in comparisons
+            if c.column in (("action",), ("status",)) and c.op in ("eq", "ne", "in")
+            for doubt in _in_no_operation(table, c.column[0], operands(c, parameters))
+        )
+        yield from islice(unknown, _LITERALS_TO_EXPLAIN)
+        return
+    is_compared = table.types["value"].mixed and any(c.column == ("value",) for c in comparisons)
+    if is_compared and any(isinstance(row["value"], list) for row in table.rows):
+        yield True, Note("mixed-types", "some facts hold several values; use list_contains(members, ...)")
+
+
+def _in_no_operation(table: Table, column: str, values: list[Any]) -> Iterator[Doubt]:
+    known = {row[column] for row in table.rows}
+    for value in values:
+        if isinstance(value, str) and value not in known:
+            guess = nearest(value, known, cutoff=0.6)
+            hint = f"; the nearest known is {quoted(guess)}" if guess else ""
+            is_meant = guess is not None and (column == "action" or folded(guess) == folded(value))
+            yield is_meant, Note("unknown-value", f"no operation has the {column} {quoted(value)}{hint}")

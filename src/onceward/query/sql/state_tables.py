@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from onceward.core.filters import Filter
+from onceward.core.filters import Filter, admits
 from onceward.core.results import Note
+from onceward.core.values import composed
 from onceward.ledger.transaction import Transaction
 from onceward.query.column_types import INTEGER, TEXT, TIME, Survey, Type, as_text, type_of_values
 from onceward.views.state import Fact
@@ -51,26 +52,34 @@ def table_of(name: str, rows: list[Row], notes: list[Note]) -> Table:
     return Table(types, rows, notes)
 
 
-def fact_table(tx: Transaction, name: str, where: Filter, subject: str | None, field: str | None) -> Table:
+def fact_table(tx: Transaction, table: str, where: Filter, subject: str | None, field: str | None) -> Table:
     """Only the facts with this subject and field, where the statement asks for no others.
 
     That costs less, and `value` then has the type of that field's values.
     """
+    # The index knows a name only as it was stored, and SQL knows it with its accents composed.
+    names = [name if name and name.isascii() else None for name in (subject, field)]
     facts: Sequence[Fact]
-    if name == "facts":
-        facts, _, unknown = Reader(tx).select(subject, field, ANY_VALUE, Page())
+    if table == "facts":
+        facts, _, unknown = Reader(tx).select(names[0], names[1], ANY_VALUE, Page())
     else:
-        facts, unknown = all_versions(tx, subject, field)
+        facts, unknown = all_versions(tx, *names)
     limits = [condition for condition in where.conditions if condition.column == "subject"]
-    rows = [_fact_row(fact) for fact in facts if all(limit.admits(fact.subject) for limit in limits)]
-    message = f"{unknown:,} values were forgotten or replaced, and are not in {name}"
-    return table_of(name, rows, [Note("incomplete", message)] if unknown else [])
+    rows = [
+        _fact_row(fact)
+        for fact in facts
+        if subject in (None, composed(fact.subject))
+        and field in (None, composed(fact.field))
+        and all(admits(limit, fact.subject) for limit in limits)
+    ]
+    message = f"{unknown:,} values were forgotten or replaced, and are not in {table}"
+    return table_of(table, rows, [Note("incomplete", message)] if unknown else [])
 
 
 def members_of(value: Any) -> list[str]:
     """A fact's value as a list of texts, so that one test fits a value of any type, or a list of them."""
     members = value if isinstance(value, list) else [] if value is None else [value]
-    return [as_text(int(each) if isinstance(each, float) and each.is_integer() else each) for each in members]
+    return list(map(as_text, members))
 
 
 def _fact_row(fact: Fact) -> Row:

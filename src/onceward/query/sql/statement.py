@@ -4,8 +4,8 @@ The tree is DuckDB's own, as `json_serialize_sql` writes it. Every part of it is
 kind that is not listed here is refused, so syntax that a later DuckDB adds is shut out until it is listed.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -18,51 +18,17 @@ from onceward.query.sql import functions
 
 TABLES = ("events", "facts", "fact_versions", "operations")
 MOST_DEPTH = 400
-# The macro that makes a double of a decimal, and leaves times as they are.
-AS_REAL = "as_real"
+MOST_READS = 100
 
 Node = dict[str, Any]
-_EXPRESSIONS = frozenset(
-    [
-        "BETWEEN",
-        "CASE",
-        "CAST",
-        "COLLATE",
-        "COLUMN_REF",
-        "COMPARISON",
-        "CONJUNCTION",
-        "CONSTANT",
-        "FUNCTION",
-        "LAMBDA",
-        "OPERATOR",
-        "PARAMETER",
-        "POSITIONAL_REFERENCE",
-        "STAR",
-        "SUBQUERY",
-        "TYPE",
-        "WINDOW",
-    ]
-)
-_CLAUSES = frozenset(
-    [
-        "SELECT_NODE",
-        "SET_OPERATION_NODE",
-        "RECURSIVE_CTE_NODE",
-        "BASE_TABLE",
-        "EMPTY",
-        "EXPRESSION_LIST",
-        "JOIN",
-        "PIVOT",
-        "SUBQUERY",
-        "TABLE_FUNCTION",
-        "ORDER_MODIFIER",
-        "LIMIT_MODIFIER",
-        "DISTINCT_MODIFIER",
-        "ASCENDING",
-        "DESCENDING",
-        "ORDER_DEFAULT",
-    ]
-)
+_EXPRESSION_KINDS = """BETWEEN CASE CAST COLLATE COLUMN_REF COMPARISON CONJUNCTION CONSTANT FUNCTION
+    LAMBDA OPERATOR PARAMETER POSITIONAL_REFERENCE STAR SUBQUERY TYPE WINDOW"""
+_CLAUSE_KINDS = """SELECT_NODE SET_OPERATION_NODE RECURSIVE_CTE_NODE BASE_TABLE EMPTY EXPRESSION_LIST
+    JOIN PIVOT SUBQUERY TABLE_FUNCTION ORDER_MODIFIER LIMIT_MODIFIER DISTINCT_MODIFIER
+    ASCENDING DESCENDING ORDER_DEFAULT"""
+_EXPRESSIONS, _CLAUSES = frozenset(_EXPRESSION_KINDS.split()), frozenset(_CLAUSE_KINDS.split())
+# DuckDB's own views begin so. No WITH may take such a name, in case it is then used out of its scope.
+_SYSTEM_PREFIXES = ("duckdb_", "pg_", "pragma_", "sqlite_")
 _REFUSED_PARTS = {"sample": "a sample, which is not exact", "at_clause": "AT"}
 _OPERATORS = {
     "COMPARE_EQUAL": ("eq", "eq"),
@@ -73,6 +39,7 @@ _OPERATORS = {
     "COMPARE_LESSTHANOREQUALTO": ("lte", "gte"),
 }
 _MEMBERSHIP = ("list_contains", "list_has", "array_contains", "array_has")
+_TIME_TYPES = ("timestamp", "timestamptz", "timestamp with time zone")
 _RANKING = frozenset(("min", "max", "median", "quantile_cont", "quantile_disc", "arg_max", "arg_min"))
 
 
@@ -90,19 +57,25 @@ class Comparison(NamedTuple):
 
 @dataclass(slots=True)
 class Read:
-    """One place where a table is read. Each of its rows that matters there meets all that is `required`."""
+    """One place where a table is read, under a `name`. Each row that matters meets all that is `required`."""
 
     table: str
+    name: str
     required: list[Comparison] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     takes_all_columns: bool = False
+
+    def own(self, comparison: Comparison) -> Comparison:
+        """The comparison, without this table's name before its column."""
+        first, *rest = comparison.column
+        return comparison._replace(column=tuple(rest)) if rest and first == self.name else comparison
 
 
 @dataclass(slots=True)
 class Statement:
     """`names` are all the identifiers that may be columns, and `ranked` those whose order matters.
 
-    `rewritten` is the tree to run in place of the text, if it had to be changed.
+    `text` is what to run.
     """
 
     text: str
@@ -110,30 +83,52 @@ class Statement:
     names: set[str] = field(default_factory=set)
     ranked: set[str] = field(default_factory=set)
     reads_clock: bool = False
-    rewritten: str | None = None
 
     def reads_of(self, table: str) -> list[Read]:
         return [read for read in self.reads if read.table == table]
 
 
-def check(text: str, tree: str) -> Statement:
-    """Raises `InvalidInput` for anything but one SELECT of our tables with allowed functions."""
+def check(text: str, parse: Callable[[str], str], unparse: Callable[[str], str]) -> Statement:
+    """Raises `InvalidInput` for anything but one SELECT of our tables with allowed functions.
+
+    `parse` and `unparse` have DuckDB turn text into a tree, and a tree into text.
+    """
+    tree = _tree(parse(text))
+    checker = _Checker(text, tree)
+    if not checker.to_widen:
+        return checker.statement
+    for holder, macro in checker.to_widen:
+        holder["expression"] = _call(macro, holder["expression"])
+    # What runs is the new text, so that is checked as well.
+    text = unparse(orjson.dumps(tree).decode())
+    _Checker(text, _tree(parse(text)), macros=functions.INTERPOLATING.values())
+    return replace(checker.statement, text=text)
+
+
+def _tree(serialized: str) -> Node:
     try:
-        parsed = orjson.loads(tree)
+        tree: Node = orjson.loads(serialized)
     except orjson.JSONDecodeError:
         raise _too_deep() from None
-    if parsed["error"] and parsed["error_type"] == "parser":
-        place = f" (character {int(parsed['position']) + 1})" if "position" in parsed else ""
+    if tree["error"] and tree["error_type"] == "parser":
+        place = f" (character {int(tree['position']) + 1})" if "position" in tree else ""
         raise InvalidInput(
-            f"the SQL cannot be parsed: {parsed['error_message']}{place}; the dialect is DuckDB's"
+            f"the SQL cannot be parsed: {tree['error_message']}{place}; the dialect is DuckDB's"
         )
-    if parsed["error"] or len(parsed.get("statements", ())) != 1:
+    if tree["error"] or len(tree.get("statements", ())) != 1:
         raise InvalidInput("SQL must be exactly one SELECT statement, which may start with WITH")
-    checker = _Checker(Statement(text))
-    checker.visit(parsed["statements"][0]["node"], frozenset(), [], 0)
-    if checker.has_rewritten:
-        checker.statement.rewritten = orjson.dumps(parsed).decode()
-    return checker.statement
+    return tree
+
+
+def _call(name: str, argument: Node) -> Node:
+    return {
+        "class": "FUNCTION",
+        "type": "FUNCTION",
+        "function_name": name,
+        "qualified_name": {"path": [name]},
+        "order_bys": {"type": "ORDER_MODIFIER"},
+        "arguments": [{"expression": argument}],
+    }
 
 
 def _too_deep() -> InvalidInput:
@@ -141,9 +136,16 @@ def _too_deep() -> InvalidInput:
 
 
 class _Checker:
-    def __init__(self, statement: Statement) -> None:
-        self.statement = statement
-        self.has_rewritten = False
+    """`to_widen` are the holders of expressions that must go through a macro, each with its name."""
+
+    def __init__(self, text: str, tree: Node, macros: Collection[str] = ()) -> None:
+        self.statement = Statement(text)
+        self.to_widen: list[tuple[Node, str]] = []
+        self._macros = macros
+        self._lone_names: set[str] = set()
+        self.visit(tree["statements"][0]["node"], frozenset(), [], 0)
+        # A table's name can stand for its whole row.
+        _take_all([read for read in self.statement.reads if read.name in self._lone_names])
 
     def visit(self, node: Any, ctes: frozenset[str], reads: list[Read], depth: int) -> None:
         """`ctes` are the names that WITH has given here, and `reads` the tables of the nearest SELECT."""
@@ -155,6 +157,8 @@ class _Checker:
         if not isinstance(node, dict):
             return
         for cte in node.get("cte_map", {}).get("map", ()):
+            if fold_name(cte["key"]).startswith(_SYSTEM_PREFIXES):
+                raise InvalidInput(f"{quoted(cte['key'])} is like a name of DuckDB's own; choose another")
             self.visit(cte["value"], ctes, [], depth + 1)
             ctes |= {fold_name(cte["key"])}
         if node.get("type") == "SELECT_NODE":
@@ -170,23 +174,21 @@ class _Checker:
                 self.visit(child, ctes | {fold_name(node["cte_name"])}, reads, depth + 1)
             elif key != "cte_map" and isinstance(child, dict | list):
                 self.visit(child, ctes, reads, depth + 1)
-        if fold_name(node.get("function_name", "")) in functions.INTERPOLATING:
-            self._make_real(node)
 
     def _reads_in(self, select: Node, ctes: frozenset[str]) -> list[Read]:
         source, reads = select.get("from_table", {}), []
-        for table in _tables_in(source):
-            name = fold_name(table["table_name"])
-            if name not in ctes:
-                reads.append(read := Read(name, takes_all_columns="column_name_alias" in table))
-                if table is source and "column_name_alias" not in table:
-                    read.required = [
-                        c for part in _conjuncts(select.get("where_clause")) for c in _compared(part)
-                    ]
-                # A table's name can stand for its whole row.
-                whole = fold_name(table.get("alias", name))
-                read.takes_all_columns |= _mentions(select, whole, 0)
+        for node in _tables_in(source):
+            if (table := fold_name(node["table_name"])) in ctes:
+                continue
+            renames_columns = "column_name_alias" in node
+            read = Read(table, fold_name(node.get("alias", table)), takes_all_columns=renames_columns)
+            if node is source and not renames_columns:
+                parts = _conjuncts(select.get("where_clause"))
+                read.required = [read.own(comparison) for part in parts for comparison in _compared(part)]
+            reads.append(read)
         self.statement.reads += reads
+        if len(self.statement.reads) > MOST_READS:
+            raise InvalidInput(f"the SQL names a table more often than the limit of {MOST_READS}; use WITH")
         return reads
 
     def _clause(self, node: Node, ctes: frozenset[str], reads: list[Read]) -> None:
@@ -223,9 +225,10 @@ class _Checker:
             self._function(node)
         elif kind == "COLUMN_REF":
             names = set(map(fold_name, node["column_names"]))
+            self._lone_names |= names if len(node["column_names"]) == 1 else set()
             self.statement.names |= names
             self.statement.reads_clock |= not names.isdisjoint(functions.CLOCK_WORDS)
-        elif kind in ("STAR", "POSITIONAL_REFERENCE"):
+        elif kind == "POSITIONAL_REFERENCE" or (kind == "STAR" and not _is_order_by_all(node)):
             _take_all(reads)
         elif node.get("try_cast"):
             self._rank(node["child"])
@@ -233,39 +236,50 @@ class _Checker:
             if comparison.op not in ("eq", "ne", "in"):
                 self.statement.ranked.add(comparison.column[-1])
             for read in reads:
-                read.comparisons.append(comparison)
+                read.comparisons.append(read.own(comparison))
 
     def _function(self, node: Node) -> None:
         *before, name = map(fold_name, node["qualified_name"]["path"])
-        if name not in functions.FUNCTIONS:
+        if name not in functions.FUNCTIONS and name not in self._macros:
             meant = functions.INSTEAD.get(name) or nearest(name, functions.FUNCTIONS, cutoff=0.8)
             hint = f"; use {meant}" if meant else "; it can use DuckDB's pure functions"
             raise InvalidInput(f"SQL cannot use the function {quoted(name)}{hint}")
-        if name in functions.CLOCK_FUNCTIONS:
-            self.statement.reads_clock = True
-            if before:
-                raise InvalidInput(f"write {name}() with nothing before its name")
+        if before and (
+            name in functions.CLOCK_FUNCTIONS or name in {*functions.INTERPOLATING, *functions.BY_NAME}
+        ):
+            raise InvalidInput(f"write {name}(...) with nothing before its name")
+        self.statement.reads_clock |= name in functions.CLOCK_FUNCTIONS
         self.statement.names.update(before)  # as in text.lower()
-        for argument in node.get("arguments", ()) if name in _RANKING else ():
-            self._rank(argument["expression"])
+        self._lone_names.update(before)
+        arguments = node.get("arguments", [])
+        if name in _RANKING:
+            for argument in arguments:
+                self._rank(argument["expression"])
+        macro = functions.INTERPOLATING.get(name)
+        if name in functions.BY_NAME:
+            macro = "as_finer_list" if _aggregate_named(name, arguments) in functions.INTERPOLATING else None
+        # percentile_cont(0.5) within group (order by x) has its values in the order.
+        within_group = (
+            name == "quantile_cont" and len(arguments) < 2 and node.get("order_bys", {}).get("orders")
+        )
+        if macro and (holders := within_group or arguments):
+            self.to_widen.append((holders[0], macro))
 
     def _rank(self, node: Node | None) -> None:
         if column := _column(node):
             self.statement.ranked.add(column[-1])
 
-    def _make_real(self, call: Node) -> None:
-        # percentile_cont(0.5) within group (order by x) has its values in the order.
-        within_group = call.get("order_bys", {}).get("orders") if len(call.get("arguments", ())) < 2 else None
-        for holder in (within_group or call.get("arguments", []))[:1]:
-            holder["expression"] = {
-                "class": "FUNCTION",
-                "type": "FUNCTION",
-                "function_name": AS_REAL,
-                "qualified_name": {"path": [AS_REAL]},
-                "order_bys": {"type": "ORDER_MODIFIER"},
-                "arguments": [{"expression": holder["expression"]}],
-            }
-            self.has_rewritten = True
+
+def _aggregate_named(function: str, arguments: list[Node]) -> str:
+    name = _constant(arguments[1]["expression"]) if arguments[1:] else None
+    if not isinstance(name, str) or fold_name(name) not in functions.AGGREGATES:
+        raise InvalidInput(f"{function} takes a list, and then the name of an aggregate such as 'sum'")
+    return fold_name(name)
+
+
+def _is_order_by_all(star: Node) -> bool:
+    """It parses as a COLUMNS(*) that is nowhere in the text, and reads only what is selected."""
+    return bool(star.get("columns")) and not star.get("query_location_length")
 
 
 def _take_all(reads: list[Read]) -> None:
@@ -283,17 +297,6 @@ def _tables_in(source: Node) -> Iterator[Node]:
             waiting += [node[side] for side in ("right", "left", "source") if side in node]
 
 
-def _mentions(node: Any, name: str, depth: int) -> bool:
-    if depth > MOST_DEPTH:
-        raise _too_deep()
-    if isinstance(node, dict) and _column(node) == (name,):
-        return True
-    for child in node.values() if isinstance(node, dict) else node:
-        if isinstance(child, dict | list) and _mentions(child, name, depth + 1):
-            return True
-    return False
-
-
 def _conjuncts(node: Node | None) -> list[Node]:
     return [] if node is None else node["children"] if node["type"] == "CONJUNCTION_AND" else [node]
 
@@ -303,8 +306,11 @@ def _column(node: Node | None) -> tuple[str, ...]:
 
 
 def _constant(node: Node) -> Any:
-    """The text, number or parameter that a node is, through a cast; None if it is anything else."""
-    node = node["child"] if node["class"] == "CAST" else node
+    """The text, number or parameter that a node is, or that a time is cast from; else None."""
+    if node["class"] == "CAST":
+        type, value = fold_name(node.get("type_expr", {}).get("type_name", "")), _constant(node["child"])
+        is_whole_day = type == "date" and isinstance(value, str) and len(value) == len("2026-03-01")
+        return value if is_whole_day or type in _TIME_TYPES else None
     if node["class"] == "PARAMETER":
         return Parameter(node["identifier"])
     written = node.get("literal", {})

@@ -1,48 +1,46 @@
 """Writes the SQL that brings a worker's tables up to a snapshot."""
 
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import tzinfo
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
+from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
 import orjson
 
-from onceward.core.filters import DATA_PREFIX, Filter
+from onceward.core.filters import DATA_PREFIX, Filter, paths_above
+from onceward.core.times import to_micros
 from onceward.core.values import composed, load_json
 from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.snapshot import Snapshot
-from onceward.query.column_types import INTEGER, Type
+from onceward.query.column_types import INTEGER, TIME, Type
 from onceward.query.quoting import identifier, literal
 from onceward.query.schema import Schema
-from onceward.query.sql import functions
-from onceward.query.sql.statement import AS_REAL
 from onceward.query.sql.workers import Worker
 
 # A statement of ours, and its parameters.
-Step = tuple[str, list[str]]
+Step = tuple[str, list[Any]]
 
 _ROWS_A_STEP = 50_000
 _COPIES_A_MEMORY = 8
 _BYTES_A_COLUMN = 2**18
-_AS_REAL = ", ".join(
-    f"(x {name}) as x"
-    for name in ("double", "timestamptz", "timestamp", "date", "time", "interval", "varchar")
-)
-_names = count()
+# Up to this many rows go in as plain values, which takes half the time of a small JSON list.
+_FEW_ROWS = 4
+_numbers = count()
 
 
 class Copy:
     """What one worker holds of `events` under one filter. The worker drops it when this is dropped."""
 
     def __init__(self, worker: Worker) -> None:
-        self.name = next(_names)
+        self.name = next(_numbers)
         self.nbytes = 0
+        self._names: dict[str, str] = {}
         self._types: dict[str, Type] = {}
         self._held = Growing(np.bool_)
         self._replaced = 0
-        self._has_macros: set[str] = set()
         self._is_new = True
         weakref.finalize(self, _drop, weakref.ref(worker), self.name).atexit = False
 
@@ -51,54 +49,59 @@ class Copy:
         """The events that are in the table."""
         return self._held.array
 
-    def open(self, timezone: str) -> list[Step]:
-        was_new, self._is_new = self._is_new, False
-        return [(f"set TimeZone = {literal(timezone)}", [])] if was_new else []
-
-    def macros(self, now: Any, *, real: bool) -> list[Step]:
+    def open(self, timezone: str, now: datetime | None) -> list[Step]:
         """`now` is None for a statement that does not read the clock."""
-        wanted = ({AS_REAL: _AS_REAL} if real else {}) | (functions.CLOCK_MACROS if now else {})
-        macros = {name: body for name, body in wanted.items() if name not in self._has_macros}
-        self._has_macros.update(macros)
-        macros = ({"now": f"() as {literal(now)}"} if now else {}) | macros
-        return [(f'create or replace temp macro "{name}"{body}', []) for name, body in macros.items()]
+        steps: list[Step] = []
+        if self._is_new:
+            steps.append((f"set TimeZone = {literal(timezone)}", []))
+            self._is_new = False
+        if now:
+            steps.append((f"create or replace temp macro now() as {literal(now)}", []))
+        return steps
 
     def catch_up(self, schema: Schema, where: Filter, paths: Iterable[str]) -> list[Step]:
         """Drops the rows that were replaced, adds the columns that it lacks, and then the new rows."""
-        snapshot, is_behind = schema.snapshot, len(self._held) < schema.snapshot.seq
-        types = {path: schema.type_of(path) for path in (*(self._types if is_behind else ()), *paths)}
-        steps = self._without_replaced(snapshot, where)
-        if not self._types:
-            steps.append(("create temp table events (seq BIGINT)", []))
-            self._types["seq"] = INTEGER
-        if lacking := {path: type for path, type in types.items() if self._types.get(path) != type}:
+        snapshot, steps = schema.snapshot, list[Step]()
+        if not self._types or not self._names.items() <= schema.names.items():
+            steps.append(_create("events", {"seq": INTEGER}))
+            self._names, self._types, self._held = {"seq": "seq"}, {"seq": INTEGER}, Growing(np.bool_)
+            self.nbytes = 0
+        size = len(self._held)
+        # A new value may change the type of a column that this statement does not read.
+        paths = [*self._types, *paths] if size < snapshot.seq else paths
+        lacking = {path: type for path in paths if (type := schema.type_of(path)) != self._types.get(path)}
+        steps += self._without_replaced(snapshot)
+        if lacking:
             steps += self._with_columns(schema, lacking)
-        if is_behind:
-            added = snapshot.select(where & Filter(after_seq=len(self._held)))[len(self._held) :]
-            steps += _insert_events("events", schema, self._types, np.flatnonzero(added) + len(self._held))
+        if size < snapshot.seq:
+            added = (snapshot.select(where & Filter(after_seq=size)) if where else snapshot.catalog.visible)[
+                size:
+            ]
+            steps += _insert_events("events", schema, self._types, np.flatnonzero(added) + size)
             self._held.extend(added)
-        self.nbytes += sum(len(column) for _, columns in steps for column in columns)
+        self.nbytes += sum(len(str(cells)) for _, parameters in steps for cells in parameters)
         return steps
 
-    def _without_replaced(self, snapshot: Snapshot, where: Filter) -> list[Step]:
+    def _without_replaced(self, snapshot: Snapshot) -> list[Step]:
         if self._replaced == snapshot.catalog.replaced:
             return []
         self._replaced = snapshot.catalog.replaced
-        kinds = Filter(tuple(condition for condition in where.conditions if condition.column == "kind"))
-        gone = np.flatnonzero(self.mask & ~snapshot.select(kinds)[: len(self._held)])
+        gone = np.flatnonzero(self.mask & ~snapshot.catalog.live[: len(self._held)])
         self.mask[gone] = False
         query = "delete from events where seq in (select unnest(?::json::BIGINT[]))"
         return [(query, [_json((gone + 1).tolist())])] if len(gone) else []
 
     def _with_columns(self, schema: Schema, lacking: dict[str, Type]) -> list[Step]:
         types = self._types | lacking
-        self._types = {path: types[path] for path in schema.names if path in types}
+        self._names = {path: name for path, name in schema.names.items() if path in types}
+        self._types = {path: types[path] for path in self._names}
         self.nbytes += _BYTES_A_COLUMN * len(lacking)
         columns = ", ".join(
-            f"{'added' if p in lacking else 'events'}.{identifier(schema.names[p])}" for p in self._types
+            f"{'added' if path in lacking else 'events'}.{identifier(name)}"
+            for path, name in self._names.items()
         )
         return [
-            _create("added", {schema.names[path]: type for path, type in lacking.items()}),
+            _create("added", {self._names[path]: type for path, type in lacking.items()}),
             *_insert_events("added", schema, lacking, np.flatnonzero(self.mask)),
             (
                 f"create or replace temp table events as select {columns} from events positional join added",
@@ -125,9 +128,11 @@ class Copies:
 
     def of(self, worker: Worker, timezone: str, where: Filter) -> Copy:
         key = (weakref.ref(worker), timezone, repr(where) if where else "")
-        copy = self._copies[key] = self._copies.pop(key) if key in self._copies else Copy(worker)
-        kept = list(self._copies.items())[-_COPIES_A_MEMORY:]
-        self._copies = {key: each for key, each in kept if key[0]() is not None}
+        if (copy := self._copies.pop(key, None)) is None:
+            copy = Copy(worker)
+            kept = [(key, each) for key, each in self._copies.items() if key[0]() is not None]
+            self._copies = dict(kept[1 - _COPIES_A_MEMORY :])
+        self._copies[key] = copy  # last, as the one most recently used
         return copy
 
 
@@ -139,13 +144,10 @@ def whole_table(
     for start in range(0, len(rows), _ROWS_A_STEP):
         part = rows[start : start + _ROWS_A_STEP]
         cells = [
-            [
-                row[column] if type.is_time and not type.parsed else type.convert(row[column], zone)
-                for row in part
-            ]
+            [_micros(row[column]) if type == TIME else type.convert(row[column], zone) for row in part]
             for column, type in types.items()
         ]
-        steps.append((_insert(name, map(_from_json, types.values())), list(map(_json, cells))))
+        steps.append(_insert(name, types.values(), cells))
     return steps
 
 
@@ -154,12 +156,22 @@ def _create(name: str, types: Mapping[str, Type]) -> Step:
     return f"create or replace temp table {name} ({columns})", []
 
 
-def _from_json(type: Type) -> str:
-    return f"unnest(?::json::{type}[])"
+def _micros(moment: datetime | None) -> int | None:
+    return None if moment is None else to_micros(moment)
 
 
-def _insert(table: str, columns: Iterable[str]) -> str:
-    return f"insert into {table} select {', '.join(columns)}"
+def _insert(table: str, types: Collection[Type], columns: list[list[Any]]) -> Step:
+    """The cells of a `TIME` are in microseconds, and all others as `Type.convert` gives them."""
+    count = len(columns[0])
+    if count <= _FEW_ROWS and not any(type.kind in ("list", "struct", "json") for type in types):
+        row = ", ".join("make_timestamptz(?::BIGINT)" if type == TIME else f"?::{type}" for type in types)
+        cells = [cell for cells in zip(*columns, strict=True) for cell in cells]
+        return f"insert into {table} values {', '.join([f'({row})'] * count)}", cells
+    selected = (
+        "make_timestamptz(unnest(?::json::BIGINT[]))" if type == TIME else f"unnest(?::json::{type}[])"
+        for type in types
+    )
+    return f"insert into {table} select {', '.join(selected)}", list(map(_json, columns))
 
 
 def _json(cells: list[Any]) -> str:
@@ -167,13 +179,10 @@ def _json(cells: list[Any]) -> str:
 
 
 def _insert_events(table: str, schema: Schema, types: Mapping[str, Type], positions: Positions) -> list[Step]:
-    columns = [
-        f"make_timestamptz({_from_json(INTEGER)})" if p == "ts" else _from_json(t) for p, t in types.items()
-    ]
     steps = []
     for start in range(0, len(positions), _ROWS_A_STEP):
         cells = _Cells(schema, positions[start : start + _ROWS_A_STEP])
-        steps.append((_insert(table, columns), [_json(cells.of(path, type)) for path, type in types.items()]))
+        steps.append(_insert(table, types.values(), [cells.of(path, type) for path, type in types.items()]))
     return steps
 
 
@@ -184,7 +193,6 @@ class _Cells:
         self._schema = schema
         self._snapshot = schema.snapshot
         self._positions = positions
-        self._data: list[dict[str, Any]] | None = None
 
     def of(self, path: str, type: Type) -> list[Any]:
         snapshot, positions, zone = self._snapshot, self._positions, self._snapshot.zone
@@ -198,17 +206,36 @@ class _Cells:
         if path == "tags":
             return [type.convert(load_json(tags or "[]"), zone) for tags in self._stored(path)]
         if self._schema.is_plain(path) and (column := snapshot.column(path)).single_valued:
-            codes, places = np.unique(column.dense(snapshot.seq)[positions], return_inverse=True)
-            values = [
-                None if code < 0 else type.convert(column.values[code], zone) for code in codes.tolist()
-            ]
-            return list(map(values.__getitem__, places.tolist()))
-        if self._data is None:
-            self._data = [load_json(data or "{}") for data in self._stored("data")]
+            codes = column.dense(snapshot.seq).take(positions).tolist()
+            values = {
+                code: None if code < 0 else type.convert(column.values[code], zone) for code in set(codes)
+            }
+            return list(map(values.__getitem__, codes))
         return [type.convert(data.get(path.removeprefix(DATA_PREFIX)), zone) for data in self._data]
 
+    @cached_property
+    def _data(self) -> list[dict[str, Any]]:
+        return [self._nested("data", load_json(stored or "{}")) for stored in self._stored("data")]
+
     def _stored(self, column: str) -> list[Any]:
-        mask = np.zeros(self._positions[-1] + 1, bool)
-        mask[self._positions] = True
-        stored = dict(self._snapshot.texts(mask, column))
-        return [stored[seq] for seq in (self._positions + 1).tolist()]
+        return list(self._snapshot.stored(column, self._positions).values())
+
+    def _nested(self, path: str, value: Any) -> Any:
+        """The value with each key such as "service.name" put inside `service`, if that is a struct.
+
+        The catalog gives both spellings one path.
+        """
+        if isinstance(value, list):
+            return [self._nested(path, item) for item in value] if self._schema.is_object(path) else value
+        if not isinstance(value, dict):
+            return value
+        for key in [key for key in value if "." in key]:
+            inner = (above for above in paths_above(f"{path}.{key}") if len(above) > len(path))
+            if struct := next(filter(self._schema.is_object, inner), None):
+                holder = value.setdefault(struct[len(path) + 1 :], {})
+                if isinstance(holder, dict):
+                    holder.setdefault(key[len(struct) - len(path) :], value.pop(key))
+        for key, item in value.items():
+            if isinstance(item, dict | list):
+                value[key] = self._nested(f"{path}.{key}", item)
+        return value

@@ -1,10 +1,12 @@
 """The process in which DuckDB runs. It is started as a script, and imports nothing of Onceward.
 
-It reads pickled requests from standard input, and answers each on standard output:
+From standard input it reads its limits and macros, and then pickled requests, each after the seconds that
+it may take. It answers on standard output:
 
     ("parse", text)                    the statement's tree, as JSON
+    ("unparse", tree)                  the text of a tree
     ("load", name, steps)              runs our own SQL in the connection of that name
-    ("run", name, text, tree, ...)     the columns and rows of a checked statement
+    ("run", name, text, ...)           the columns and rows of a checked statement
     ("drop", name)                     closes that connection; no answer
 
 The tables are temporary, so no connection sees another's. The process ends when its input closes, when a
@@ -21,12 +23,14 @@ from typing import Any
 import duckdb
 
 _ROWS_A_FETCH = 2_048
+# Some syntax repeats its parts, so a short text can have a huge tree.
+_TREE_CHARACTERS = 2**24
 # DuckDB counts its tables and operators against its limit, but not a long string or Python's own objects.
 _UNCOUNTED_BYTES = 2**29
 
 
 class _Worker:
-    def __init__(self, most_bytes: int, reply_bytes: int) -> None:
+    def __init__(self, most_bytes: int, reply_bytes: int, macros: dict[str, str]) -> None:
         settings: dict[str, Any] = {
             "threads": 1,
             "memory_limit": f"{most_bytes}B",
@@ -37,6 +41,8 @@ class _Worker:
             "python_enable_replacements": False,
         }
         self._database = duckdb.connect(config=settings)
+        for name, body in macros.items():
+            self._database.execute(f'create macro "{name}"{body}')
         self._database.execute("set enable_external_access = false")
         self._database.execute("set allowed_configs = ['TimeZone']; set lock_configuration = true")
         self._connections: dict[int, duckdb.DuckDBPyConnection] = {}
@@ -49,19 +55,22 @@ class _Worker:
 
     def parse(self, text: str) -> Any:
         query = "select json_serialize_sql(?::varchar, skip_null := true, skip_empty := true)"
-        return self._database.execute(query, [text]).fetchall()[0][0]
+        if len(tree := self._database.execute(query, [text]).fetchall()[0][0]) > _TREE_CHARACTERS:
+            raise OverflowError("the statement has too many parts; make it shorter")
+        return tree
 
-    def load(self, name: int, steps: list[tuple[str, list[str]]]) -> None:
+    def unparse(self, tree: str) -> Any:
+        return self._database.execute("select json_deserialize_sql(?::json)", [tree]).fetchall()[0][0]
+
+    def load(self, name: int, steps: list[tuple[str, list[Any]]]) -> None:
         if name not in self._connections:
             self._connections[name] = self._database.cursor()
         for query, parameters in steps:
             self._connections[name].execute(query, parameters)
 
-    def run(self, name: int, text: str, tree: str | None, parameters: Any, most_rows: int) -> Any:
+    def run(self, name: int, text: str, parameters: Any, most_rows: int) -> Any:
         """The rows come in pickled batches, so that their size is known before it is too large."""
         connection = self._connections[name]
-        if tree is not None:
-            text = connection.execute("select json_deserialize_sql(?::json)", [tree]).fetchall()[0][0]
         connection.execute(text, parameters)
         columns = [(column[0], str(column[1])) for column in connection.description]
         batches, room = [], self._reply_bytes
@@ -69,7 +78,9 @@ class _Worker:
             batches.append(pickle.dumps(rows))
             most_rows -= len(rows)
             if (room := room - len(batches[-1])) < 0:
-                raise OverflowError(f"the result is larger than the limit of {self._reply_bytes:,} bytes")
+                raise OverflowError(
+                    f"the result is larger than the limit of {self._reply_bytes:,} bytes; ask for less"
+                )
         return columns, batches
 
     def drop(self, name: int) -> None:
@@ -86,11 +97,16 @@ def _end_after(seconds: float) -> None:
 
 
 def main() -> None:
-    most_bytes, reply_bytes, idle_seconds = map(int, sys.argv[1:])
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nothing that DuckDB prints may pass for a reply
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, who then ends this process
-    worker = _Worker(most_bytes, reply_bytes)
+    if hasattr(signal, "setitimer"):
+        # A process inherits an ignored or blocked signal, and its time limit would then do nothing.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    idle_seconds, *settings = pickle.load(requests)
+    worker = _Worker(*settings)
+    _end_after(idle_seconds)
     while requests.peek(1):  # type: ignore[union-attr]
         seconds, action, *arguments = pickle.load(requests)
         _end_after(seconds)

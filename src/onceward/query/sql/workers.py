@@ -3,6 +3,7 @@
 import math
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from onceward.core.errors import Denied, InvalidInput, StorageUnavailable
+from onceward.core.errors import Denied, InvalidInput, StorageError, StorageUnavailable
 from onceward.core.values import check_whole
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ _WAIT_SECONDS = 60
 # All that a worker gets of the environment, which may hold keys.
 _ENVIRONMENT = ("PATH", "SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "PYTHONTZPATH")
 
+# The seconds that it may take, the action, and the action's arguments.
+Request = tuple[Any, ...]
+
 
 class DuckError(Exception):
     """DuckDB refused a request. The arguments are the name of its exception, and its message."""
@@ -40,11 +44,13 @@ class Worker:
     def __init__(self, most_bytes: int) -> None:
         import subprocess
 
+        from onceward.query.sql.functions import MACROS
+
         environment = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
         environment |= {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
         script = Path(__file__).with_name("worker.py")
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(script), str(most_bytes), str(RESULT_BYTES), str(IDLE_SECONDS)],
+            [sys.executable, "-P", str(script)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -54,54 +60,69 @@ class Worker:
         self._used_at = time.monotonic()
         self._pipe = threading.Lock()
         self._unwanted: deque[int] = deque()
+        self._unsent = [pickle.dumps((IDLE_SECONDS, most_bytes, RESULT_BYTES, MACROS))]
         self.end = weakref.finalize(self, _end, self._process, self._owner)
+        # The names of the connections that it holds.
+        self.connections: set[int] = set()
 
     @property
     def is_usable(self) -> bool:
         is_fresh = time.monotonic() - self._used_at < IDLE_SECONDS - 10
         return self.end.alive and self._owner == os.getpid() and is_fresh and self._process.poll() is None
 
-    def request(self, seconds: float, *request: Any) -> Any:
-        """The worker's answer. If none comes, or the wait is interrupted, the worker is ended."""
-        started = time.monotonic()
+    def request(self, *requests: Request) -> Any:
+        """The answer to the last of the requests, which are sent together.
+
+        The worker is ended if an earlier one fails, if no answer comes, or if the wait is interrupted.
+        """
+        seconds, started = requests[0][0], time.monotonic()
         try:
             with self._pipe:
-                self._send_drops()
-                self._send(seconds, *request)
-                error, answer = pickle.load(self._process.stdout)  # type: ignore[arg-type]
+                self._send(*requests)
+                for request in requests:
+                    seconds, started = request[0], time.monotonic()
+                    error, answer = pickle.load(self._process.stdout)  # type: ignore[arg-type]
+                    if error and request is not requests[-1]:
+                        raise DuckError(error, answer)
         except BaseException as failure:
             last_words = self.end()
             if not isinstance(failure, EOFError | OSError | pickle.UnpicklingError):
                 raise
-            if time.monotonic() - started >= seconds:
+            if self._has_timed_out(time.monotonic() - started >= seconds):
                 raise InvalidInput(
                     f"the SQL ran past its limit of {seconds:g} seconds; ask for less"
                 ) from None
             raise DuckError("Ended", last_words or "its process was ended") from None
         self._used_at = time.monotonic()
+        self._send_drops()
         if error:
             raise DuckError(error, answer)
         return answer
 
+    def _has_timed_out(self, is_late: bool) -> bool:
+        return self._process.returncode == -signal.SIGALRM if hasattr(signal, "setitimer") else is_late
+
     def drop(self, connection: int) -> None:
-        """Has a connection's tables dropped, now or ahead of the next request. Any thread may call it."""
+        """Has a connection's tables dropped, now or after the request under way. Any thread may call it."""
+        self.connections.discard(connection)
         self._unwanted.append(connection)
-        if self._pipe.acquire(blocking=False):
+        self._send_drops()
+
+    def _send_drops(self) -> None:
+        while self._unwanted and self._pipe.acquire(blocking=False):
             try:
-                if self.is_usable:
+                names = [self._unwanted.popleft() for _ in range(len(self._unwanted))]
+                if self.end.alive and self._owner == os.getpid():
                     with suppress(OSError):  # it has ended, and its tables with it
-                        self._send_drops()
+                        self._send(*((DEFAULT_SECONDS, "drop", name) for name in names))
             finally:
                 self._pipe.release()
 
-    def _send_drops(self) -> None:
-        while self._unwanted:
-            self._send(DEFAULT_SECONDS, "drop", self._unwanted.popleft())
-
-    def _send(self, *request: Any) -> None:
+    def _send(self, *requests: Request) -> None:
         assert self._process.stdin
-        self._process.stdin.write(pickle.dumps(request))
+        self._process.stdin.writelines((*self._unsent, *map(pickle.dumps, requests)))
         self._process.stdin.flush()
+        self._unsent.clear()
 
 
 def _end(process: "subprocess.Popen[bytes]", owner: int) -> str:
@@ -123,6 +144,7 @@ class Workers:
         self.enabled = enabled
         self.seconds = seconds
         self.most_bytes = check_whole(most_bytes, "sql_bytes", _LEAST_BYTES)
+        self._is_closed = False
         self._reset()
 
     def _reset(self) -> None:
@@ -131,23 +153,29 @@ class Workers:
         self._idle: deque[Worker] = deque()
 
     @contextmanager
-    def lend(self) -> Iterator[Worker]:
-        """The worker that was used last, since it is the likeliest to have the columns."""
+    def lend(self, *, new: bool = False) -> Iterator[Worker]:
+        """The worker that was used last, since it is the likeliest to have the columns, or a `new` one."""
         if not self.enabled:
             raise Denied("SQL is switched off for this store")
+        if self._is_closed:
+            raise StorageError("the store is closed")
         if self._owner != os.getpid():
             self._reset()
         places = self._places
         if not places.acquire(timeout=_WAIT_SECONDS):
             raise StorageUnavailable(f"all {MOST_WORKERS} processes that run SQL are busy; try again")
         try:
-            worker = next((each for each in self._take_idle() if each.is_usable), None) or Worker(
-                self.most_bytes
-            )
+            usable = (worker for worker in self._take_idle() if worker.is_usable)
+            worker = next(usable, None)
+            if worker and new:
+                worker.end()
+            worker = Worker(self.most_bytes) if new or not worker else worker
             try:
                 yield worker
             finally:
                 self._idle.append(worker)
+                if self._is_closed:
+                    self.close()
         finally:
             places.release()
 
@@ -157,5 +185,7 @@ class Workers:
                 yield self._idle.pop()
 
     def close(self) -> None:
+        """A worker that is running a statement ends with it."""
+        self._is_closed = True
         for worker in self._take_idle():
             worker.end()

@@ -235,6 +235,11 @@ def all_versions(tx: Transaction, subject: str | None, field: str | None) -> tup
     return sorted(facts, key=lambda fact: (fact.subject, fact.field)), void
 
 
+def has_void_versions(tx: Transaction, subject: str, field: str) -> bool:
+    """Whether any of a fact's versions was replaced or forgotten."""
+    return VERSIONS.count(tx, "key = ? AND void_seq IS NOT NULL", fact_key(subject, field)) > 0
+
+
 def named_facts(subject: str | None, field: str | None) -> tuple[str, list[str]]:
     """A condition on `ow_facts` and its parameters."""
     if subject is None:

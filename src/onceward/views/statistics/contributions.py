@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from onceward.core.events import Event
-from onceward.core.filters import DATA_PREFIX, Filter, ItemJoin, Scalar, column_named, values_in
+from onceward.core.filters import Filter, ItemJoin, Scalar, column_named, paths_above, values_in
 from onceward.core.queries import Query
 from onceward.core.times import to_micros
 from onceward.ledger.coverage import incomplete
@@ -28,7 +28,7 @@ def tally(query: Query, events: Iterable[Event], zone: tzinfo) -> Tallies:
     tallies: Tallies = defaultdict(Tally)
     column = column_named(query.field) if query.field else None
     join = ItemJoin.of(query.filter.conditions, *filter(None, [column]))
-    whole = query.filter.without(join.conditions)
+    whole = join.rest_of(query.filter)
     follows_match = False
     for event in filter(query.within.matches, events):
         if query.then is not None and follows_match and query.then.matches(event):
@@ -42,11 +42,10 @@ def tally(query: Query, events: Iterable[Event], zone: tzinfo) -> Tallies:
 
 
 def _values(event: Event, column: str, join: ItemJoin) -> Iterable[Scalar]:
-    if not join.conditions or not column.startswith(DATA_PREFIX):
+    if join.paths.isdisjoint(paths_above(column)):
         return values_in(event, column)
-    return {
-        c.place: c.value for cells in join.passing(event.data) for c in cells if c.column == column
-    }.values()
+    cells = (cell for chosen in join.passing(event.data) for cell in chosen if cell.column == column)
+    return {cell.number: cell.value for cell in cells}.values()
 
 
 def tally_ledger(tx: Transaction, query: Query) -> Tallies:

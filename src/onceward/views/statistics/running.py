@@ -8,8 +8,8 @@ from typing import Any
 
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import column_named, quoted
-from onceward.core.queries import BUCKETS, Query
+from onceward.core.filters import quoted
+from onceward.core.queries import BUCKETS, Query, columns_of, filters_of
 from onceward.core.results import Note
 from onceward.core.times import from_micros
 from onceward.core.values import dump_json, load_json, nearest
@@ -17,7 +17,7 @@ from onceward.ledger.coverage import EXPIRED, Coverage, incomplete
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.renamed import renamed_columns
 from onceward.ledger.snapshot import Snapshot
-from onceward.ledger.sources import sources_of
+from onceward.ledger.sources import Source, sources_of
 from onceward.ledger.transaction import Transaction
 from onceward.views.statistics.contributions import Tallies, change, merge, tally_ledger
 from onceward.views.statistics.finding import Finding
@@ -47,16 +47,10 @@ def declare(tx: Transaction, name: str, query: Query) -> None:
         raise InvalidInput(
             f"a declared statistic is one of {', '.join(_OPERATIONS)}, optionally by {', '.join(BUCKETS)}"
         )
-    if any(where and where.asks_for_facts for where in (query.filter, query.then, query.within)):
+    if any(where.asks_for_facts for where in filters_of(query)):
         raise InvalidInput("a declared statistic cannot count events of kind 'fact'")
-    named = {column_named(query.field)} if query.field else set()
-    named.update(
-        c.column for where in (query.filter, query.then, query.within) if where for c in where.conditions
-    )
-    if renamed := named & renamed_columns(sources_of(tx)).keys():
-        raise InvalidInput(
-            f"{min(renamed)} became the events' text or time, which a declared statistic cannot use"
-        )
+    if renamed := renamed_since(query, sources_of(tx)):
+        raise InvalidInput(renamed[0].message)
     if earlier := declarations(tx).get(name):
         if earlier != query:
             raise Conflict(f"statistic {name!r} is already declared as: {earlier}; drop it first")
@@ -68,6 +62,20 @@ def declare(tx: Transaction, name: str, query: Query) -> None:
         _DECLARED, (tx.setting(_DECLARED) or {}) | {name: {"query": query.to_dict(), "complete": complete}}
     )
     _add(tx, name, _CURRENT, tally_ledger(tx, query))
+
+
+def renamed_since(query: Query, sources: Sequence[Source]) -> list[Note]:
+    """A note for each of the query's columns that an import has made into the text or the time."""
+    if not sources:
+        return []
+    named = {*columns_of(query), *(c.column for where in filters_of(query) for c in where.conditions)}
+    return [
+        Note(
+            "renamed-field", f"{name} became the events' text or time, which a declared statistic cannot use"
+        )
+        for name in renamed_columns(sources)
+        if name in named
+    ]
 
 
 def drop(tx: Transaction, name: str) -> None:

@@ -4,6 +4,7 @@ Each distinct value becomes a whole number of the column's smallest decimal plac
 that floats add any number of them exactly.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -11,32 +12,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import is_number
+from onceward.core.filters import Scalar, is_number
 from onceward.ledger.arrays import Growing
-from onceward.ledger.columns import Column
 
 # Leaves 31 of a float's 53 bits for the number of cells.
 _LIMB_BITS = 22
 
 
 class Decimals:
-    """An index over one column."""
+    """The distinct values of one column, by their codes."""
 
     def __init__(self) -> None:
         self._scale = 0
         self._limbs: list[Growing] = []
         self._values = 0
 
-    @property
-    def nbytes(self) -> int:
-        return sum(limb.nbytes for limb in self._limbs)
-
-    def catch_up(self, column: Column) -> None:
-        if self._values == len(column.values):
+    def catch_up(self, values: Sequence[Scalar]) -> None:
+        if self._values == len(values):
             return
-        added = _as_decimals(column, self._values)
+        added = _as_decimals(values[self._values :])
         if (scale := max(places for _, places in added)) > self._scale:
-            added = _as_decimals(column, 0) if self._values else added
+            added = _as_decimals(values) if self._values else added
             self._scale, self._limbs, self._values = scale, [], 0
         wholes = [digits * 10 ** (self._scale - places) for digits, places in added]
         bits = max(map(abs, wholes)).bit_length()
@@ -49,10 +45,15 @@ class Decimals:
         for limb in self._limbs:
             limb.extend(signs * (rest & (2**_LIMB_BITS - 1)))
             rest = rest >> _LIMB_BITS
-        self._values = len(column.values)
+        self._values = len(values)
+
+    def total(self, times: NDArray[Any]) -> Fraction:
+        """The sum of the values, each taken so many times. What is no number counts as 0."""
+        parts = (int((limb.array * times).sum()) for limb in self._limbs)
+        return Fraction(sum(part << place * _LIMB_BITS for place, part in enumerate(parts)), 10**self._scale)
 
     def totals(self, members: NDArray[Any], codes: NDArray[Any], groups: int) -> list[Fraction]:
-        """For each group, the sum of the values with these codes. What is no number counts as 0."""
+        """For each group, the sum of the values with these codes."""
         wholes = [0] * groups
         for place, limb in enumerate(self._limbs):
             sums = np.bincount(members, limb.array.take(codes), groups).tolist()
@@ -62,9 +63,9 @@ class Decimals:
         return [Fraction(whole, 10**self._scale) for whole in wholes]
 
 
-def _as_decimals(column: Column, start: int) -> list[tuple[int, int]]:
+def _as_decimals(values: Sequence[Scalar]) -> list[tuple[int, int]]:
     """Each value's digits, and how many of them follow the point."""
-    return [_digits(value) if is_number(value) else (0, 0) for value in column.values[start:]]
+    return [_digits(value) if is_number(value) else (0, 0) for value in values]
 
 
 def _digits(number: Any) -> tuple[int, int]:

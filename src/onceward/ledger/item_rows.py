@@ -1,0 +1,84 @@
+"""Columns with a row for each item of a list. The catalog's own do not say which values share an item."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onceward.core.filters import Condition
+from onceward.core.items import ItemCell, choices
+from onceward.core.values import load_json
+from onceward.ledger.arrays import Growing, Mask
+from onceward.ledger.blocks import BLOCK_EVENTS
+from onceward.ledger.columns import Column, encode_strip
+
+if TYPE_CHECKING:
+    from onceward.ledger.snapshot import Snapshot
+
+
+class ItemRows:
+    """An index with a row for each of an event's `choices` of items. Every event has at least one row."""
+
+    def __init__(self, paths: frozenset[str]) -> None:
+        self.size = 0
+        self.nbytes = 0
+        self._paths = paths
+        self._events = Growing(np.intp)
+        self._columns: dict[str, Column] = defaultdict(Column)
+        self._numbers: dict[str, Growing] = defaultdict(lambda: Growing(np.int32))
+
+    @property
+    def events(self) -> NDArray[np.intp]:
+        """The position of each row's event."""
+        return self._events.array
+
+    def column(self, name: str) -> Column | None:
+        """None for a column that is no part of the items."""
+        return self._columns.get(name)
+
+    def numbers(self, name: str) -> NDArray[Any]:
+        """For each cell of a column, which of its event's values it is. One value can be in several rows."""
+        return self._numbers[name].array
+
+    def select(self, events: Mask, conditions: tuple[Condition, ...]) -> Mask:
+        """The rows of these events that meet the conditions."""
+        mask = events.take(self.events)
+        for condition in conditions:
+            if condition.op == "exists":
+                present = np.zeros(len(mask), bool)
+                for name in filter(condition.covers, self._columns):
+                    present[self._columns[name].rows] = True
+                mask &= present if condition.value else ~present
+            else:
+                mask &= (self.column(condition.column) or Column()).select(condition, len(mask))
+        return mask
+
+    def catch_up(self, snapshot: "Snapshot") -> None:
+        has_items = np.zeros(snapshot.seq, bool)
+        for path in self._paths:
+            if path.count(".") == 1:
+                has_items |= snapshot.catalog.present(snapshot, path)
+        for start in range(self.size, snapshot.seq, BLOCK_EVENTS):
+            end = min(start + BLOCK_EVENTS, snapshot.seq)
+            self._add(start, end, snapshot.stored("data", np.flatnonzero(has_items[start:end]) + start))
+        self.size = snapshot.seq
+        self.nbytes = self._events.nbytes + sum(
+            column.nbytes + self._numbers[name].nbytes for name, column in self._columns.items()
+        )
+
+    def _add(self, start: int, end: int, stored: dict[int, str]) -> None:
+        counts, extra_rows = np.ones(end - start, np.intp), 0
+        cells: dict[str, list[tuple[int, ItemCell]]] = defaultdict(list)
+        for position, data in stored.items():
+            chosen = choices(load_json(data or "{}"), self._paths)
+            for row, choice in enumerate(chosen, position - start + extra_rows):
+                for cell in choice:
+                    cells[cell.column].append((row, cell))
+            counts[position - start] = len(chosen)
+            extra_rows += len(chosen) - 1
+        for name, held in cells.items():
+            strip = encode_strip([row for row, _ in held], [cell.value for _, cell in held])
+            self._columns[name].absorb(len(self._events), strip)
+            self._numbers[name].extend([cell.number for _, cell in held])
+        self._events.extend(np.repeat(np.arange(start, end), counts))
