@@ -121,7 +121,7 @@ def heading(*names: str) -> None:
 
 
 def report(name: str, ours: float, theirs: float) -> None:
-    print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} |", flush=True)
+    print(f"| {name} | {ours:,.2f} | {theirs:,.2f} | {ours / theirs:.3f} |", flush=True)
 
 
 def against_duckdb(path: Path, events: int, released: Path) -> None:
@@ -140,14 +140,13 @@ def against_duckdb(path: Path, events: int, released: Path) -> None:
             memory.append(**trip(memory.count().value, rng))
             return timed(memory.sql, statement)
 
+        seconds = timed(memory.sql, STATEMENTS["Grouped mean"])
+        print(f"\nThe first statement, which starts the worker and loads two columns: {seconds:.2f} s")
         heading(f"{events:,} events, ms", "`memory.sql`", "DuckDB", "Ratio")
-        print(
-            f"(The first statement, with the worker's start: {timed(memory.sql, STATEMENTS['Median']):.2f} s)"
-        )
         for name, statement in STATEMENTS.items():
-            report(name, *race(partial(timed, memory.sql, statement), partial(theirs, statement)))
+            report(name, *race(partial(timed, memory.sql, statement), partial(theirs, statement), seconds=3))
         for name, statement in STATEMENTS.items():
-            times = race(partial(after_an_append, statement), partial(theirs, statement))
+            times = race(partial(after_an_append, statement), partial(theirs, statement), seconds=3)
             report(f"{name}, after an append", *times)
 
 
@@ -162,6 +161,12 @@ def _fill(ready: Any, memory: Any) -> None:
     ready.execute(f"create table events as select {selected}", list(map(json.dumps, columns.values())))
 
 
+def environment(src: Path, db: Path) -> dict[str, str]:
+    """Both checkouts get compiled bytecode, as an installed package has."""
+    ours = {"PYTHONPATH": src, "ONCEWARD_DB": db, "PYTHONPYCACHEPREFIX": db.parent / "bytecode"}
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | {name: str(value) for name, value in ours.items()}
+
+
 @contextmanager
 def timer(src: Path, path: Path) -> Iterator[Callable[[dict[str, Any]], float]]:
     with subprocess.Popen(
@@ -169,7 +174,7 @@ def timer(src: Path, path: Path) -> Iterator[Callable[[dict[str, Any]], float]]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": str(src)},
+        env=environment(src, path),
     ) as process:
 
         def seconds(query: dict[str, Any]) -> float:
@@ -187,9 +192,8 @@ def against_released(path: Path, events: int, released: Path) -> None:
             report(name, *race(partial(ours, query), partial(theirs, query)))
 
     def command(src: Path, db: Path) -> float:
-        environment = os.environ | {"PYTHONPATH": str(src), "ONCEWARD_DB": str(db)}
         words = [sys.executable, "-m", "onceward", "count", "--memory", "m", "--kind", "trip"]
-        return timed(subprocess.run, words, env=environment, check=True, capture_output=True)
+        return timed(subprocess.run, words, env=environment(src, db), check=True, capture_output=True)
 
     times = race(partial(command, OUR_SRC, path), partial(command, released, their_path), seconds=15)
     report("`onceward count` as a process", *times)

@@ -317,7 +317,10 @@ def cells(event: Event) -> Iterator[tuple[str, Scalar]]:
 def values_in(event: Event, column: str) -> list[Scalar]:
     if column in NAME_COLUMNS:
         return [] if (value := getattr(event, column)) is None else [value]
-    return [value for name, value in cells(event) if name == column]
+    if column == "tags":
+        return list(event.tags)
+    near = {key: value for key, value in event.data.items() if column.startswith(key, len(DATA_PREFIX))}
+    return [value for name, value in leaves("data", near) if name == column]
 
 
 def _conditions(given: Mapping[str, Any]) -> Iterator[Condition]:

@@ -38,10 +38,15 @@ class Growing:
         self.reserve(rows)
         self.array = self._buffer[:rows]
 
+    def append(self, row: ArrayLike) -> None:
+        self.pad(len(self.array) + 1)
+        self.array[-1] = row
+
     def extend(self, rows: ArrayLike) -> None:
         added = np.asarray(rows, self._buffer.dtype)
-        start, end = len(self.array), len(self.array) + len(added)
-        self.reserve(end)
+        start = len(self.array)
+        if (end := start + len(added)) > len(self._buffer):
+            self.reserve(end)
         self._buffer[start:end] = added
         self.array = self._buffer[:end]
 

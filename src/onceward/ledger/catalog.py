@@ -103,11 +103,16 @@ class Catalog:
 
     def _absorb(self, outline: Outline, strips: dict[str, bytes]) -> None:
         stored, visible = outline.status != blocks.GONE, outline.status == blocks.ORDINARY
-        # An event that is gone takes the time of the one before, so that times in order stay sorted.
-        latest = np.maximum.accumulate(np.where(stored, outline.at, self._latest))
-        at = np.where(stored, outline.at, latest)
-        self._in_time_order &= bool(at[0] >= self._latest and (at == latest).all())
-        self._latest = int(latest[-1])
+        at = outline.at
+        if len(at) == 1 and stored[0]:  # a read after one append, where each step of numpy counts
+            self._in_time_order &= int(at[0]) >= self._latest
+            self._latest = max(self._latest, int(at[0]))
+        else:
+            # An event that is gone takes the time of the one before, so that times in order stay sorted.
+            latest = np.maximum.accumulate(np.where(stored, at, self._latest))
+            at = np.where(stored, at, latest)
+            self._in_time_order &= bool(at[0] >= self._latest and (at == latest).all())
+            self._latest = int(latest[-1])
         self._at.extend(at)
         self._stored.extend(stored)
         self._live.extend(stored)
@@ -117,8 +122,8 @@ class Catalog:
             self._live.array[replaced] = self._visible.array[replaced] = False
             self._extent = None
             self.replaced += len(replaced)
-        elif self._extent is not None and visible.any():
-            (count, first, last), added = self._extent, _extent_of(outline.at[visible])
+        elif self._extent is not None and len(shown := at[visible]):
+            (count, first, last), added = self._extent, _extent_of(shown)
             self._extent = (count + added[0], min(first, added[1]), max(last, added[2])) if count else added
         for path, bits in outline.containers.items():
             self.containers[path] = self.containers.get(path, 0) | bits
@@ -193,4 +198,6 @@ class Catalog:
 
 
 def _extent_of(times: NDArray[np.int64]) -> tuple[int, int, int]:
+    if len(times) == 1:
+        return 1, int(times[0]), int(times[0])
     return (len(times), int(times.min()), int(times.max())) if len(times) else (0, 0, 0)

@@ -33,8 +33,8 @@ def encode_strip(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
     keys = [(v,) if type(v) is bool else v for v in values] if bool in set(map(type, values)) else values
     codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     distinct = orjson.dumps(list(codes))
-    cells = np.array([offsets, list(map(codes.__getitem__, keys))], "<i4")
-    return _HEADER.pack(len(distinct), len(offsets)) + distinct + cells.tobytes()
+    cells = struct.pack(f"<{2 * len(offsets)}i", *offsets, *map(codes.__getitem__, keys))
+    return _HEADER.pack(len(distinct), len(offsets)) + distinct + cells
 
 
 def decode_strip(strip: bytes) -> tuple[list[Scalar], Codes, Codes]:
@@ -90,6 +90,11 @@ class Column:
             recoded.append(code)
         mean_size = (len(strip) - 8 * len(codes)) // len(values)
         self._value_bytes += (len(self.values) - known) * (_BYTES_A_VALUE + mean_size)
+        if len(codes) == 1:
+            # A read after one append is the common case, and each step of numpy costs more than all of this.
+            self._rows.append(int(offsets[0]) + first_position)
+            self._codes.append(recoded[0])
+            return
         self.single_valued &= bool((offsets[1:] != offsets[:-1]).all())
         self._rows.extend(offsets + first_position)
         self._codes.extend(np.array(recoded, np.int32)[codes])

@@ -9,7 +9,7 @@ from typing import Any
 
 from onceward.core.errors import Error, InvalidInput
 from onceward.core.events import Draft, Entry, Event, parse_event
-from onceward.core.filters import Filter
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.results import Note
 from onceward.core.values import check_name
 from onceward.ledger.appending import Appender, Tombstone
@@ -78,6 +78,8 @@ class Ledger:
 
     def filter(self, keys: Mapping[str, Any]) -> Filter:
         """Filter keywords, with their times read in the memory's zone."""
+        if keys == {}:
+            return EVERYTHING
         return Filter.parse(keys, self.zone if keys.get("since") or keys.get("until") else UTC)
 
     def append(self, event: EventLike) -> Event:

@@ -1,7 +1,6 @@
 """Counts, sums and the like over the catalog's columns, whole or in groups."""
 
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,9 @@ from onceward.query.scope import Scope
 from onceward.views.statistics.buckets import Bucket, bucket_of
 from onceward.views.statistics.finding import Finding
 from onceward.views.statistics.tally import not_numbers
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 Numbers = NDArray[Any]
 
@@ -154,7 +156,7 @@ def _note_lacking(query: Query, found: Finding, lacking: int) -> None:
         found.note("missing-field", f"{lacking:,} of the {found.matched:,} events have no {query.field}")
 
 
-def _sum_or_mean(op: str, total: Fraction, count: int) -> int | float | None:
+def _sum_or_mean(op: str, total: "Fraction", count: int) -> int | float | None:
     if op == "sum":
         return int(total) if total.denominator == 1 else float(total)
     return float(total / count) if count else None

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from onceward.core.filters import DATA_PREFIX, NAME_COLUMNS, paths_above
-from onceward.ledger.arrays import distinct
+from onceward.ledger.arrays import Growing, distinct
 from onceward.ledger.blocks import LIST, LIST_IN_LIST, OBJECT
 from onceward.ledger.columns import Column
 from onceward.ledger.renamed import TEXT as TEXT_FIELD
@@ -41,7 +41,7 @@ class _Surveyed:
     replaced: int
     survey: Survey = field(default_factory=Survey)
     cells: int = 0
-    seen: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    seen: Growing = field(default_factory=lambda: Growing(np.bool_))
     type: Type = TEXT
 
 
@@ -177,11 +177,11 @@ class Schema:
 
     def _catch_up(self, surveyed: _Surveyed, column: Column) -> None:
         rows, codes = column.rows[surveyed.cells :], column.codes[surveyed.cells :]
-        if len(surveyed.seen) < len(column.values):
-            surveyed.seen = np.pad(surveyed.seen, (0, len(column.values)))
-        codes = codes[self.snapshot.catalog.live[rows] & ~surveyed.seen[codes]]
+        surveyed.seen.pad(len(column.values))
+        seen = surveyed.seen.array
+        codes = codes[self.snapshot.catalog.live[rows] & ~seen[codes]]
         if len(codes):
-            surveyed.seen[codes] = True
+            seen[codes] = True
             surveyed.survey.add(column.values[code] for code in distinct(codes).tolist())
             surveyed.type = surveyed.survey.type
         surveyed.cells = len(column.rows)

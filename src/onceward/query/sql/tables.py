@@ -164,7 +164,7 @@ def _insert(table: str, types: Collection[Type], columns: list[list[Any]]) -> St
     """The cells of a `TIME` are in microseconds, and all others as `Type.convert` gives them."""
     count = len(columns[0])
     if count <= _FEW_ROWS and not any(type.kind in ("list", "struct", "json") for type in types):
-        row = ", ".join("make_timestamptz(?::BIGINT)" if type == TIME else f"?::{type}" for type in types)
+        row = ", ".join("make_timestamptz(?::BIGINT)" if type == TIME else "?" for type in types)
         cells = [cell for cells in zip(*columns, strict=True) for cell in cells]
         return f"insert into {table} values {', '.join([f'({row})'] * count)}", cells
     selected = (

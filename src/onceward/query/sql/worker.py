@@ -14,6 +14,7 @@ request takes too long, and when none comes for a while.
 """
 
 import faulthandler
+import functools
 import os
 import pickle
 import signal
@@ -23,10 +24,23 @@ from typing import Any
 import duckdb
 
 _ROWS_A_FETCH = 2_048
+_STATEMENTS_KEPT = 32
 # Some syntax repeats its parts, so a short text can have a huge tree.
 _TREE_CHARACTERS = 2**24
 # DuckDB counts its tables and operators against its limit, but not a long string or Python's own objects.
 _UNCOUNTED_BYTES = 2**29
+
+
+class _Connection:
+    """It keeps its last statements parsed, since parsing is much of the cost of a quick one."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
+        self.cursor = database.cursor()
+        self._parsed = functools.lru_cache(_STATEMENTS_KEPT)(self.cursor.extract_statements)
+
+    def execute(self, text: str, parameters: Any) -> duckdb.DuckDBPyConnection:
+        (statement,) = self._parsed(text)
+        return self.cursor.execute(statement, parameters)
 
 
 class _Worker:
@@ -45,7 +59,7 @@ class _Worker:
             self._database.execute(f'create macro "{name}"{body}')
         self._database.execute("set enable_external_access = false")
         self._database.execute("set allowed_configs = ['TimeZone']; set lock_configuration = true")
-        self._connections: dict[int, duckdb.DuckDBPyConnection] = {}
+        self._connections: dict[int, _Connection] = {}
         self._reply_bytes = reply_bytes
         if sys.platform == "linux":
             import resource
@@ -64,14 +78,13 @@ class _Worker:
 
     def load(self, name: int, steps: list[tuple[str, list[Any]]]) -> None:
         if name not in self._connections:
-            self._connections[name] = self._database.cursor()
+            self._connections[name] = _Connection(self._database)
         for query, parameters in steps:
             self._connections[name].execute(query, parameters)
 
     def run(self, name: int, text: str, parameters: Any, most_rows: int) -> Any:
         """The rows come in pickled batches, so that their size is known before it is too large."""
-        connection = self._connections[name]
-        connection.execute(text, parameters)
+        connection = self._connections[name].execute(text, parameters)
         columns = [(column[0], str(column[1])) for column in connection.description]
         batches, room = [], self._reply_bytes
         while most_rows and (rows := connection.fetchmany(min(most_rows, _ROWS_A_FETCH))):
@@ -85,7 +98,7 @@ class _Worker:
 
     def drop(self, name: int) -> None:
         if connection := self._connections.pop(name, None):
-            connection.close()
+            connection.cursor.close()
 
 
 def _end_after(seconds: float) -> None:

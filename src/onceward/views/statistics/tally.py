@@ -7,7 +7,6 @@ value away again leaves no residue.
 import decimal
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 
 from onceward.core.filters import Scalar, is_number
 from onceward.core.results import Note
@@ -42,7 +41,8 @@ class Tally:
         if op == "sum":
             return int(self.total) if self.total == int(self.total) else float(self.total)
         if op == "mean":
-            return float(Fraction(self.total) / self.numbers) if self.numbers else None
+            numerator, denominator = self.total.as_integer_ratio()
+            return numerator / (denominator * self.numbers) if self.numbers else None
         return self.events
 
 
