@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import onceward
 from onceward.actions import decisions
 from onceward.agent import loop
-from onceward.context import reading
 from onceward.core import limits as core
+from onceward.english import reader
 from onceward.formats import limits as files
 from onceward.lab.review import bounds, judging
 from onceward.playbook import changes
@@ -34,7 +34,7 @@ ENFORCED = {
     "Nesting of that JSON": [core.JSON_DEPTH],
     "An event's tags": [core.TAGS],
     "A question or": [core.QUESTION_CHARACTERS],
-    "A question that": [reading._LONGEST_QUESTION_WORDS, reading._LONGEST_QUESTION_CHARACTERS],
+    "A question that": [reader.LONGEST_QUESTION_WORDS, reader.LONGEST_QUESTION_CHARACTERS],
     "A statement's text": [core.QUESTION_CHARACTERS],
     "Nesting of its": [statement.MOST_DEPTH],
     "Columns of `events`": [engine.MOST_COLUMNS],

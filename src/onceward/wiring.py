@@ -95,7 +95,13 @@ class Parts:
         from onceward.context import Asker
 
         return Asker(
-            self.ledger, self.recall, self.executor, self.state, self.actions, self.shared.count_tokens
+            self.ledger,
+            self.recall,
+            self.executor,
+            self.state,
+            self.actions,
+            self.shared.embedder,
+            self.shared.count_tokens,
         )
 
     def keepers(self) -> list[Keeper]:

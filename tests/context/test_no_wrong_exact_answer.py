@@ -8,7 +8,7 @@ from statistics import fmean
 
 import pytest
 
-from onceward.context.grammar import GRAMMAR_WORDS
+from onceward.english import lexicon
 
 START = datetime(2026, 2, 20, tzinfo=UTC)
 SUBJECTS = ["pump-1", "pump-2", "valve-1"]
@@ -185,7 +185,17 @@ def test_no_jumble_of_words_breaks_ask(sqlite_memory):
     events = stored(sqlite_memory, history(chance))
     sqlite_memory.state.commit("pump-1", "status", "running")
     odd = ['"', "''", "'s", "=", "9" * 30, "e-1", "0th", "31 days ago", "status", "running", "İ", "²", "🎉"]
-    words = [*sorted(GRAMMAR_WORDS), *odd * 10]
+    words = [
+        *sorted(
+            {
+                *(w for cue in lexicon.CUES for w in cue),
+                *lexicon.FUNCTION_WORDS,
+                *lexicon.FILLERS,
+                *lexicon.VERBS,
+            }
+        ),
+        *odd * 10,
+    ]
     for _ in range(250):
         question = question_and_truths(chance, events)[0].split()
         question[(place := chance.randrange(len(question))) : place + chance.randrange(2)] = [

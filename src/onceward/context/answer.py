@@ -15,7 +15,7 @@ from onceward.views.state import Fact
 class Section:
     """A labelled part of an answer's text. It holds `shown` of the items that were at hand for it.
 
-    `name` is "answer", "operations", "state", "evidence" or "recent". One with no room has no `text`.
+    `name` is "answer", "operations", "state", "schema", "evidence" or "recent". One with no room has no `text`.
     """
 
     name: str
@@ -66,6 +66,6 @@ class Answer:
 
     def __repr__(self) -> str:
         if self.exact:
-            return f"<Answer {in_words(self.value)[:200]}, exact: {self.reading}>"
+            return f"<Answer {in_words(self.value)[:200]}, exact: {self.results[0].rule}>"
         causes = ", ".join(dict.fromkeys(note.cause for note in self.notes))
         return f"<Answer, not exact ({causes}): {len(self.sources)} sources in {self.tokens:,} tokens>"

@@ -1,4 +1,4 @@
-"""`ask`: read the question, settle what can be settled, gather the rest, and pack it."""
+"""`ask`: read the question, run its readings, gather the rest, and pack it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,19 +9,24 @@ from typing import TYPE_CHECKING
 from onceward.context.answer import Answer
 from onceward.context.gathering import answer_section, events_behind, state_section
 from onceward.context.packing import Evidence, Line, Listed, Material, Packed, pack
-from onceward.context.queries import Setting, admits
-from onceward.context.reading import read_question
-from onceward.context.vocabulary import Vocabulary
+from onceward.context.readings import MOST_RESULTS, Trial, Verdict
 from onceward.core import limits
-from onceward.core.errors import InvalidInput
-from onceward.core.filters import Filter, quoted
+from onceward.core.errors import Denied, InvalidInput, ModelUnavailable
+from onceward.core.filters import Filter
 from onceward.core.messages import one_line, without_context
-from onceward.core.queries import STATE_OPERATIONS, Query
+from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
 from onceward.core.values import check_text, check_whole
+from onceward.english.guesses import Meanings, Near
+from onceward.english.parts import Setting
+from onceward.english.reader import Reader, Understanding
+from onceward.english.vocabulary import Vocabulary
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.snapshot import Snapshot
+from onceward.models.embedding import Embedder
 from onceward.models.tokens import TokenCounter
+from onceward.query.description import describe
 from onceward.query.executor import Executor
 from onceward.query.result import Result
 from onceward.views.recall import Hit, Recall
@@ -35,6 +40,7 @@ if TYPE_CHECKING:
 # Enough hits that short ones can fill the room which long ones leave.
 _TOKENS_A_HIT = 25
 _FEWEST_HITS, _MOST_HITS = 10, 1_000
+_SCHEMA_SHARE, _SCHEMA_TOKENS = 0.3, 600
 
 
 @dataclass(slots=True)
@@ -49,19 +55,15 @@ class _Inquiry:
     exact: bool = False
     read_by: str | None = None
     results: Sequence[Result] = ()
+    # Whether some reading accounts for every word.
+    is_understood: bool = False
+    is_about_numbers: bool = False
+    schema: Listed = field(default=Listed("Schema", ()))
     state: Listed = field(default=Listed("State", ()))
     evidence: Sequence[Evidence] = ()
     sampled_from: str = ""
     hits: tuple[Hit, ...] = ()
     notes: list[Note] = field(default_factory=list)
-
-    @property
-    def title(self) -> str:
-        if self.exact:
-            return "Exact answer"
-        if self.read_by == "model":
-            return "Not exact: a model's reading of the question"
-        return "Not exact: possible readings" if len(self.results) > 1 else "Not exact: a possible reading"
 
 
 class Asker:
@@ -72,17 +74,16 @@ class Asker:
         executor: Executor,
         state: State,
         actions: "Actions",
+        embedder: Embedder | None,
         count_tokens: TokenCounter,
     ) -> None:
         self._ledger = ledger
         self._recall = recall
+        self._executor = executor
         self._state = state
         self._actions = actions
+        self._embedder = embedder
         self._count_tokens = count_tokens
-        self._executor = executor
-
-    def settle(self, query: Query) -> Result:
-        return self._executor.run(query)
 
     def ask(
         self,
@@ -99,56 +100,77 @@ class Asker:
         """`shown` are ids of events that the prompt has already; `without` names mechanisms to skip."""
         check_whole(tokens, "tokens")
         inquiry = self._read(_checked(question), within, now, without)
-        if model is not None and not inquiry.results:
+        if model is not None and not inquiry.is_understood and "statistics" not in without:
             self._let_model_read(inquiry, model)
+        reasons = list(inquiry.notes)
+        if not inquiry.exact and inquiry.is_about_numbers and "statistics" not in without:
+            schema = self._schema(within, min(int(_SCHEMA_SHARE * tokens), _SCHEMA_TOKENS))
+            inquiry.schema = Listed("Schema, to write SQL with", list(map(Line, schema.splitlines())))
         if not inquiry.exact and "recall" not in without:
             self._search(inquiry, tokens // _TOKENS_A_HIT + len(shown), thorough)
-        packed = pack(self._material(inquiry, shown), tokens, self._count_tokens)
+        packed = pack(self._material(inquiry, reasons, shown), tokens, self._count_tokens)
         reply = None if model is None else self._let_model_reply(inquiry, model, packed.text)
         return _answer(inquiry, packed, reply)
 
     def _read(
         self, question: str, within: Filter, now: TimeLike | None, without: Collection[str]
     ) -> _Inquiry:
-        """All that is exact is read from one snapshot, so the value and the facts beside it agree."""
+        """A typed query runs in the snapshot that read it, so its value and the facts beside it agree.
+
+        The embedder and SQL must run outside any snapshot, so a question that needs one takes a second.
+        """
         with self._ledger.snapshot() as snapshot:
             moment = snapshot.now if now is None else parse_time(now, snapshot.zone, "now")
             inquiry = _Inquiry(question, within, moment, snapshot.zone, without)
-            vocabulary = Vocabulary(snapshot, self._state)
-            understood = read_question(question, Setting(vocabulary, within, moment))
-            inquiry.notes += understood.notes
-            self._settle(inquiry, understood.queries, "rules")
-            if understood.certain and inquiry.results:
-                (settled,) = inquiry.results
-                inquiry.exact = settled.exact and settled.value is not None
-                if inquiry.exact:
-                    inquiry.evidence, inquiry.sampled_from = events_behind(settled, snapshot, within)
-            if "state" not in without:
-                inquiry.state = state_section(question, within, vocabulary, inquiry.results)
+            reader = self._reader(snapshot, inquiry, {})
+            meanings = reader.meanings() if self._embedder else None
+            trial = None if meanings else self._trial(inquiry, reader.read())
+            if trial and not trial.needs_sql:
+                return self._concluded(inquiry, trial.verdict(), snapshot)
+        if trial is None:
+            near = self._near(inquiry, meanings)
+            with self._ledger.snapshot() as snapshot:
+                trial = self._trial(inquiry, self._reader(snapshot, inquiry, near).read())
+        verdict = trial.verdict()
+        with self._ledger.snapshot() as snapshot:
+            return self._concluded(inquiry, verdict, snapshot)
+
+    def _reader(self, snapshot: Snapshot, inquiry: _Inquiry, near: Near) -> Reader:
+        vocabulary = Vocabulary(snapshot, inquiry.within)
+        return Reader(inquiry.question, Setting(vocabulary, self._state, inquiry.within, inquiry.now, near))
+
+    def _near(self, inquiry: _Inquiry, meanings: Meanings | None) -> Near:
+        try:
+            return meanings.near(self._embedder) if meanings and self._embedder else {}
+        except ModelUnavailable as error:
+            inquiry.notes.append(Note("embedder-unavailable", f"words were linked by spelling only: {error}"))
+            return {}
+
+    def _trial(self, inquiry: _Inquiry, understood: Understanding) -> Trial:
+        inquiry.notes += understood.notes
+        inquiry.is_about_numbers = understood.is_about_numbers
+        inquiry.is_understood = any(candidate.fits for candidate in understood.candidates)
+        return Trial(understood.candidates, self._executor.run, inquiry.within, inquiry.without)
+
+    def _concluded(self, inquiry: _Inquiry, verdict: Verdict, snapshot: Snapshot) -> _Inquiry:
+        inquiry.results, inquiry.exact = verdict.results, verdict.exact
+        inquiry.read_by = "rules" if verdict.results else None
+        inquiry.notes[:0] = verdict.notes
+        if verdict.exact:
+            inquiry.evidence, inquiry.sampled_from = events_behind(
+                verdict.results[0], snapshot, inquiry.within
+            )
+        if "state" not in inquiry.without:
+            inquiry.state = state_section(
+                inquiry.question, inquiry.within, snapshot, self._state, verdict.results
+            )
         return inquiry
 
-    def _settle(self, inquiry: _Inquiry, queries: Sequence[Query], read_by: str) -> None:
-        results = []
-        for query in queries:
-            mechanism = "state" if query.op in STATE_OPERATIONS else "statistics"
-            if mechanism in inquiry.without:
-                inquiry.notes.append(
-                    Note("switched-off", f"the question needs {mechanism}, which is left out")
-                )
-                continue
-            settled = self.settle(query)
-            if (
-                query.op == "get"
-                and settled.event
-                and inquiry.within
-                and not inquiry.within.matches(settled.event)
-            ):
-                settled = Result(query, None, False).doubted(
-                    "no-match", f"{quoted(query.id)} is outside the filter"
-                )
-            results.append(settled)
-            inquiry.notes += settled.notes
-        inquiry.results, inquiry.read_by = results, read_by if results else None
+    def _schema(self, within: Filter, tokens: int) -> str:
+        if not tokens:
+            return ""
+        with self._ledger.snapshot() as snapshot:
+            return describe(snapshot, within, tokens, self._count_tokens).text
 
     def _search(self, inquiry: _Inquiry, hits: int, thorough: bool) -> None:
         k = min(max(hits, _FEWEST_HITS), _MOST_HITS)
@@ -162,19 +184,22 @@ class Asker:
         inquiry.sampled_from = f"{recalled.searched:,} events"
         inquiry.notes += recalled.notes
 
-    def _material(self, inquiry: _Inquiry, shown: Collection[str]) -> Material:
+    def _material(self, inquiry: _Inquiry, reasons: Sequence[Note], shown: Collection[str]) -> Material:
         operations = self._actions.in_view(inquiry.now)
         inquiry.notes += operations.notes
         lines = [Line(one_line(f"- {operation}")) for operation in operations]
         listed = {
-            "answer": answer_section(inquiry.results, inquiry.title, inquiry.zone),
+            "answer": answer_section(inquiry.results, None if inquiry.exact else reasons, inquiry.zone),
             "operations": Listed(
                 "Operations", lines, operations.total, sum(op.unresolved for op in operations)
             ),
             "state": inquiry.state,
+            "schema": inquiry.schema,
         }
         if not inquiry.exact and inquiry.sampled_from and not inquiry.hits:
-            listed["evidence"] = Listed("Evidence", [Line(f"- nothing relevant in {inquiry.sampled_from}")])
+            listed["evidence"] = Listed(
+                "Evidence", [Line(f"- a search of {inquiry.sampled_from} found none like the question")]
+            )
         thread = _thread_asked_about(inquiry)
         window = (
             partial(read_window, self._ledger, thread, count_tokens=self._count_tokens) if thread else None
@@ -182,19 +207,29 @@ class Asker:
         return Material(listed, inquiry.evidence, inquiry.sampled_from, window, shown, inquiry.zone)
 
     def _let_model_read(self, inquiry: _Inquiry, model: "ChatModel") -> None:
-        from onceward.context.consulting import model_reading, names_for_a_model
+        """The model's reading goes first, unless it found nothing where the rules found something."""
+        from onceward.context.consulting import SCHEMA_TOKENS, model_reading
         from onceward.models.calling import Caller
         from onceward.models.chat import ModelError
 
-        caller = Caller(model, self._count_tokens)
-        with self._ledger.snapshot() as snapshot:
-            names = names_for_a_model(Vocabulary(snapshot, self._state))
+        def run(statement: str) -> Result:
+            return self._executor.run(Query("sql", inquiry.within, sql=statement), now=inquiry.now)
+
+        caller, schema = Caller(model, self._count_tokens), self._schema(inquiry.within, SCHEMA_TOKENS)
         try:
-            if query := model_reading(caller, inquiry.question, names, inquiry.now, inquiry.zone):
-                self._settle(inquiry, [_confined(query, inquiry.within)], "model")
-                inquiry.notes.append(Note("model-reading", f"a model read the question as: {query}"))
-        except (ModelError, InvalidInput) as error:
+            result = model_reading(
+                caller, inquiry.question, schema, inquiry.now.astimezone(inquiry.zone), run
+            )
+        except (ModelError, InvalidInput, Denied) as error:
             inquiry.notes.append(Note("model-failed", f"the model gave no usable reading: {error}"))
+            return
+        if result:
+            labelled = replace(result, rule=f"a model's SQL: {result.rule}").doubted(
+                "model-reading", "a model wrote the SQL"
+            )
+            others = [other for other in inquiry.results if other.value != result.value]
+            inquiry.results, inquiry.read_by = [labelled, *others][:MOST_RESULTS], "model"
+            inquiry.notes[:0] = reversed(labelled.notes)
 
     def _let_model_reply(self, inquiry: _Inquiry, model: "ChatModel", context: str) -> str | None:
         from onceward.context.consulting import model_reply
@@ -218,18 +253,6 @@ def _checked(question: str) -> str:
     return question
 
 
-def _confined(query: Query, within: Filter) -> Query:
-    """A model's query, held to the caller's filter."""
-    if query.op in STATE_OPERATIONS:
-        tests = [test for test in within.conditions if test.column == "subject"]
-        if not all(query.subject and admits(test, query.subject) for test in tests):
-            raise InvalidInput("its query is about subjects outside the filter")
-        return query
-    if query.op in ("before", "after", "pairs"):
-        query = replace(query, within=query.within & within)
-    return query if query.id else replace(query, filter=query.filter & within)
-
-
 def _thread_asked_about(inquiry: _Inquiry) -> Filter | None:
     if any(test.column == "thread" for test in inquiry.within.conditions):
         return inquiry.within
@@ -239,12 +262,12 @@ def _thread_asked_about(inquiry: _Inquiry) -> Filter | None:
 
 
 def _answer(inquiry: _Inquiry, packed: Packed, reply: str | None) -> Answer:
-    queries = tuple(settled.query for settled in inquiry.results)
+    queries = tuple(result.query for result in inquiry.results)
     return Answer(
         question=inquiry.question,
         exact=inquiry.exact,
         value=inquiry.results[0].value if inquiry.exact else None,
-        reading=queries[0] if len(queries) == 1 else None,
+        reading=queries[0] if len(queries) == 1 or inquiry.read_by == "model" else None,
         candidates=queries if len(queries) > 1 else (),
         read_by=inquiry.read_by,
         results=tuple(inquiry.results),

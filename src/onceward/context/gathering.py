@@ -6,15 +6,16 @@ from itertools import islice
 
 from onceward.context.lines import event_line, fact_line, proposal_line, result_lines
 from onceward.context.packing import Evidence, Line, Listed
-from onceward.context.queries import admits
-from onceward.context.vocabulary import Vocabulary, squeezed
-from onceward.context.words import FUNCTION_WORDS, singulars, split_words
-from onceward.core.filters import Filter
+from onceward.core.filters import Filter, admits
 from onceward.core.messages import one_line
 from onceward.core.queries import STATE_OPERATIONS
+from onceward.core.results import Note
+from onceward.english.lexicon import FUNCTION_WORDS
+from onceward.english.words import forms, split_words
 from onceward.ledger.snapshot import Snapshot
 from onceward.query.result import Result
-from onceward.views.state import Fact, Proposal
+from onceward.query.roles import words_in_name
+from onceward.views.state import Fact, Proposal, State
 from onceward.views.state.names import subjects_spelt
 
 _MOST_WORDS = 200
@@ -22,40 +23,62 @@ _LONGEST_NAME_WORDS = 3
 _MOST_NAMES = 8
 _FACTS_A_NAME = 40
 _EXAMPLES = 5
+# The causes that come from reading the question, each in a few words.
+_REASONS = {
+    "not-understood": "some words were not understood",
+    "guessed": "some words were guessed at",
+    "uncertain-reading": "the words could ask for something else",
+    "ambiguous": "it can be read in several ways",
+    "model-reading": "a model's reading of the question",
+}
 
 
-def answer_section(results: Sequence[Result], title: str, zone: tzinfo) -> Listed:
-    """Every value first, and then what each rests on."""
+def answer_section(results: Sequence[Result], reasons: Sequence[Note] | None, zone: tzinfo) -> Listed:
+    """Every value first, and then what each rests on. `reasons` say why it is not exact, if it is not."""
     values, details = [], []
-    for settled in results:
-        value, *notes = result_lines(settled)
-        values.append(Line(value, fact=_present_fact(settled)))
-        if settled.event:
-            details.append(Line(event_line(settled.event, zone, dated=True), settled.event.id))
-        if settled.fact:
-            details.append(Line(fact_line(settled.fact, past=not _present_fact(settled))))
-        if settled.coverage and not any(note.cause == "no-match" for note in settled.notes):
-            details.append(Line(one_line(f"- covers {settled.coverage}")))
+    for result in results:
+        value, *notes = result_lines(result)
+        values.append(Line(value, fact=_present_fact(result)))
+        if result.event:
+            details.append(Line(event_line(result.event, zone, dated=True), result.event.id))
+        if result.fact:
+            details.append(Line(fact_line(result.fact, past=not _present_fact(result))))
+        if result.coverage and result is results[0] and not any(n.cause == "no-match" for n in result.notes):
+            details.append(Line(one_line(f"- covers {result.coverage}")))
         details += map(Line, notes)
-    return Listed(title, list(dict.fromkeys(values + details)))
+    if reasons is None:
+        return Listed("Exact answer", list(dict.fromkeys(values + details)))
+    if not results:
+        return Listed(
+            "Not exact", [Line("- no query fits the question; evidence is a sample, never to be counted")]
+        )
+    why = [Line(one_line(f"- {note.message}")) for note in reasons if note.cause in _REASONS]
+    title = (
+        f"Not exact: {_REASONS.get(reasons[0].cause if reasons else '', 'the query has no one sure value')}."
+    )
+    title += " The likeliest readings" if results[1:] else " The likeliest reading"
+    sample = Line("- evidence is a sample, never to be counted")
+    return Listed(title, list(dict.fromkeys([*values, sample, *why, *details])))
 
 
-def _present_fact(settled: Result) -> Fact | None:
-    query = settled.query
-    return settled.fact if query.op == "fact" and not query.as_of and not query.known_at else None
+def _present_fact(result: Result) -> Fact | None:
+    query = result.query
+    return result.fact if query.op == "fact" and not query.as_of and not query.known_at else None
 
 
-def state_section(question: str, within: Filter, vocabulary: Vocabulary, results: Sequence[Result]) -> Listed:
+def state_section(
+    question: str, within: Filter, snapshot: Snapshot, state: State, results: Sequence[Result]
+) -> Listed:
     """The current facts, and pending proposals, of the subjects that are named; with none, of the fields."""
-    if not vocabulary.fact_fields:
+    if not (known := state.fields()):
         return Listed("State", ())
-    state, phrases = vocabulary.state, _phrases(question)
+    phrases = _phrases(question)
     limits = [test for test in within.conditions if test.column == "subject"]
-    subjects = [name for names in subjects_spelt(vocabulary.snapshot, phrases).values() for name in names]
+    subjects = [name for names in subjects_spelt(snapshot, phrases).values() for name in names]
     subjects += [str(name) for test in limits if test.op != "ne" for name in test.named]
-    subjects += [settled.query.subject for settled in results if settled.query.subject]
-    spoken = {squeezed(form) for phrase in phrases for form in (phrase, *singulars(phrase))}
-    fields = [field for field in vocabulary.fact_fields if squeezed(field) in spoken]
+    subjects += [result.query.subject for result in results if result.query.subject]
+    spoken = {"".join(words_in_name(form)) for phrase in phrases for form in forms(phrase)}
+    fields = [field for field in known if "".join(words_in_name(field)) in spoken]
     scopes: list[tuple[str | None, str | None]] = [(subject, None) for subject in dict.fromkeys(subjects)]
     items: list[Fact | Proposal] = []
     beyond = 0
@@ -88,17 +111,21 @@ def _phrases(question: str) -> list[str]:
     ]
 
 
-def events_behind(settled: Result, snapshot: Snapshot, within: Filter) -> tuple[list[Evidence], str]:
+def events_behind(result: Result, snapshot: Snapshot, within: Filter) -> tuple[list[Evidence], str]:
     """A few of the events that an exact result rests on, found without a search, and what they are out of."""
-    query = settled.query
-    if settled.fact:
-        entries = snapshot.entries_by_id(settled.fact.evidence).values()
+    query = result.query
+    if result.fact:
+        entries = snapshot.entries_by_id(result.fact.evidence).values()
         events = [entry.event() for entry in entries if entry.replaced_by is None]
         return [
             Evidence(event) for event in events if within.matches(event)
         ], f"{len(entries)} cited by the fact"
     # Text is found by reading it all, which is not worth doing twice for a few examples.
-    if query.op in (*STATE_OPERATIONS, "get", "only", "nth", "pairs") or query.id or query.filter.contains:
+    if (
+        query.op in (*STATE_OPERATIONS, "get", "only", "nth", "pairs", "sql")
+        or query.id
+        or query.filter.contains
+    ):
         return [], ""
     order = snapshot.catalog.ordered(snapshot.select(query.filter))
     if query.op in ("before", "after"):

@@ -96,12 +96,12 @@ def proposal_line(proposal: Proposal) -> str:
     return one_line(f"- only proposed{f' by {_name(proposal.by)}' if proposal.by else ''}: {said}")
 
 
-def result_lines(settled: Result) -> Iterator[str]:
+def result_lines(result: Result) -> Iterator[str]:
     """The value and its rule. An event's text stands in that event's own line."""
-    shown_below = settled.event and settled.query.give in (None, "text")
-    value = f"event {_name(settled.event.id)}" if settled.event and shown_below else in_words(settled.value)
-    value = "unknown" if settled.value is None else value
+    shown_below = result.event and result.query.give in (None, "text")
+    value = f"event {_name(result.event.id)}" if result.event and shown_below else in_words(result.value)
+    value = "unknown" if result.value is None else value
     # Lines are cut from the end, so a short value goes before its rule and a long one after it.
     is_short = len(value) <= _SHORT_VALUE_CHARACTERS
-    yield one_line(f"- {value}: {settled.query}" if is_short else f"- {settled.query}: {value}")
-    yield from (one_line(f"- {note.message}") for note in settled.notes if note.cause != "pending-proposals")
+    yield one_line(f"- {value}: {result.rule}" if is_short else f"- {result.rule}: {value}")
+    yield from (one_line(f"- {note.message}") for note in result.notes if note.cause != "pending-proposals")

@@ -16,8 +16,8 @@ from onceward.views.state import Fact
 from onceward.views.window import Window
 
 # The most of what room is left that a section may take while others wait behind it.
-_SHARES = {"answer": 0.7, "operations": 0.7, "state": 0.5, "recent": 0.4, "evidence": 0.2}
-_ORDER = ("answer", "operations", "state", "evidence", "recent")
+_SHARES = {"answer": 0.7, "operations": 0.7, "state": 0.5, "schema": 0.6, "recent": 0.4, "evidence": 0.2}
+_ORDER = ("answer", "operations", "state", "schema", "evidence", "recent")
 _SHORTEST_EXCERPT_CHARACTERS = 24
 _SHORT_ANSWER_TOKENS = 80
 _MOST_ALIKE = 3

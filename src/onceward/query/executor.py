@@ -1,6 +1,7 @@
 """Runs a typed query on the mechanism that can answer it. Every caller comes through here."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from onceward.core.filters import quoted
 from onceward.core.queries import Query
@@ -27,19 +28,19 @@ class Executor:
         self._state = state
         self._engine = engine
 
-    def run(self, query: Query) -> Result:
+    def run(self, query: Query, *, now: datetime | None = None) -> Result:
         """Inside a snapshot of this memory, every query but a SQL one reads from that snapshot."""
         if query.op == "sql":
-            result = self._statement(query)
+            result = self._statement(query, now)
         elif query.op in _STATE_OPERATIONS:
             result = self._of_state(query)
         else:
             result = self._of_events(query)
         return replace(result, rule=str(query))
 
-    def _statement(self, query: Query) -> Result:
+    def _statement(self, query: Query, now: datetime | None) -> Result:
         statement = query.sql
-        rows = self._engine.run(statement or "", where=query.filter)
+        rows = self._engine.run(statement or "", now=now, where=query.filter)
         if query.filter:
             with self._ledger.snapshot() as snapshot:
                 statement = Translator(snapshot).confined(statement or "", query.filter)

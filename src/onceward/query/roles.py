@@ -16,7 +16,7 @@ from onceward.query.column_types import Type
 Role = Literal["key", "measure", "unit", "status", "category", "list", "time", "text"]
 
 _VALUES_TO_READ = 1_000
-_KEY_WORDS = frozenset(("id", "uuid", "guid", "key", "no", "nr", "number", "ref", "code", "pid"))
+KEY_WORDS = frozenset(("id", "uuid", "guid", "key", "no", "nr", "number", "ref", "code", "pid"))
 _CURRENCIES = frozenset(
     [
         "usd",
@@ -168,6 +168,10 @@ UNDER_WAY = frozenset(
 ) | {"in progress", "in_progress", "on hold"}
 FAILURE = frozenset(("fail", "fails", "failed", "failure"))
 SUCCESS = frozenset(("succeed", "succeeds", "succeeded", "successful", "success", "pass", "passes", "passed"))
+LOG_LEVELS = frozenset(
+    "trace debug info notice warn warning error err severe crit critical alert emerg fatal".split()
+)
+_SORT_NAMES = frozenset("kind type level severity event action op operation verb activity method".split())
 _HTTP_STATUSES = frozenset(
     (*range(100, 104), *range(200, 209), *range(300, 309), *range(400, 432), 451, 499, *range(500, 512))
 )
@@ -176,12 +180,21 @@ _SEPARATORS = (", ", "; ", ",", ";", " | ", "|")
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """A column's role. `separator` parts the members of a list that is written as text."""
+    """A column's role. `separator` parts the members of a list that is written as text.
+
+    The values of a column that `is_sort` say what sort of event each row is, so that "errors" or "logins"
+    are those rows. One that `is_level` holds a log's levels, and one that `is_outcome` how each row ended.
+    """
 
     type: Type
     role: Role
     is_unique: bool
     separator: str | None = None
+    is_sort: bool = False
+    is_level: bool = False
+    is_outcome: bool = False
+    is_address: bool = False  # a path or a URL
+    is_year: bool = False
 
     @property
     def is_http_status(self) -> bool:
@@ -207,13 +220,27 @@ def profile_of(path: str, type: Type, column: Column, *, in_list: bool) -> Profi
     if type.is_time:
         return Profile(type, "time", is_unique)
     if type.is_number:
-        return Profile(type, _role_of_numbers(type, values, column, last, in_list), is_unique)
+        is_year = (
+            "year" in name
+            and type.kind == "integer"
+            and 1000 <= np.nanmax(column.numbers(), initial=0) < 2200
+        )
+        return Profile(
+            type, _role_of_numbers(type, values, column, last, in_list), is_unique, is_year=is_year
+        )
     if in_list or type.kind == "boolean" or not path.startswith(DATA_PREFIX):
-        return Profile(type, "list" if in_list else "category", is_unique)
+        return Profile(type, "list" if in_list else "category", is_unique, is_sort=path == "kind")
     texts = [str(value).casefold() for value in values]
     if separator := _separator(texts):
         return Profile(type, "list", is_unique, separator)
-    return Profile(type, _role_of_texts(texts, last, is_unique), is_unique)
+    is_level = len(texts) < 12 and 2 * sum(text in LOG_LEVELS for text in texts) > len(texts)
+    is_outcome = (
+        not FAILURE.isdisjoint(texts) and not SUCCESS.isdisjoint(texts) and UNDER_WAY.isdisjoint(texts)
+    )
+    is_sort = is_level or is_outcome or last in _SORT_NAMES
+    is_address = all(text.startswith(("/", "http")) or text in ("-", "*") for text in texts[:20])
+    role = _role_of_texts(texts, last, is_unique)
+    return Profile(type, role, is_unique, None, is_sort, is_level, is_outcome, is_address and bool(texts))
 
 
 def _role_of_numbers(type: Type, values: Sequence[Scalar], column: Column, last: str, in_list: bool) -> Role:
@@ -227,7 +254,7 @@ def _role_of_numbers(type: Type, values: Sequence[Scalar], column: Column, last:
         return "status"
     numbers = column.numbers()
     is_serial = len(values) >= 20 and len(column.values) == len(column.rows) and (np.diff(numbers) == 1).all()
-    return "key" if last in _KEY_WORDS or is_serial else "measure"
+    return "key" if last in KEY_WORDS or is_serial else "measure"
 
 
 def _role_of_texts(texts: Sequence[str], last: str, is_unique: bool) -> Role:
@@ -243,7 +270,7 @@ def _role_of_texts(texts: Sequence[str], last: str, is_unique: bool) -> Role:
     if words > 4 * len(texts):
         return "text"
     are_codes = words == len(texts) and all(re.search(r"\d", text) for text in texts)
-    return "key" if are_codes and (is_unique or last in _KEY_WORDS) else "category"
+    return "key" if are_codes and (is_unique or last in KEY_WORDS) else "category"
 
 
 def _separator(texts: Sequence[str]) -> str | None:

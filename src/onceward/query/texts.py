@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from onceward.core.values import folded
-from onceward.ledger.arrays import Mask
+from onceward.ledger.arrays import Growing, Mask
 from onceward.ledger.snapshot import Snapshot
 
 SAMPLE_EVENTS = 20_000
@@ -29,10 +29,14 @@ class Texts:
         # Each distinct text in lower case, on a line of its own.
         self.lines = "\n"
         self._seq = 0
+        self._judged = (0, False)
+        self._places: dict[str, int] = {}
+        self._folded: list[str] = []
+        self._positions, self._codes = Growing(np.int32), Growing(np.int32)
 
     @property
     def nbytes(self) -> int:
-        return 2 * len(self.lines) + 100 * len(self.counts)
+        return 3 * len(self.lines) + 250 * len(self.counts) + 8 * self.events
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Texts":
@@ -51,10 +55,31 @@ class Texts:
     def add(self, snapshot: Snapshot, mask: Mask) -> None:
         newest = np.zeros(len(mask), bool)
         newest[np.flatnonzero(mask)[-SAMPLE_EVENTS:]] = True
-        texts = [text[:_CHARACTERS_A_TEXT] for seq, text in snapshot.texts(newest) if newest[seq - 1]]
-        self.lines += as_lines(text for text in dict.fromkeys(texts) if text not in self.counts)
-        self.counts.update(texts)
-        self.events += len(texts)
+        rows = [
+            (seq - 1, text[:_CHARACTERS_A_TEXT]) for seq, text in snapshot.texts(newest) if newest[seq - 1]
+        ]
+        added = [text for text in dict.fromkeys(text for _, text in rows) if text not in self._places]
+        self._places |= {text: place for place, text in enumerate(added, len(self._places))}
+        self._folded += map(folded, added)
+        self.lines += as_lines(added)
+        self.counts.update(text for _, text in rows)
+        self._positions.extend([position for position, _ in rows])
+        self._codes.extend([self._places[text] for _, text in rows])
+        self.events += len(rows)
+
+    def may_have(self, phrase: str, size: int) -> Mask:
+        """The events whose text has the phrase in any case, and all that are not in the sample."""
+        wanted, mask = folded(phrase), np.ones(size, bool)
+        found = np.fromiter((wanted in text for text in self._folded), bool, len(self._folded))
+        mask[self._positions.array] = found[self._codes.array]
+        return mask
+
+    @property
+    def are_repetitive(self) -> bool:
+        """Whether a few patterns make most of the texts, as in a log and not in what people write."""
+        if self.events > 1.25 * self._judged[0]:
+            self._judged = self.events, 3 * len(self.patterns()) <= self.events
+        return self._judged[1]
 
     def patterns(self) -> list[tuple[str, int]]:
         """The texts with `*` for their variable parts, the commonest first."""

@@ -1,0 +1,197 @@
+"""A cover's links by the part that each can play, and the reading that is made of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from onceward.core.filters import Filter
+from onceward.english.guesses import Near, measures_for
+from onceward.english.lexicon import AUXILIARIES, INTENSIVE, CueKind
+from onceward.english.links import Cue, Link, Noun, Number, Remark, Rows, Test, Unknown, Verb
+from onceward.english.sentence import AnyLink, Sentence
+from onceward.english.signals import Signal, are_sure, score
+from onceward.english.vocabulary import Vocabulary
+from onceward.english.words import forms, stem
+from onceward.query.plans import Plan
+from onceward.query.predicates import Predicate, condition
+from onceward.query.terms import Derived, Duration, Product, Term
+from onceward.views.state import State
+
+# These ask for no more than the rest of the question does.
+_IDLE_CUES = ("which", "list", "ever", "total", "now")
+
+
+class Setting(NamedTuple):
+    """What a question is asked against: the memory, the caller's filter, the moment, and words' meanings."""
+
+    vocabulary: Vocabulary
+    state: State
+    within: Filter
+    now: datetime
+    near: Near
+
+
+@dataclass(slots=True)
+class Reading:
+    """A plan, and what speaks against it. `unread` are the links that have no part in it."""
+
+    plan: Plan
+    parts: "Parts"
+    signals: tuple[Signal, ...]
+    doubts: tuple[str, ...]
+    unread: tuple[Link, ...]
+
+    @property
+    def fits(self) -> bool:
+        return are_sure(self.signals)
+
+    @property
+    def rank(self) -> tuple[bool, float, int]:
+        """The best reading has the lowest."""
+        return not self.fits, -score(self.signals), len(self.doubts)
+
+
+class Parts:
+    def __init__(self, links: Sequence[Link], sentence: Sentence, setting: Setting) -> None:
+        self.links = links
+        self.sentence = sentence
+        self.setting = setting
+        self.vocabulary = setting.vocabulary
+        self.cues, self.tests, self.rows, self.nouns = (
+            self.of(Cue),
+            self.of(Test),
+            self.of(Rows),
+            self.of(Noun),
+        )
+        marked = (
+            n for n in self.nouns if n.leads_with("by", "per", "each", "every") or n.word.endswith("ly")
+        )
+        self.group = next(marked, None)
+        self.free = [noun for noun in self.nouns if not self.group or noun.term != self.group.term]
+        self.measures = [noun for noun in self.free if self.is_measure(noun)]
+        opening = sentence.keys[: links[0].start if links else 0]
+        self.is_yes_or_no = (
+            sentence.key(0) in (*AUXILIARIES, "anything") and not self.cue("which", "count")
+        ) or "any" in opening
+
+    def of(self, kind: type[AnyLink]) -> list[AnyLink]:
+        return [link for link in self.links if isinstance(link, kind)]
+
+    def cue(self, *kinds: CueKind) -> Cue | None:
+        return next((cue for cue in self.cues if cue.kind in kinds), None)
+
+    def with_links(self, links: Sequence[Link]) -> "Parts":
+        return Parts(links, self.sentence, self.setting)
+
+    def replacing(self, old: Link, new: Link) -> "Parts":
+        return self.with_links([new if link is old else link for link in self.links])
+
+    def is_measure(self, noun: Noun) -> bool:
+        """Orders and users are no numbers, though `order_id` and `user` hold some."""
+        if type(noun.term) is not Term:
+            return isinstance(noun.term, Duration | Product)
+        name, held = self.vocabulary.name(noun.term.path), self.vocabulary.profile(noun.term.path).type
+        is_counted = (
+            noun.plural
+            and held.kind == "integer"
+            and forms(noun.word)[-1:] == [name.words[-1]] != [noun.word]
+        )
+        is_extreme = any(cue.argument != "sum" for cue in self.cues if cue.kind in ("stat", "extreme"))
+        return (
+            held.is_number
+            and name.noun not in forms(noun.word)
+            and not (noun.plural and name.words[-1] == "id")
+            and (is_extreme or not is_counted)
+        )
+
+    @property
+    def is_intensive(self) -> bool:
+        """Whether the question's measure is one that has no total, as a temperature has none."""
+        return any(INTENSIVE.intersection(noun.text.lower().split()) for noun in self.measures)
+
+    @cached_property
+    def how_many(self) -> Number | None:
+        """The number in "top 5" or "the last three"."""
+        numbers = (n for n in self.of(Number) if not n.unit and n.value in range(2, 1_001))
+        return next(
+            (
+                n
+                for n in numbers
+                if self.cue("top") or any(o.plural and o.start > n.start for o in self.links)
+            ),
+            None,
+        )
+
+    @cached_property
+    def guessed_rows(self) -> Unknown | None:
+        """In a log of one sort of row, an unknown noun may be what they are called."""
+        if self.vocabulary.kinds[1:] or not self.vocabulary.is_log or any(rows.plural for rows in self.rows):
+            return None
+        nouns = [link for link in self.of(Unknown) if link.signals[0].name == "unknown_word"]
+        picks = [cue.end for cue in self.cues if cue.kind in ("ordinal", "extreme", "which")]
+        follows = (
+            n
+            for n in nouns
+            if n.leads_with("a", "an", "the", "each", "per") or {n.start, n.start - 1} & {*picks}
+        )
+        compounds = (n for n in nouns if any(measure.start == n.end for measure in self.measures))
+        return (
+            next((link for link in nouns if link.plural), None)
+            or next(follows, None)
+            or next(compounds, None)
+        )
+
+    @cached_property
+    def row_nouns(self) -> list[Link]:
+        return [
+            *self.rows,
+            *(test for test in self.tests if test.path == "kind"),
+            *filter(None, [self.guessed_rows]),
+        ]
+
+    def predicates(self, without: Iterable[Link] = ()) -> tuple[Predicate, ...]:
+        left_out = set(without)
+        found = [
+            link.predicate for link in (*self.rows, *self.tests) if link.predicate and link not in left_out
+        ]
+        for family in (noun for noun in self.nouns if noun.members):
+            if len(family.members) < len(self.vocabulary.column("subject").values):
+                found.append(condition("subject", "in", family.members))
+        return tuple(dict.fromkeys(found))
+
+    def reading(self, plan: Plan, *remarks: Remark) -> Reading:
+        """All tests, verbs and nouns for the rows count as used, and so does a second mention of a term."""
+        terms = [noun.term for noun in self.nouns if noun in remarks]
+        used = {*remarks, *(noun for noun in self.nouns if noun.term in terms)}
+        whole, unread = Link().mark(*remarks, Signal("links", len(self.links))), []
+        for link in self.links:
+            if (
+                isinstance(link, Unknown)
+                and self.guessed_rows
+                and stem(link.word) == stem(self.guessed_rows.word)
+            ):
+                whole.mark(Signal("guessed_rows", 1 + bool(self.vocabulary.row_nouns)))
+            elif (
+                link in used
+                or isinstance(link, Test | Rows | Verb)
+                or getattr(link, "kind", "") in _IDLE_CUES
+            ):
+                whole.mark(*link.signals, *link.doubts)
+            else:
+                whole.mark(*link.signals, not isinstance(link, Unknown) and Signal("unused"))
+                unread.append(link)
+        return Reading(plan, self, whole.signals, whole.doubts, tuple(unread))
+
+    def implied_measures(self, cue: Cue) -> Iterator[tuple[Term, Signal | None]]:
+        """What "the slowest" or "how long" may measure, where no column is named."""
+        vocabulary = self.vocabulary
+        near = [Term(path) for path, value, _ in self.setting.near.get(cue.word, ()) if not value]
+        terms = [*measures_for(cue.measure, vocabulary), *near]
+        terms = [term for term in terms if isinstance(term, Derived) or term.path in vocabulary.measures]
+        for rank, term in enumerate(terms):
+            is_sure = cue.measure == "took" and not terms[1:] and type(term) is Term
+            yield term, None if is_sure else Signal("implied", 1 + 0.2 * rank)
+        for path in vocabulary.measures[:3] if not terms else ():
+            yield Term(path), Signal("implied", 1 + len(vocabulary.measures[:6]))

@@ -1,0 +1,235 @@
+"""From a question to its ranked readings."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from onceward.core.filters import quoted
+from onceward.core.queries import Query
+from onceward.core.results import Note
+from onceward.core.values import nearest
+from onceward.english import signals
+from onceward.english.checks import doubts_about, said_direction
+from onceward.english.conditions import with_tests
+from onceward.english.guesses import Meanings, link_guesses
+from onceward.english.lexicon import AUXILIARIES, MINOR_WORDS
+from onceward.english.linker import Linker
+from onceward.english.links import Cue, FactName, Link, Test, Unknown
+from onceward.english.order import about_events
+from onceward.english.parts import Parts, Reading, Setting
+from onceward.english.sentence import Sentence
+from onceward.english.signals import SECOND_CHOICE, Signal
+from onceward.english.state import about_state, link_state
+from onceward.english.words import forms, looks_like_a_code, split_words
+from onceward.query.plans import Ready, Share
+from onceward.query.predicates import containing
+from onceward.query.terms import TEXT, label_of
+from onceward.query.translation import Translator, Untranslatable
+
+LONGEST_QUESTION_CHARACTERS = 2_000
+LONGEST_QUESTION_WORDS = 40
+_MOST_READINGS = 12
+_MOST_WORDS_NAMED = 8
+_NAMES_TO_COMPARE = 200
+# The cues of a question that wants a number, which no sample of events can give.
+_NUMERIC = ("count", "times", "how-much", "stat", "extreme", "most", "top", "share", "rate")
+
+
+class Candidate(NamedTuple):
+    """A reading, ready to run. It `fits` if it accounts for every word; `notes` say what speaks against it.
+
+    A result of more than `most_rows` rows is a tie.
+    """
+
+    query: Query
+    rule: str
+    fits: bool
+    notes: tuple[Note, ...]
+    signals: tuple[Signal, ...]
+    most_rows: int | None
+
+
+class Understanding(NamedTuple):
+    """The readings, best first, or else `notes` on why there is none."""
+
+    candidates: tuple[Candidate, ...] = ()
+    notes: tuple[Note, ...] = ()
+    is_about_numbers: bool = False
+
+
+class Reader:
+    """Reads one question within one snapshot."""
+
+    def __init__(self, question: str, setting: Setting) -> None:
+        words = list(split_words(question)) if len(question) <= LONGEST_QUESTION_CHARACTERS else []
+        self._setting, self._vocabulary = setting, setting.vocabulary
+        self._sentence = sentence = Sentence(question, words if len(words) <= LONGEST_QUESTION_WORDS else [])
+        if sentence.words:
+            Linker(sentence, setting.vocabulary).link(setting.now)
+            link_state(sentence, setting)
+        self._unknown = [Unknown(text=sentence.words[place].text) for place in sentence.unlinked()]
+
+    def meanings(self) -> Meanings | None:
+        """The words worth looking up by meaning. With any such word, no answer is exact anyway."""
+        cues = self._sentence.of(Cue)
+        words = [link.word for link in self._unknown if link.word.isalpha() and link.word not in MINOR_WORDS]
+        words += [cue.word for cue in cues if cue.kind == "extreme" and cue.measure == "?"]
+        is_question = cues or self._sentence.key(0) in AUXILIARIES
+        is_worth_it = words and is_question and self._vocabulary.has_data and self._vocabulary.is_log
+        return Meanings(self._vocabulary, words) if is_worth_it else None
+
+    def read(self) -> Understanding:
+        sentence, vocabulary = self._sentence, self._vocabulary
+        if not sentence.words:
+            return Understanding(notes=(Note("not-understood", "this is not one short question"),))
+        readings = self._ranked() if not self._unknown or sentence.of(FactName) else []
+        # What people said is not guessed at: a count of their words is no answer about their lives.
+        if not any(reading.fits for reading in readings) and vocabulary.is_log:
+            link_guesses(sentence, vocabulary, self._setting.near)
+            readings = self._ranked()
+        offered = [
+            reading
+            for reading in readings
+            if reading.fits
+            or (
+                signals.score(reading.signals) >= signals.LEAST_SCORE
+                and (vocabulary.is_log or (isinstance(reading.plan, Ready) and not reading.unread))
+            )
+        ]
+        candidates = tuple(self._candidates(offered))
+        unread = self._unknown or (readings[0].unread if readings else ())
+        is_numeric = any(cue.kind in _NUMERIC for cue in sentence.of(Cue)) and bool(
+            candidates or vocabulary.is_log
+        )
+        return Understanding(candidates, () if candidates else (self._not_understood(unread),), is_numeric)
+
+    def _ranked(self) -> list[Reading]:
+        best: dict[str, Reading] = {}
+        for reading in sorted(self._readings(), key=lambda reading: reading.rank):
+            if len(best) < 2 * _MOST_READINGS:
+                best.setdefault(repr(reading.plan), reading)
+        # "The latest status" is the committed one, not that of the last event.
+        facts = [
+            r for r in best.values() if r.fits and isinstance(r.plan, Ready) and r.plan.ready.op == "fact"
+        ]
+        readings = facts or [reading for reading in best.values() if reading.fits] or list(best.values())
+        for reading in readings:
+            tests = (*reading.plan.tests, *([reading.plan.part] if isinstance(reading.plan, Share) else ()))
+            if (
+                not any(name == "absent" for name, _ in reading.signals)
+                and not self._vocabulary.relations.mask(tests).any()
+            ):
+                reading.signals += (Signal("no_rows", 0.3 if reading.parts.is_yes_or_no else 1),)
+            if reading.fits:
+                reading.doubts += tuple(doubts_about(reading))
+        return sorted(readings, key=lambda reading: reading.rank)[:_MOST_READINGS]
+
+    def _readings(self) -> Iterator[Reading]:
+        for cover in self._sentence.covers():
+            if any(isinstance(link, FactName) for link in cover):
+                yield from about_state(Parts(cover, self._sentence, self._setting))
+                continue
+            for links in with_tests(cover, self._vocabulary):
+                parts = Parts(links, self._sentence, self._setting)
+                if not any(self._is_misdirected(test, parts) for test in parts.tests):
+                    for each in (parts, *self._with_text_for_a_value(parts)):
+                        yield from about_events(each)
+
+    def _is_misdirected(self, test: Test, parts: Parts) -> bool:
+        """Whether "from Oslo" was linked to the destination, though the origin holds Oslo too."""
+        others = (
+            link
+            for link in self._sentence.links[test.start]
+            if isinstance(link, Test) and link.end == test.end
+        )
+        rivals = [link.path for link in others if link.path != test.path and not test.named]
+        said = said_direction(test, parts) if rivals and test.path else None
+        return bool(
+            said
+            and self._vocabulary.direction(test.path) != said
+            and said in map(self._vocabulary.direction, rivals)
+        )
+
+    def _with_text_for_a_value(self, parts: Parts) -> Iterator[Parts]:
+        """The word "errors" may be the level ERROR or that text, if the text has it in other events too."""
+        vocabulary, relations = self._vocabulary, self._vocabulary.relations
+        for test in parts.tests:
+            is_loose = (
+                isinstance(test.value, str) and test.text != test.value and not looks_like_a_code(test.text)
+            )
+            is_bare = (
+                not test.named
+                and not test.signals
+                and not test.leads_with("from", "on", "in", "by", "to", "for")
+            )
+            is_bare = is_bare and (test.plural or not vocabulary.snapshot.sources)
+            word = forms(test.text)[-1] if test.plural else test.text
+            if (
+                is_loose
+                and is_bare
+                and ("." in test.path or test.path == "tags")
+                and word.lower() in vocabulary.lines(TEXT)
+            ):
+                rival, own = containing(TEXT, word), relations.mask([test.predicate])
+                elsewhere = relations.mask([rival, *parts.predicates(without=[test])]) & ~own
+                if vocabulary.speaker == "role" and not relations.counts("role", own).any():
+                    elsewhere &= (
+                        relations.codes("role") < 0
+                    )  # talk about a log's errors is not one more error
+                if elsewhere.any():
+                    yield parts.replacing(
+                        test, Test(rival, TEXT, word, plural=test.plural).of(test, SECOND_CHOICE)
+                    )
+
+    def _candidates(self, readings: list[Reading]) -> Iterator[Candidate]:
+        translator = Translator(self._vocabulary.snapshot)
+        for reading in readings:
+            try:
+                query, rule = reading.plan.query(translator, self._setting.within)
+            except Untranslatable:
+                continue  # neither a typed query nor SQL can say it, so it is no reading
+            notes = [self._not_understood(reading.unread)] if reading.unread else []
+            guesses = [
+                link
+                for link in reading.parts.links
+                if link not in reading.unread and not signals.are_sure(link.signals)
+            ]
+            if guesses or not (reading.fits or reading.unread):
+                notes.append(
+                    Note(
+                        "guessed",
+                        "; ".join(map(_guess_in_words, guesses)) or "a column or an event is left unsaid",
+                    )
+                )
+            notes += (Note("uncertain-reading", doubt) for doubt in dict.fromkeys(reading.doubts))
+            yield Candidate(query, rule, reading.fits, tuple(notes), reading.signals, reading.plan.most_rows)
+
+    def _not_understood(self, links: Sequence[Link]) -> Note:
+        texts = list(dict.fromkeys(quoted(link.text[:60]) for link in links))
+        listed = ", ".join(texts[:_MOST_WORDS_NAMED]) + " and more" * bool(texts[_MOST_WORDS_NAMED:])
+        # The name that was probably meant, where one or two words were all that stood in the way.
+        vocabulary, words = (
+            self._vocabulary,
+            [link.text for link in links if isinstance(link, Unknown) and len(links) < 3],
+        )
+        columns = (vocabulary.column(path).values for path in vocabulary.worded if words)
+        names = [
+            *map(label_of, vocabulary.paths),
+            *(str(v) for values in columns if len(values) <= _NAMES_TO_COMPARE for v in values),
+        ]
+        guesses = (
+            nearest(
+                word,
+                (n for n in names if abs(len(n) - len(word)) < 3 and n[:1].lower() == word[0].lower()),
+                0.8,
+            )
+            for word in words
+        )
+        hint = next((f"; the nearest known is {quoted(guess)}" for guess in guesses if guess), "")
+        return Note(
+            "not-understood", f"not understood: {listed}{hint}" if texts else "the words make no query"
+        )
+
+
+def _guess_in_words(link: Link) -> str:
+    meant = getattr(link, "term", None) or getattr(link, "predicate", None)
+    return f"{quoted(link.text[:60])} is taken for {meant or ('the events' if isinstance(link, Unknown) else 'a measure')}"

@@ -1,0 +1,313 @@
+"""What a question asks for. Each plan is a typed query where there is one, and else a statement of SQL."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from onceward.core.filters import EVERYTHING, Filter
+from onceward.core.queries import Query
+from onceward.query.predicates import SIGNS, Matches, Predicate, as_filter
+from onceward.query.terms import TEXT, TIME, Bucket, Duration, Term
+from onceward.query.translation import Translator, Untranslatable, joined
+
+_WORDS = {"distinct": "number of distinct", "mean": "mean", "sum": "sum of", "min": "min", "max": "max"}
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """`op` is count, distinct, sum, mean, min, max or quantile; `at` is the quantile's place."""
+
+    op: str
+    term: Term | None = None
+    at: float = 0.5
+
+    def sql(self, cell: str | None) -> str:
+        if self.op == "quantile":
+            return f"median({cell})" if self.at == 0.5 else f"quantile_cont({cell}, {self.at})"
+        if self.op in ("mean", "sum") and (self.term is None or isinstance(self.term, Duration)):
+            return (
+                f"to_seconds({'avg' if self.op == 'mean' else 'sum'}(epoch({cell})))"
+                if self.term or cell == "gap"
+                else f"avg({cell})"
+            )
+        forms = {"count": "count(*)", "distinct": f"count(distinct {cell})", "mean": f"avg({cell})"}
+        return forms.get(self.op, f"{self.op}({cell})")
+
+    def __str__(self) -> str:
+        if self.op == "quantile":
+            return f"{'median' if self.at == 0.5 else f'{100 * self.at:g}th percentile'} of {self.term}"
+        return f"{_WORDS[self.op]} {self.term}" if self.term else "count"
+
+
+COUNT = Measure("count")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    tests: tuple[Predicate, ...] = ()
+
+    def query(self, translator: Translator, within: Filter) -> tuple[Query, str]:
+        """The query, confined by the caller's filter, and its rule in words."""
+        where = as_filter(self.tests)
+        is_plain = where is not None and not any(_needs_sql(term, translator) for term in self.terms)
+        if is_plain and where is not None and (query := self.typed(where, within)):
+            return query, str(query)
+        tests = (*self.tests, Matches(within)) if within else self.tests
+        events = f"events with {', '.join(map(str, tests))}" if tests else "events"
+        return Query("sql", sql=self.sql(translator, [test.sql(translator) for test in tests])), self.words(
+            events
+        )
+
+    @property
+    def terms(self) -> list[Term]:
+        return []
+
+    @property
+    def most_rows(self) -> int | None:
+        """More rows than this are a tie."""
+        return None
+
+    def typed(self, where: Filter, within: Filter) -> Query | None:
+        return None
+
+    def sql(self, translator: Translator, tests: list[str]) -> str:
+        raise NotImplementedError
+
+    def words(self, events: str) -> str:
+        raise NotImplementedError
+
+
+def _needs_sql(term: Term, translator: Translator) -> bool:
+    """A typed query takes text as text, though it may hold numbers."""
+    type = translator.schema.value_type(term.path)
+    return term != Term(TIME) and (term.typed is None or (type.parsed and type.is_number))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Aggregate(Plan):
+    """Measures of all the events, or of groups.
+
+    `give` is as in a typed query. "most" and "least" give the `top` few groups. `having` keeps the groups
+    whose measure is within limits. `then` is a further measure over the groups' values, and `per` makes
+    the count a rate.
+    """
+
+    measures: tuple[Measure, ...] = (COUNT,)
+    by: Term | None = None
+    give: str | None = None
+    top: int = 1
+    having: tuple[tuple[str, float], ...] = ()
+    then: Measure | None = None
+    per: str | None = None
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for term in (self.by, *(measure.term for measure in self.measures)) if term]
+
+    @property
+    def most_rows(self) -> int | None:
+        return self.top if self.give in ("most", "least") else None
+
+    def typed(self, where: Filter, within: Filter) -> Query | None:
+        (measure, *others), by = self.measures, self.by and self.by.typed
+        field = measure.term and measure.term.typed
+        if (
+            others
+            or measure.op == "quantile"
+            or self.top > 1
+            or self.having
+            or self.then
+            or bool(field) != bool(measure.term)
+            or bool(by) != bool(self.by)
+        ):
+            return None
+        if self.give == "none":
+            return Query("none", where & within)
+        op = "rate" if self.per else measure.op
+        return Query(op, where & within, field=field, by=by, per=self.per, give=self.give)
+
+    def sql(self, translator: Translator, tests: list[str]) -> str:
+        sources = ["events"]
+
+        def cell(term: Term | None) -> str | None:
+            if not term or not term.is_list(translator):
+                return term and term.sql(translator)
+            name = f"member{len(sources)}"
+            sources.append(f"unnest({term.sql(translator)}) as {name}s({name})")
+            return name
+
+        group = cell(self.by)
+        measure, *others = (each.sql(cell(each.term)) for each in self.measures)
+        rows = f"from {', '.join(sources)}{joined([*tests, f'{group} is not null'] if group else tests)}"
+        if not group:
+            tested = {"any": " > 0", "none": " = 0"}.get(self.give or "", "")
+            return f"select {', '.join([measure + tested, *others])} {rows}"
+        limits = " and ".join(f"{measure} {SIGNS[op]} {number!r}" for op, number in self.having)
+        groups = f"{rows} group by 1{f' having {limits}' * bool(limits)}"
+        if self.then:
+            return f"select {self.then.sql('value')} from (select {group}, {measure} as value {groups})"
+        if self.give in ("most", "least"):
+            order = f"{measure}{' desc' * (self.give == 'most')}"
+            return f"select {group} {groups} qualify rank() over (order by {order}) <= {self.top} order by {order}, 1"
+        if self.give == "count":
+            return f"select count(*) from (select {group} {groups})"
+        return f"select {', '.join([group] if self.give else [group, measure, *others])} {groups} order by 1"
+
+    def words(self, events: str) -> str:
+        measured = (
+            f"{' and '.join(map(str, self.measures))} {'of' if self.measures == (COUNT,) else 'in'} {events}"
+        )
+        parts = [
+            f"{self.then.op} of the {measured}" if self.then else measured,
+            self.by and f"by {self.by}",
+            self.having and f"where that is {' and '.join(f'{SIGNS[op]} {n:g}' for op, n in self.having)}",
+            self.give in ("most", "least") and f"giving the {f'{self.top} groups' if self.top > 1 else 'group'} with the {self.give}",
+            {"groups": "giving the groups", "count": "giving their number", "any": "giving whether there is any",
+             "none": "giving whether there is none"}.get(self.give or ""),
+        ]  # fmt: skip
+        return ", ".join(str(part) for part in parts if part)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listing(Plan):
+    """Parts of the events: of all of them, or of the `top` few in an order."""
+
+    show: tuple[Term, ...]
+    order: Term | None = None
+    descending: bool = False
+    top: int | None = None
+    distinct: bool = False
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.show, *filter(None, [self.order])]
+
+    @property
+    def most_rows(self) -> int | None:
+        return self.top
+
+    def typed(self, where: Filter, within: Filter) -> Query | None:
+        if self.top != 1 or self.show[1:] or not self.order or not self.order.typed:
+            return None
+        return Query(
+            "max" if self.descending else "min",
+            where & within,
+            field=self.order.typed,
+            give=_part(self.show[0]),
+        )
+
+    def sql(self, translator: Translator, tests: list[str]) -> str:
+        shown = ", ".join(replace(term, separator=None).sql(translator) for term in self.show)
+        if self.distinct and not self.order:
+            return f"select distinct {shown} from events{joined(tests)} order by all"
+        key, direction = (self.order or Term(TIME)).sql(translator), " desc" * self.descending
+        if not self.top:
+            return f"select {shown} from events{joined(tests)} order by {f'{key}{direction}, ' * bool(self.order)}seq"
+        if key == TIME:
+            return f"select {shown} from events{joined(tests)} order by ts{direction}, seq{direction} limit {self.top}"
+        best = f"qualify rank() over (order by {key}{direction}) <= {self.top} order by {key}{direction}, seq"
+        return f"select {shown} from events{joined([*tests, f'{key} is not null'])} {best}"
+
+    def words(self, events: str) -> str:
+        shown = f"{'distinct ' * self.distinct}{', '.join(map(str, self.show))} of {events}"
+        if self.top:
+            return f"{shown}, for the {self.top} with the {'greatest' if self.descending else 'least'} {self.order}"
+        return f"{shown}, by {self.order}{', descending' * self.descending}" if self.order else shown
+
+
+def _part(term: Term) -> str | None:
+    return "at" if term.path == TIME else term.typed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OneEvent(Plan):
+    """A part of the event with an `id`, the `n`-th match or the only one; or of its neighbour on a `side`.
+
+    With `expected`, whether the part has that value. Neighbours are taken `among` the events of a period.
+    """
+
+    id: str | None = None
+    n: int | None = None
+    side: str | None = None
+    among: Filter = EVERYTHING
+    show: Term = Term(TEXT)
+    expected: Any = None
+
+    def typed(self, where: Filter, within: Filter) -> Query | None:
+        give = None if self.show.path == TEXT else _part(replace(self.show, separator=None))
+        if give is None and self.show.path != TEXT:
+            return None
+        if self.side:
+            anchor = EVERYTHING if self.id else where & within
+            return Query(self.side, anchor, id=self.id, n=self.n, within=within & self.among, give=give)
+        if self.id:
+            return Query("get", id=self.id, give=give, value=self.expected)
+        return Query("nth" if self.n else "only", where & within, n=self.n, give=give, value=self.expected)
+
+    @property
+    def most_rows(self) -> int | None:
+        return 1
+
+    def sql(self, translator: Translator, tests: list[str]) -> str:
+        if self.side or self.id or self.expected is not None:
+            raise Untranslatable
+        matches = f"select {self.show.sql(translator)} from events{joined(tests)}"
+        if not self.n:
+            return matches
+        direction, offset = " desc" * (self.n < 0), f" offset {abs(self.n) - 1}" * (abs(self.n) > 1)
+        return f"{matches} order by ts{direction}, seq{direction} limit 1{offset}"
+
+    def words(self, events: str) -> str:
+        which = {None: "the only one", 1: "the first", -1: "the last"}.get(self.n, f"number {self.n}")
+        return f"{self.show} of {which} of the {events}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Share(Plan):
+    """The percentage of the events that also pass the tests of the `part`."""
+
+    part: Predicate
+
+    def sql(self, translator: Translator, tests: list[str]) -> str:
+        return f"select 100 * count(*) filter ({self.part.sql(translator)}) / nullif(count(*), 0) from events{joined(tests)}"
+
+    def words(self, events: str) -> str:
+        return f"percentage of {events} that have {self.part}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gap(Plan):
+    """A measure of the times between one event and the next. Their sum is the time from first to last."""
+
+    measure: Measure
+
+    def sql(self, translator: Translator, tests: list[str]) -> str:
+        gaps = f"select ts - lag(ts) over (order by ts) as gap from events{joined(tests)}"
+        if self.measure.op == "sum":
+            return f"select max(ts) - min(ts) from events{joined(tests)}"
+        return f"select {self.measure.sql('gap')} from ({gaps})"
+
+    def words(self, events: str) -> str:
+        if self.measure.op == "sum":
+            return f"time from the first to the last of the {events}"
+        return f"{'median' if self.measure.op == 'quantile' else self.measure.op} time between {events}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ready(Plan):
+    """A typed query that needs no other form: pairs, and all that is about the state."""
+
+    ready: Query
+
+    def query(self, translator: Translator, within: Filter) -> tuple[Query, str]:
+        query = (
+            replace(self.ready, within=self.ready.within & within) if self.ready.op == "pairs" else self.ready
+        )
+        return query, str(query)
+
+
+def is_timed(plan: Plan) -> bool:
+    """Whether the result depends on when the events happened."""
+    dated = any(isinstance(test, Matches) and (test.where.since or test.where.until) for test in plan.tests)
+    ordered = isinstance(plan, OneEvent) and (plan.n or plan.show.path == TIME)
+    by_time = any(term.path == TIME or isinstance(term, Bucket) for term in plan.terms)
+    return bool(dated or ordered or by_time or isinstance(plan, Gap) or getattr(plan, "per", None))
