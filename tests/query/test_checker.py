@@ -40,6 +40,8 @@ REFUSED = [
     "select * from information_schema.tables",
     "select * from temp.main.events",
     "select * from system.main.range(3)",
+    "select * from ''",
+    "with '' as (select 1) select * from ''",
     "select current_setting('threads')",
     "select 'threads'.current_setting()",
     "select list_transform(['threads'], lambda x: current_setting(x))",
@@ -170,7 +172,14 @@ def mutated(rng, names):
         other = _TOKEN.findall(donor := rng.choice(statements))
         place, start = rng.randrange(len(tokens) + 1), rng.randrange(len(other))
         new = rng.choice(
-            [[], other[start : start + rng.randint(1, 6)], [f"({donor})"], [expression(rng).format(**names)]]
+            [
+                [],
+                ["''"],
+                ['""'],
+                other[start : start + rng.randint(1, 6)],
+                [f"({donor})"],
+                [expression(rng).format(**names)],
+            ]
         )
         tokens[place : place + rng.choice([0, 1, 1, 2])] = new
     return " ".join(tokens)

@@ -66,6 +66,7 @@ def trips(holding):
         ("select hour(ts) from events order by ts", [22, 10, 11]),
         ("select count(*) from events where ts >= '2026-03-01'", 2),
         ("select value + 1 from facts where field = 'points'", 13),
+        ("select median(fare) from events where text <> '' and stops <> [] and true", 20),
         ("select count(*) from operations", 0),
     ],
 )

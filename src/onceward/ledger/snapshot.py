@@ -153,10 +153,9 @@ class Snapshot(Transaction):
             passing = rows.events[rows.select(mask, join.conditions)]
             mask.fill(False)
             mask[passing] = True
-        if where.contains:
-            finders = [part.finder() for part in where.contains]
-            failing = [seq - 1 for seq, text in self.texts(mask) if not all(find(text) for find in finders)]
-            mask[failing] = False
+        for part in where.contains:
+            find = part.finder()
+            mask[[seq - 1 for seq, text in self.texts(mask) if not find(text)]] = False
         return mask
 
     def stored(self, column: str, positions: Positions) -> dict[int, Any]:

@@ -87,23 +87,20 @@ class Translator(Expressions):
             cell = self._cell(field, rows, as_numbers=query.op != "distinct")
         source, order = str(rows), "min(ts)" if query.by == "hour" else "1"
         if field and query.op in ("sum", "mean") and not rows.items.keys() <= set(paths_above(field)):
-            # A value is in a row for each item of some other list, and must count once.
-            places = [
-                f"{name}s.{self._place}" for path, name in rows.items.items() if path in paths_above(field)
-            ]
-            if self.plain_values(field, rows.items).many:
-                places.append(f"{self._cell_name}s.{self._place}")
-            columns = [
-                "seq",
-                "ts",
-                *places,
-                f"{cell} as {self._cell_name}",
-                f"{group or 'null'} as {self._label}",
-            ]
-            source = f"from (select distinct {', '.join(columns)} {rows})"
+            source = self._once_each(
+                field, rows, f"{cell} as {self._cell_name}, {group or 'null'} as {self._label}"
+            )
             cell, group = self._cell_name, group and self._label
         measure = self._measure(query, cell, "count(distinct seq)" if rows.items else "count(*)")
         return _grouped(query, group, measure, source, order) if group else f"select {measure} {source}"
+
+    def _once_each(self, field: str, rows: _Rows, selected: str) -> str:
+        """The rows without repeats of a value, which is in a row for each item of some other list."""
+        lists = [name for path, name in rows.items.items() if path in paths_above(field)]
+        if self.plain_values(field, rows.items).many:
+            lists.append(self._cell_name)
+        places = "".join(f"{name}s.{self._place}, " for name in lists)
+        return f"from (select distinct seq, ts, {places}{selected} {rows})"
 
     @property
     def _place(self) -> str:

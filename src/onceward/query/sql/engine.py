@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 from onceward.core import limits
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import EVERYTHING, Filter, quoted
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
-from onceward.core.values import check_text, check_whole, composed, nearest
+from onceward.core.values import check_text, check_whole, composed
 from onceward.ledger.coverage import Coverage, coverage_of
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
-from onceward.query.quoting import identifier
 from onceward.query.schema import Schema
 from onceward.query.sql import functions, notes, state_tables
+from onceward.query.sql.errors import explained
 from onceward.query.sql.notes import Doubt, Parameters
 from onceward.query.sql.rows import PLAIN_TYPES, Converter, Rows
 from onceward.query.sql.statement import Statement, check
@@ -34,13 +34,7 @@ _LOAD_SECONDS = 600
 # A new worker is still starting when it is first asked to parse.
 _LEAST_PARSE_SECONDS = 5
 _STATEMENTS_KEPT = 32
-_COLUMNS_IN_AN_ERROR = 40
-_OUT_OF_MEMORY = ("OutOfMemoryException", "MemoryError")
-_UNSOUND = (*_OUT_OF_MEMORY, "FatalException", "InternalException", "Ended")
 _WIDENED = re.compile(rf"\b(?:{'|'.join(functions.INTERPOLATING.values())})(?:\(([^()]*)\)|(?=\())")
-_UNKNOWN_COLUMN = re.compile(
-    r'(?:Referenced column|does not have a column named) "(.*?)"(?: was)?(?: not found|\s|$)'
-)
 
 
 class _Checked(dict[str, Statement]):
@@ -119,11 +113,13 @@ class SqlEngine:
                 run = (self._workers.seconds, "run", name, statement.text, call.parameters, call.max_rows + 1)
                 columns, batches = worker.request(*load, run)
             except DuckError as error:
-                if error.args[0] in _UNSOUND:
+                if error.leaves_worker_unsound:
                     worker.end()
-                if error.args[0] in _OUT_OF_MEMORY and len(worker.connections) > 1 and not is_last:
+                if error.is_out_of_memory and len(worker.connections) > 1 and not is_last:
                     raise _Crowded from None
-                raise InvalidInput(self._explained(error, prepared)) from None
+                raise InvalidInput(
+                    explained(error, prepared.columns if prepared else {}, self._workers.most_bytes)
+                ) from None
         rows = [row for batch in batches for row in pickle.loads(batch)]
         return _rows(columns, rows, call.max_rows, prepared)
 
@@ -182,26 +178,6 @@ class SqlEngine:
         prepared.doubts += notes.about_table(name, table, statement, parameters)
         prepared.columns[name] = list(table.types)
 
-    def _explained(self, error: DuckError, prepared: _Prepared | None) -> str:
-        kind, message = error.args
-        limit = f"{self._workers.most_bytes // 2**20:,} MiB"
-        if kind in _OUT_OF_MEMORY:
-            return f"the SQL needs more memory than its limit of {limit}; ask for fewer rows or columns"
-        if kind == "Ended":
-            return (
-                f"the SQL could not be finished, perhaps for want of memory (the limit is {limit}): {message}"
-            )
-        message = " ".join(re.split(r"\n\nLINE|\n\tCandidate", message)[0].split())
-        if prepared and (unknown := _UNKNOWN_COLUMN.search(message)):
-            return _no_such_column(unknown[1], prepared.columns)
-        if "VARCHAR" in message and "explicit" in message:
-            message += (
-                " Use try_cast(x as double) for text that holds numbers, or strptime(x, format) for times."
-            )
-        elif "DECIMAL" in message and kind == "OutOfRangeException":
-            message += " Cast a factor, as in x::double * y."
-        return f"the SQL failed: {message}"
-
 
 def _checked(parameters: Parameters) -> Parameters:
     if isinstance(parameters, Mapping):
@@ -244,19 +220,6 @@ def _pinned(statement: Statement, table: str, column: str, parameters: Parameter
         equal = [c for c in read.required if c.column == (column,) and c.op == "eq"]
         asked.append(notes.operands(equal[0], parameters)[0] if equal else None)
     return asked[0] if isinstance(asked[0], str) and asked.count(asked[0]) == len(asked) else None
-
-
-def _no_such_column(name: str, tables: Mapping[str, Iterable[str]]) -> str:
-    columns = {table: list(names)[:2_000] for table, names in tables.items()}
-    guess = nearest(name, (column for names in columns.values() for column in names), cutoff=0.6)
-    hint = f"did you mean {identifier(guess)}? " if guess and guess.lower() != name.lower() else ""
-    listed = "; ".join(
-        f"{table} has {', '.join(map(identifier, names[:_COLUMNS_IN_AN_ERROR]))}"
-        + " and more" * (len(names) > _COLUMNS_IN_AN_ERROR)
-        for table, names in columns.items()
-    )
-    listed = listed or "the SQL reads no table"
-    return f"there is no column {quoted(name)} here; {hint}{listed}. Text goes in single quotes"
 
 
 def _rows(

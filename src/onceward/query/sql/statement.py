@@ -157,10 +157,10 @@ class _Checker:
         if not isinstance(node, dict):
             return
         for cte in node.get("cte_map", {}).get("map", ()):
-            if fold_name(cte["key"]).startswith(_SYSTEM_PREFIXES):
-                raise InvalidInput(f"{quoted(cte['key'])} is like a name of DuckDB's own; choose another")
+            if not (name := fold_name(cte.get("key", ""))) or name.startswith(_SYSTEM_PREFIXES):
+                raise InvalidInput(f"WITH cannot give the name {quoted(name)}; choose another")
             self.visit(cte["value"], ctes, [], depth + 1)
-            ctes |= {fold_name(cte["key"])}
+            ctes |= {name}
         if node.get("type") == "SELECT_NODE":
             reads = self._reads_in(node, ctes)
         if "class" in node:
@@ -178,7 +178,7 @@ class _Checker:
     def _reads_in(self, select: Node, ctes: frozenset[str]) -> list[Read]:
         source, reads = select.get("from_table", {}), []
         for node in _tables_in(source):
-            if (table := fold_name(node["table_name"])) in ctes:
+            if (table := fold_name(node.get("table_name", ""))) in ctes:
                 continue
             renames_columns = "column_name_alias" in node
             read = Read(table, fold_name(node.get("alias", table)), takes_all_columns=renames_columns)
@@ -199,13 +199,13 @@ class _Checker:
         for key in node.keys() & _REFUSED_PARTS.keys():
             raise InvalidInput(f"SQL cannot use {_REFUSED_PARTS[key]}")
         if kind == "BASE_TABLE":
-            path = node["qualified_name"]["path"]
+            path = _path(node)
             if path[1:] or fold_name(path[0]) not in (*TABLES, *ctes):
                 raise InvalidInput(
                     f"there is no table {quoted('.'.join(path))}; the tables are {', '.join(TABLES)}"
                 )
         elif kind == "TABLE_FUNCTION":
-            path = node["function"].get("qualified_name", {}).get("path", ["?"])
+            path = _path(node["function"])
             if path[1:] or fold_name(path[0]) not in functions.TABLE_FUNCTIONS:
                 allowed = ", ".join((*TABLES, *(f"{name}()" for name in sorted(functions.TABLE_FUNCTIONS))))
                 raise InvalidInput(
@@ -239,7 +239,7 @@ class _Checker:
                 read.comparisons.append(read.own(comparison))
 
     def _function(self, node: Node) -> None:
-        *before, name = map(fold_name, node["qualified_name"]["path"])
+        *before, name = map(fold_name, _path(node))
         if name not in functions.FUNCTIONS and name not in self._macros:
             meant = functions.INSTEAD.get(name) or nearest(name, functions.FUNCTIONS, cutoff=0.8)
             hint = f"; use {meant}" if meant else "; it can use DuckDB's pure functions"
@@ -280,6 +280,11 @@ def _aggregate_named(function: str, arguments: list[Node]) -> str:
 def _is_order_by_all(star: Node) -> bool:
     """It parses as a COLUMNS(*) that is nowhere in the text, and reads only what is selected."""
     return bool(star.get("columns")) and not star.get("query_location_length")
+
+
+def _path(node: Node) -> list[str]:
+    """The parts of a table's or a function's name. The tree leaves out whatever is empty."""
+    return node.get("qualified_name", {}).get("path") or [""]
 
 
 def _take_all(reads: list[Read]) -> None:

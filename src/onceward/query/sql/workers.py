@@ -37,6 +37,14 @@ Request = tuple[Any, ...]
 class DuckError(Exception):
     """DuckDB refused a request. The arguments are the name of its exception, and its message."""
 
+    @property
+    def is_out_of_memory(self) -> bool:
+        return self.args[0] in ("OutOfMemoryException", "MemoryError")
+
+    @property
+    def leaves_worker_unsound(self) -> bool:
+        return self.is_out_of_memory or self.args[0] in ("FatalException", "InternalException", "Ended")
+
 
 class Worker:
     """One process, used by one thread at a time."""
