@@ -69,6 +69,7 @@ def oracle(given):
         "Counter": Counter,
         "fmean": statistics.fmean,
         "median": statistics.median,
+        "quantiles": statistics.quantiles,
     }
 
 
