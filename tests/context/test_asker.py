@@ -12,7 +12,9 @@ from onceward.models.chat import ModelError
 from tests.support.plant import fill
 
 UNREADABLE = "How many alerts were serious?"
-FATAL = {"query": {"op": "count", "filter": {"data": {"Level": "FATAL"}}}}
+FATAL = {"sql": "select count(*) from events where Level = 'FATAL'"}
+MISSPELT = {"sql": "select count(*) from events where Level = 'FATL'"}
+BROKEN = {"sql": "select count(*) from events where severity = 'FATAL'"}
 
 
 class Watched:
@@ -23,13 +25,26 @@ class Watched:
         return np.ones((len(texts), 2), np.float32)
 
 
+def purposes(model):
+    return [request.purpose for request in model.requests]
+
+
 def test_an_exact_answer_never_touches_the_embedder(clock):
     embedder = Watched()
     with onceward.open(":memory:", embedder=embedder, clock=clock) as store:
         memory = fill(store.memory("plant"))
-        for question in ("How many alerts?", "What does a-5 say?", "What is the status of pump-3?"):
-            assert memory.ask(question).exact
-        assert embedder.calls == 0
+        for question in (
+            "How many alerts?",
+            "What does a-5 say?",
+            "What is the status of pump-3?",
+            "How many alerts were not red?",
+            "How many alerts on Tuesdays?",
+            "What is the median bar?",
+            "What percentage of alerts are red?",
+            "What were the last 4 alerts?",
+        ):
+            assert memory.ask(question).exact, question
+            assert embedder.calls == 0, question
         memory.ask("pressure trouble")
         assert embedder.calls > 0
 
@@ -38,22 +53,86 @@ def test_a_models_reading_is_marked_and_never_exact(sqlite_memory):
     answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([FATAL, "Three."]))
     assert (answer.exact, answer.value, answer.read_by, answer.reply) == (False, None, "model", "Three.")
     assert answer.results[0].value == 3
-    assert "## Not exact: a model's reading" in answer.text
+    assert answer.text.splitlines()[1].startswith("## Not exact: a model's reading")
+    assert answer.text.splitlines()[2].startswith("- 3: a model's SQL")
+    assert answer.notes[0].cause == "model-reading"
+    assert not answer.results[0].exact
+    assert sqlite_memory.query(answer.reading.to_dict()).value == 3
+
+
+def test_a_model_is_given_the_schema_and_the_question(sqlite_memory):
+    model = ScriptedModel([FATAL, "Three."])
+    fill(sqlite_memory).ask(UNREADABLE, model=model)
+    system, user = (message["content"] for message in model.requests[0].messages)
+    assert all(word in system for word in ("Level", "SEVERE", "2026-03-18"))
+    assert user == UNREADABLE
+    assert purposes(model) == ["read-question", "word-reply"]
+
+
+@pytest.mark.parametrize(
+    ("first", "told"), [(BROKEN, ["failed", "severity"]), (MISSPELT, ["matched nothing", "FATAL"])]
+)
+def test_a_model_is_told_what_went_wrong_and_tries_again(sqlite_memory, first, told):
+    model = ScriptedModel([first, FATAL, "Three."])
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=model)
+    assert (answer.exact, answer.read_by, answer.results[0].value) == (False, "model", 3)
+    assert purposes(model) == ["read-question", "read-question", "word-reply"]
+    assert all(words in model.requests[1].messages[-1]["content"] for words in told)
+
+
+def test_a_model_whose_sql_fails_twice_gets_no_third_try(sqlite_memory):
+    model = ScriptedModel([BROKEN, BROKEN, "No idea."])
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=model)
+    assert purposes(model) == ["read-question", "read-question", "word-reply"]
+    assert (answer.exact, answer.read_by) == (False, "rules")
+    assert any(note.cause == "model-failed" and "severity" in note.message for note in answer.notes)
+
+
+@pytest.mark.parametrize("second", [MISSPELT, BROKEN, {"sql": None}])
+def test_a_models_zero_for_a_value_that_is_never_held_names_the_nearest(sqlite_memory, second):
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([MISSPELT, second, "None."]))
+    (zero,) = (result for result in answer.results if result.query.op == "sql")
+    assert (zero.value, zero.exact, answer.exact, answer.reply) == (0, False, False, "None.")
+    assert any("FATL" in note.message and "FATAL" in note.message for note in zero.notes)
+
+
+def test_a_model_may_say_that_no_query_answers(sqlite_memory):
+    model = ScriptedModel([{"sql": None}, "The disk was full."])
+    answer = fill(sqlite_memory).ask("disk trouble", model=model)
+    assert (answer.results, answer.read_by, answer.reply) == ((), None, "The disk was full.")
+    assert "model-failed" not in [note.cause for note in answer.notes]
+
+
+@pytest.mark.parametrize(
+    "statement", ["delete from events", "select 1; drop table events", "select * from read_csv('{file}')"]
+)
+def test_a_models_forbidden_statement_is_refused_with_a_note(sqlite_memory, tmp_path, statement):
+    (file := tmp_path / "private.csv").write_text("word\nswordfish\n")
+    reply = {"sql": statement.format(file=file)}
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([reply, reply, "No idea."]))
+    assert answer.read_by != "model"
+    assert [note.cause for note in answer.notes].count("model-failed") == 1
+    assert "swordfish" not in answer.text
+    assert sqlite_memory.sql("select count(*) from events where kind = 'alert'").value == 6
 
 
 def test_a_models_reading_is_held_to_the_callers_filter(sqlite_memory):
-    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([FATAL, "Two."]), subject="pump-3")
-    assert answer.results[0].value == 2
+    model = ScriptedModel([FATAL, "Two."])
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=model, subject="pump-3")
+    assert (answer.read_by, answer.results[0].value) == ("model", 2)
+    assert sqlite_memory.query(answer.reading.to_dict()).value == 2
+    sent = str([request.messages for request in model.requests])
+    assert [other for other in ("valve-1", "SEVERE", "disk full") if other in sent] == []
 
 
 def test_a_model_only_words_what_the_rules_could_read(sqlite_memory):
     model = ScriptedModel(["Ninety."])
     answer = fill(sqlite_memory).ask("How many alerts?", model=model)
     assert (answer.exact, answer.value, answer.read_by) == (True, 6, "rules")
-    assert [request.purpose for request in model.requests] == ["word-reply"]
+    assert purposes(model) == ["word-reply"]
 
 
-@pytest.mark.parametrize("reading", ["no idea", {"query": {"op": "sum"}}, ModelError("auth")])
+@pytest.mark.parametrize("reading", ["no idea", {"query": {"op": "count"}}, ModelError("auth")])
 def test_a_model_that_fails_leaves_a_note_and_the_evidence(sqlite_memory, reading):
     answer = fill(sqlite_memory).ask("disk trouble", model=ScriptedModel([reading, ModelError("auth")]))
     assert (answer.reading, answer.reply) == (None, None)

@@ -1,4 +1,4 @@
-"""Histories on which a question fits the grammar and its plain reading gives a wrong value."""
+"""Histories on which every word of a question is understood and its plain reading gives a wrong value."""
 
 import pytest
 
@@ -175,8 +175,13 @@ def test_a_misleading_reading_is_not_exact_and_a_plain_one_still_is(sqlite_memor
     assert {question: sqlite_memory.ask(question, tokens=0).value for question in plain} == plain
 
 
-def test_a_level_that_the_log_lacks_is_named_although_the_grammar_has_that_word(sqlite_memory):
-    sqlite_memory.append("started", data={"level": "INFO"})
-    answer = sqlite_memory.ask("Were there any ERROR events?")
-    assert not answer.exact
-    assert 'not understood: "ERROR"' in answer.notes[0].message
+@pytest.mark.parametrize("question", ["Were there any ERROR events?", "Were there any errors?"])
+def test_a_log_with_levels_and_no_error_has_no_errors(sqlite_memory, question):
+    sqlite_memory.extend(rows("level", of=[["INFO"], ["WARN"]]))
+    assert sqlite_memory.ask(question).value is False
+
+
+@pytest.mark.parametrize("level", ["ERR", "E", "SEVERE", "FATAL"])
+def test_errors_under_another_name_are_not_said_to_be_absent(sqlite_memory, level):
+    sqlite_memory.extend(rows("level", of=[["INFO"], ["WARN"], [level]]))
+    assert sqlite_memory.ask("Were there any errors?").value is not False

@@ -148,7 +148,9 @@ def test_an_exact_answer_about_events_is_the_oracles(sqlite_memory, seed):
         question, truths = question_and_truths(chance, events)
         answer = sqlite_memory.ask(question, tokens=0)
         exact += answer.exact
-        assert not answer.exact or all(answer.value == truth for truth in truths), question
+        # Groups that need SQL come as rows.
+        value = dict(answer.value) if answer.exact and question.endswith("by actor") else answer.value
+        assert not answer.exact or all(value == truth for truth in truths), question
     assert exact >= 15, "an ask that never commits itself would pass too"
 
 

@@ -110,7 +110,7 @@ def test_stored_text_cannot_forge_a_section_or_a_source(sqlite_memory):
     )
     sqlite_memory.state.commit("gasket", forged, forged, by=forged)
     lines = sqlite_memory.ask("gasket", tokens=5_000).text.splitlines()
-    assert [line.split()[1] for line in lines if line.startswith("##")] == ["State", "Evidence"]
+    assert [line.split()[1] for line in lines if line.startswith("##")] == ["Not", "State", "Evidence"]
     assert sum(line.startswith("[") for line in lines) == 1
     assert [line for line in lines if "</memory>" in line] == lines[-1:]
 
@@ -126,7 +126,7 @@ def test_what_was_left_out_is_said_in_the_text_and_in_a_note(sqlite_memory):
 
 
 def test_finding_nothing_is_said_too(sqlite_memory):
-    assert "nothing relevant in 10 events" in fill(sqlite_memory).ask("zebra").text
+    assert "a search of 10 events found none" in fill(sqlite_memory).ask("zebra").text
 
 
 def test_an_operation_that_was_done_is_shown_whatever_the_question(sqlite_memory):

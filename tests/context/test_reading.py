@@ -69,6 +69,13 @@ COUNTS = {
     "How often was a FATAL event directly followed by a FATAL event?": 1,
     "How many times did ERROR come right after FATAL in March?": 0,
     "How many FATAL events were immediately followed by an ERROR event?": 1,
+    "How many alerts were not red?": 2,
+    "How many alerts weren't red?": 2,
+    "How many non-FATAL events?": 7,
+    "How many red or amber alerts?": 6,
+    "How many SEVERE or ERROR alerts?": 3,
+    "How many alerts on Mondays?": 0,
+    "How many alerts on Tuesdays?": 4,
 }
 STATISTICS = {
     "What is the average bar?": 8.0,
@@ -90,6 +97,8 @@ STATISTICS = {
     "On how many days were there red alerts?": 3,
     "Who sent the most messages?": "Bob",
     "Which components had FATAL events?": ["APP", "KERNEL"],
+    "What is the median bar?": (8.5 + 9.0) / 2,
+    "What percentage of alerts are red?": 100 * 4 / 6,
 }
 ABSENCE = {
     "Were there any SEVERE events in February 2026?": False,
@@ -125,6 +134,12 @@ ORDER = {
     "Which component logged the first FATAL event?": "APP",
     "Who sent the first message?": "Bob",
     "What was the latest bar on pump-3?": 10.0,
+    "What were the last 4 alerts?": [
+        "pressure at 8.5",
+        "disk full",
+        "pressure at 10.0",
+        "parity error corrected",
+    ],
 }
 STATE = {
     "What is the current status of pump-3?": "isolated",
@@ -162,17 +177,13 @@ def test_ordinary_english_is_answered_exactly(plant, question, value):
 @pytest.mark.parametrize(
     ("question", "cause", "named"),
     [
-        ("How many alerts were not red?", "negation", '"not"'),
-        ("How many alerts weren't red?", "negation", "weren't"),
-        ("How many non-FATAL events?", "negation", "non-FATAL"),
-        ("Which pumps are not isolated?", "negation", '"not"'),
-        ("How many red or amber alerts?", "alternatives", '"or"'),
+        ("Which pumps are not isolated?", "not-understood", '"not"'),
         ("How many serious alerts?", "not-understood", '"serious"'),
         ("How many alerts on pump-3 at night?", "not-understood", '"night"'),
         ("How many alerts on pump-33?", "not-understood", '"pump-33"'),
         ("How many FATL events?", "not-understood", 'nearest known is "FATAL"'),
         ("How many dogs does she have?", "not-understood", '"dogs"'),
-        ("How many alerts in February and in March?", "not-understood", "one period"),
+        ("How many alerts in February and in March?", "uncertain-reading", "one period"),
         ("What was the status of pump-3?", "uncertain-reading", "names no time"),
         ("What is the owner of pump-1?", "unset", "no value"),
         ("Which level had the fewest red alerts?", "empty-groups", "fewer"),
@@ -209,10 +220,8 @@ def test_what_is_not_exact_says_why(plant, question, cause, named):
         "How many times did amber come immediately before red on pump-3?",
         "How many alerts in the last week of February?",
         "How many alerts in early March?",
-        "How many alerts on Mondays?",
         "How many messages mention pressure?",
         "How many messages contain questions?",
-        "What were the last 4 alerts?",
         "What were the last alerts?",
         "What was the last one?",
         "How many alerts on the last day?",
@@ -224,8 +233,6 @@ def test_what_is_not_exact_says_why(plant, question, cause, named):
         "How many red, amber alerts?",
         "What is the total of alerts?",
         "Which notes are isolated?",
-        "What percentage of alerts are red?",
-        "What is the median bar?",
         "What is the highest level?",
         "Why was the last alert red?",
         "Were all alerts red?",
@@ -284,10 +291,12 @@ def test_a_preposition_picks_the_field_that_suits_it(sqlite_memory):
 
 def test_a_bare_number_is_a_value_only_as_a_status_code(sqlite_memory):
     rows = [(404, 5), (404, 7), (200, 404)]
-    sqlite_memory.extend({"kind": "request", "data": {"status": s, "bytes": b}} for s, b in rows)
+    sqlite_memory.extend(
+        {"kind": "request", "text": f"sent {b}", "data": {"status": s, "bytes": b}} for s, b in rows
+    )
     assert sqlite_memory.ask("How many 404s were there?").value == 2
     assert sqlite_memory.ask("How many requests returned 404?").value == 2
-    assert not sqlite_memory.ask("What was the last 5 requests?").exact
+    assert sqlite_memory.ask("What was the last 5 requests?").value == ["sent 404", "sent 7", "sent 5"]
     assert not sqlite_memory.ask("How many bytes were there?").exact
     assert sqlite_memory.ask("How many 404 errors?").value == 2
 
