@@ -100,7 +100,7 @@ def test_a_statistics_view_that_ignores_the_order_of_a_pair_is_caught(monkeypatc
         turned = replace(query, filter=query.then, then=query.filter)
         return found.of(found.value + order.pairs(snapshot, turned, snapshot.select(query.then)).value)
 
-    monkeypatch.setitem(scan._OPERATIONS, "pairs", either_way)
+    monkeypatch.setitem(scan._OF_ORDER, "pairs", either_way)
 
     with pytest.raises(AssertionError, match="Retain the order of two events"):
         assert_no_collisions(built_in("onceward"), SHORT, families=["relation"], perturbations=["swap"])
