@@ -1,7 +1,8 @@
 """What a run of a question's words may stand for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from onceward.core.periods import Period
 from onceward.english.lexicon import CueKind
@@ -51,6 +52,9 @@ class Link:
 # What is said of a link or a reading: a link that it uses, a signal, or a doubt. `test and "why"` is a
 # doubt only if the test holds.
 Remark = Link | Signal | str | bool | None
+_Chosen = TypeVar("_Chosen")
+# One way to fill a place in a plan, and what is said of that.
+Choices = Iterator[tuple[_Chosen, list[Remark]]]
 
 
 @dataclass(slots=True, eq=False)

@@ -7,8 +7,10 @@ from datetime import timedelta
 from onceward.core.events import Event
 from onceward.core.filters import EVERYTHING, Filter, quoted, values_in
 from onceward.core.queries import Query
-from onceward.english.intents import about_many, asked_for
+from onceward.english.counts import counts
 from onceward.english.links import Cue, EventId, Link, Remark, Test
+from onceward.english.listings import asked_for, listings
+from onceward.english.measures import measures
 from onceward.english.parts import Parts, Reading
 from onceward.english.rankings import rankings
 from onceward.english.signals import IMPLIED, Signal
@@ -26,7 +28,7 @@ _WHICH = "it does not say which event is meant"
 def about_events(parts: Parts) -> Iterator[Reading]:
     """Every reading of the links that is about events."""
     if side := parts.cue("side"):
-        just = [cue for cue in parts.cues if cue.kind == "just"]
+        just = parts.cues_of("just")
         before = parts.with_links(
             [link for link in parts.links if link.start < side.start and link not in just]
         )
@@ -35,7 +37,10 @@ def about_events(parts: Parts) -> Iterator[Reading]:
         )
         yield from _pairs(parts, before, side, after, just)
         yield from _from_landmark(before, side, after, bool(just))
-    yield from (*_one_event(parts), *about_many(parts), *rankings(parts))
+    yield from (*_one_event(parts), *counts(parts))
+    if not parts.is_yes_or_no:
+        yield from (*measures(parts), *listings(parts))
+    yield from rankings(parts)
 
 
 def _is_identified(parts: Parts) -> bool:
@@ -80,10 +85,10 @@ def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
         )
         return
     nouns = [noun for noun in parts.nouns if not isinstance(noun.term, Bucket | Cycle)]
-    asked = list(asked_for(parts, nouns)) or [((Term(TEXT),),)]
+    asked = list(asked_for(parts, nouns)) or [((Term(TEXT),), [])]
     if how and not nouns:
-        asked = [((term,), signal) for term, signal in parts.implied_measures(how)]
-    for show, *used in asked:
+        asked = [((term,), used) for term, used in parts.implied_measures(how)]
+    for show, used in asked:
         path, tests = show[0].path, plan.tests
         if ordinal and "." in path and any(noun.start > ordinal.start for noun in nouns):
             # "The latest humidity" is that of the last event which has one. "The last order" is no event.

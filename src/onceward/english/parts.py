@@ -1,6 +1,6 @@
 """A cover's links by the part that each can play, and the reading that is made of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onceward.core.filters import Filter
 from onceward.english.guesses import Near, measures_for
 from onceward.english.lexicon import AUXILIARIES, INTENSIVE, CueKind
-from onceward.english.links import Cue, Link, Noun, Number, Remark, Rows, Test, Unknown, Verb
+from onceward.english.links import Choices, Cue, Link, Noun, Number, Remark, Rows, Test, Unknown, Verb
 from onceward.english.sentence import AnyLink, Sentence
 from onceward.english.signals import Signal, are_sure, score
 from onceward.english.vocabulary import Vocabulary
@@ -81,6 +81,9 @@ class Parts:
 
     def cue(self, *kinds: CueKind) -> Cue | None:
         return next((cue for cue in self.cues if cue.kind in kinds), None)
+
+    def cues_of(self, *kinds: CueKind) -> list[Cue]:
+        return [cue for cue in self.cues if cue.kind in kinds]
 
     def with_links(self, links: Sequence[Link]) -> "Parts":
         return Parts(links, self.sentence, self.setting)
@@ -184,7 +187,7 @@ class Parts:
                 unread.append(link)
         return Reading(plan, self, whole.signals, whole.doubts, tuple(unread))
 
-    def implied_measures(self, cue: Cue) -> Iterator[tuple[Term, Signal | None]]:
+    def implied_measures(self, cue: Cue) -> Choices[Term]:
         """What "the slowest" or "how long" may measure, where no column is named."""
         vocabulary = self.vocabulary
         near = [Term(path) for path, value, _ in self.setting.near.get(cue.word, ()) if not value]
@@ -192,6 +195,6 @@ class Parts:
         terms = [term for term in terms if isinstance(term, Derived) or term.path in vocabulary.measures]
         for rank, term in enumerate(terms):
             is_sure = cue.measure == "took" and not terms[1:] and type(term) is Term
-            yield term, None if is_sure else Signal("implied", 1 + 0.2 * rank)
+            yield term, [not is_sure and Signal("implied", 1 + 0.2 * rank)]
         for path in vocabulary.measures[:3] if not terms else ():
-            yield Term(path), Signal("implied", 1 + len(vocabulary.measures[:6]))
+            yield Term(path), [Signal("implied", 1 + len(vocabulary.measures[:6]))]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onceward.english.intents import asked_for, counted, label_of_rows, measure_of, measured
-from onceward.english.links import Cue, Noun, Remark
+from onceward.english.counts import counted
+from onceward.english.links import Choices, Cue, Noun, Remark
+from onceward.english.listings import asked_for, label_of_rows
+from onceward.english.measures import measure_of, measured
 from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, SECOND_CHOICE
 from onceward.query.plans import COUNT, Aggregate, Listing, Measure
@@ -18,44 +20,31 @@ def rankings(parts: Parts) -> Iterator[Reading]:
     cue = parts.cue("most", "top") or parts.cue("extreme")
     if not cue or parts.is_yes_or_no:
         return
-    shown = _ranked_nouns(parts, cue)
+    shown, tests = _ranked_nouns(parts, cue), parts.predicates()
     rest = [noun for noun in parts.nouns if all(noun.term != other.term for other in shown)]
     asked = list(asked_for(parts, shown))
     # "The slowest request" is a row, and "the longest duration" a number.
     rows = [*parts.row_nouns, *(test for test in parts.tests if not test.named and not test.lead)]
-    is_about_a_row = not asked and any(row.start < cue.start or not parts.measures for row in rows)
-    give, top = (
-        "most" if cue.argument in ("most", "max") else "least",
-        int(parts.how_many.value) if parts.how_many else 1,
-    )
-    for show, *remarks in [label_of_rows(parts)] if is_about_a_row else asked:
-        remarks += [cue, parts.how_many, parts.cue("most"), parts.cue("count")]
-        for measure, *more_remarks in _ranked_by(parts, cue, rest):
-            is_period, is_time = isinstance(show[0], Bucket | Cycle), show[0] == Term(TIME)
-            is_of_rows = bool(show[1:] or is_about_a_row or parts.row_nouns or parts.cue("where")) or is_time
-            if (
-                measure.op in ("max", "min")
-                and not is_period
-                and (is_of_rows or any(map(parts.is_measure, shown)))
-            ):
-                listing = Listing(
-                    tests=parts.predicates(),
-                    show=show,
-                    order=measure.term,
-                    descending=give == "most",
-                    top=top,
-                )
-                yield parts.reading(listing, *remarks, *more_remarks)
+    wants_row = not asked and any(row.start < cue.start or not parts.measures for row in rows)
+    is_of_rows = wants_row or parts.row_nouns or parts.cue("where") or any(map(parts.is_measure, shown))
+    is_down, top = cue.argument in ("most", "max"), int(parts.how_many.value) if parts.how_many else 1
+    ranking = Aggregate(tests=tests, give="most" if is_down else "least", top=top)
+    for show, of_show in label_of_rows(parts) if wants_row else asked:
+        is_period, is_time = isinstance(show[0], Bucket | Cycle), show[0] == Term(TIME)
+        for measure, of_measure in _ranked_by(parts, cue, rest):
+            remarks = [*of_show, cue, parts.how_many, parts.cue("most"), parts.cue("count"), *of_measure]
+            if measure.op in ("max", "min") and not is_period and (is_of_rows or is_time or show[1:]):
+                listing = Listing(tests=tests, show=show, order=measure.term, descending=is_down, top=top)
+                yield parts.reading(listing, *remarks)
             elif not show[1:] and (show[0].path != TEXT or shown or parts.vocabulary.lines(TEXT).strip()):
-                by = Bucket(TIME, unit="day") if is_time else show[0]
-                plan = Aggregate(tests=parts.predicates(), measures=(measure,), by=by, give=give, top=top)
+                plan = replace(
+                    ranking, measures=(measure,), by=Bucket(TIME, unit="day") if is_time else show[0]
+                )
                 # "Which hosts have the most" does not say how many.
-                is_open = is_time or is_about_a_row or (top == 1 and any(noun.plural for noun in shown))
-                yield parts.reading(plan, *remarks, *more_remarks, is_open and IMPLIED)
-                if by == Bucket(TIME, unit="hour"):
-                    yield parts.reading(
-                        replace(plan, by=Cycle(TIME, unit="hour")), *remarks, *more_remarks, SECOND_CHOICE
-                    )
+                is_open = is_time or wants_row or (top == 1 and any(noun.plural for noun in shown))
+                yield parts.reading(plan, *remarks, is_open and IMPLIED)
+                if plan.by == Bucket(TIME, unit="hour"):
+                    yield parts.reading(replace(plan, by=Cycle(TIME, unit="hour")), *remarks, SECOND_CHOICE)
 
 
 def _ranked_nouns(parts: Parts, cue: Cue) -> list[Noun]:
@@ -65,52 +54,45 @@ def _ranked_nouns(parts: Parts, cue: Cue) -> list[Noun]:
     if before:
         # In "when was the temperature highest", the last of them is the measure.
         is_measured = parts.is_measure(before[-1]) and not any(map(parts.is_measure, later))
-        return (
-            before[:-1]
-            if is_measured and (cue.kind == "extreme" or before[1:] or parts.row_nouns)
-            else before
-        )
+        has_other = cue.kind == "extreme" or before[1:] or parts.row_nouns
+        return before[:-1] if is_measured and has_other else before
     if parts.cue("who", "when", "where") or any(row.start < cue.start for row in parts.row_nouns):
         return []
-    is_frequency = cue.measure == "often" or cue.kind == "top"
-    return [
-        noun
-        for noun in later
-        if (is_frequency or not parts.is_measure(noun)) and (noun is not parts.group or cue.kind == "top")
-    ][:1]
+    if cue.kind == "top":
+        return later[:1]
+    return [n for n in later if n is not parts.group and (cue.measure == "often" or not parts.is_measure(n))][
+        :1
+    ]
 
 
-def _ranked_by(parts: Parts, cue: Cue, rest: list[Noun]) -> Iterator[tuple[Measure, *tuple[Remark, ...]]]:
-    stat, measures = parts.cue("stat"), [noun for noun in rest if parts.is_measure(noun)]
+def _ranked_by(parts: Parts, cue: Cue, rest: list[Noun]) -> Choices[Measure]:
+    measures, is_extreme = [noun for noun in rest if parts.is_measure(noun)], cue.kind == "extreme"
     is_vague = cue.measure == "?" or (
         cue.kind == "top" and not (parts.cue("count") or rest or parts.how_many)
     )
-    vague, is_extreme = is_vague and f'"{cue.text}" can mean several things', cue.kind == "extreme"
-    if stat:
-        yield from (
-            (measure_of(stat, term), stat, *remarks, vague)
-            for term, *remarks in measured(parts, stat, measures)
-        )
+    vague: Remark = is_vague and f'"{cue.text}" can mean several things'
+    if stat := parts.cue("stat"):
+        for term, used in measured(parts, stat, measures):
+            yield measure_of(stat, term), [stat, *used, vague]
         return
     is_present = is_extreme and parts.sentence.has("has", "have") and not parts.rows
-    doubt = is_present and "it may ask about each one's latest or usual value"
-    for term, *remarks in (
+    doubts = [vague, is_present and "it may ask about each one's latest or usual value"]
+    # "The highest amount" of a customer may be one order's, or their total.
+    has_total = not parts.is_intensive and (bool(measures) or not is_extreme)
+    is_total_first = not is_extreme or cue.measure == "?"
+    end = "max" if cue.argument in ("most", "max") else "min"
+    for term, used in (
         measured(parts, cue, measures) if is_extreme or measures or cue.measure == "sold" else ()
     ):
-        # "The highest amount" of a customer may be one order's, or their total.
-        totals_first = not is_extreme or cue.measure == "?"
-        has_total = not parts.is_intensive and (measures or not is_extreme)
-        end = "max" if cue.argument in ("most", "max") else "min"
-        yield Measure(end, term), *remarks, vague, doubt, bool(has_total and totals_first) and SECOND_CHOICE
+        yield Measure(end, term), [*used, *doubts, has_total and is_total_first and SECOND_CHOICE]
         if has_total:
-            yield Measure("sum", term), *remarks, vague, doubt, not totals_first and SECOND_CHOICE
+            yield Measure("sum", term), [*used, *doubts, not is_total_first and SECOND_CHOICE]
         if is_extreme and cue.measure and not measures:
-            yield Measure("mean", term), *remarks, IMPLIED if parts.row_nouns else SECOND_CHOICE
-    if not is_extreme or cue.measure == "?":
+            yield Measure("mean", term), [*used, IMPLIED if parts.row_nouns else SECOND_CHOICE]
+    if is_total_first:
         noun = next((noun for noun in rest if noun.plural and noun not in measures), None)
-        yield from (
-            (*found, vague, cue.measure == "sold" and IMPLIED) for found in counted(parts, noun, None)
-        )
+        for measure, used in counted(parts, noun, None):
+            yield measure, [*used, vague, cue.measure == "sold" and IMPLIED]
 
 
 def _comparisons(parts: Parts, cue: Cue) -> Iterator[Reading]:

@@ -1,6 +1,6 @@
 """From a question to its ranked readings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from onceward.core.filters import quoted
@@ -8,17 +8,19 @@ from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.values import nearest
 from onceward.english import signals
-from onceward.english.checks import doubts_about, said_direction
 from onceward.english.conditions import with_tests
+from onceward.english.data_checks import data_doubts
+from onceward.english.focus import Focus, said_direction
 from onceward.english.guesses import Meanings, link_guesses
 from onceward.english.lexicon import AUXILIARIES, MINOR_WORDS
 from onceward.english.linker import Linker
-from onceward.english.links import Cue, FactName, Link, Test, Unknown
+from onceward.english.links import Cue, FactName, Link, Noun, Test, Unknown
 from onceward.english.order import about_events
 from onceward.english.parts import Parts, Reading, Setting
 from onceward.english.sentence import Sentence
 from onceward.english.signals import SECOND_CHOICE, Signal
 from onceward.english.state import about_state, link_state
+from onceward.english.word_checks import word_doubts
 from onceward.english.words import forms, looks_like_a_code, split_words
 from onceward.query.plans import Ready, Share
 from onceward.query.predicates import containing
@@ -86,42 +88,40 @@ class Reader:
         if not any(reading.fits for reading in readings) and vocabulary.is_log:
             link_guesses(sentence, vocabulary, self._setting.near)
             readings = self._ranked()
-        offered = [
-            reading
-            for reading in readings
-            if reading.fits
-            or (
-                signals.score(reading.signals) >= signals.LEAST_SCORE
-                and (vocabulary.is_log or (isinstance(reading.plan, Ready) and not reading.unread))
-            )
-        ]
-        candidates = tuple(self._candidates(offered))
+        candidates = tuple(self._candidates(filter(self._is_worth_offering, readings)))
         unread = self._unknown or (readings[0].unread if readings else ())
         is_numeric = any(cue.kind in _NUMERIC for cue in sentence.of(Cue)) and bool(
             candidates or vocabulary.is_log
         )
         return Understanding(candidates, () if candidates else (self._not_understood(unread),), is_numeric)
 
+    def _is_worth_offering(self, reading: Reading) -> bool:
+        may_guess = self._vocabulary.is_log or (isinstance(reading.plan, Ready) and not reading.unread)
+        return reading.fits or (may_guess and signals.score(reading.signals) >= signals.LEAST_SCORE)
+
     def _ranked(self) -> list[Reading]:
         best: dict[str, Reading] = {}
         for reading in sorted(self._readings(), key=lambda reading: reading.rank):
             if len(best) < 2 * _MOST_READINGS:
                 best.setdefault(repr(reading.plan), reading)
+        fitting = [reading for reading in best.values() if reading.fits]
         # "The latest status" is the committed one, not that of the last event.
-        facts = [
-            r for r in best.values() if r.fits and isinstance(r.plan, Ready) and r.plan.ready.op == "fact"
-        ]
-        readings = facts or [reading for reading in best.values() if reading.fits] or list(best.values())
+        facts = [each for each in fitting if isinstance(each.plan, Ready) and each.plan.ready.op == "fact"]
+        readings = facts or fitting or list(best.values())
         for reading in readings:
-            tests = (*reading.plan.tests, *([reading.plan.part] if isinstance(reading.plan, Share) else ()))
-            if (
-                not any(name == "absent" for name, _ in reading.signals)
-                and not self._vocabulary.relations.mask(tests).any()
-            ):
-                reading.signals += (Signal("no_rows", 0.3 if reading.parts.is_yes_or_no else 1),)
-            if reading.fits:
-                reading.doubts += tuple(doubts_about(reading))
+            self._check(reading)
         return sorted(readings, key=lambda reading: reading.rank)[:_MOST_READINGS]
+
+    def _check(self, reading: Reading) -> None:
+        """Adds what only the events can say against a reading."""
+        plan = reading.plan
+        tests = (*plan.tests, plan.part) if isinstance(plan, Share) else plan.tests
+        is_known_absent = any(name == "absent" for name, _ in reading.signals)
+        if not is_known_absent and not self._vocabulary.relations.mask(tests).any():
+            reading.signals += (Signal("no_rows", 0.3 if reading.parts.is_yes_or_no else 1),)
+        if reading.fits and not isinstance(plan, Ready):
+            focus = Focus(reading)
+            reading.doubts += (*word_doubts(focus), *data_doubts(focus))
 
     def _readings(self) -> Iterator[Reading]:
         for cover in self._sentence.covers():
@@ -136,100 +136,75 @@ class Reader:
 
     def _is_misdirected(self, test: Test, parts: Parts) -> bool:
         """Whether "from Oslo" was linked to the destination, though the origin holds Oslo too."""
-        others = (
-            link
-            for link in self._sentence.links[test.start]
-            if isinstance(link, Test) and link.end == test.end
-        )
-        rivals = [link.path for link in others if link.path != test.path and not test.named]
-        said = said_direction(test, parts) if rivals and test.path else None
-        return bool(
-            said
-            and self._vocabulary.direction(test.path) != said
-            and said in map(self._vocabulary.direction, rivals)
-        )
+        others = (link for link in self._sentence.links[test.start] if isinstance(link, Test))
+        rivals = [link.path for link in others if link.end == test.end and link.path != test.path]
+        said = said_direction(test, parts) if rivals and test.path and not test.named else None
+        direction = self._vocabulary.direction
+        return bool(said and direction(test.path) != said and said in map(direction, rivals))
 
     def _with_text_for_a_value(self, parts: Parts) -> Iterator[Parts]:
         """The word "errors" may be the level ERROR or that text, if the text has it in other events too."""
         vocabulary, relations = self._vocabulary, self._vocabulary.relations
-        for test in parts.tests:
-            is_loose = (
-                isinstance(test.value, str) and test.text != test.value and not looks_like_a_code(test.text)
-            )
-            is_bare = (
-                not test.named
-                and not test.signals
-                and not test.leads_with("from", "on", "in", "by", "to", "for")
-            )
-            is_bare = is_bare and (test.plural or not vocabulary.snapshot.sources)
+        for test in (
+            t for t in parts.tests if isinstance(t.value, str) and ("." in t.path or t.path == "tags")
+        ):
+            is_spelt_so = test.text == test.value or looks_like_a_code(test.text)
+            is_placed = test.named or test.signals or test.leads_with("from", "on", "in", "by", "to", "for")
+            if is_spelt_so or is_placed or (vocabulary.snapshot.sources and not test.plural):
+                continue
             word = forms(test.text)[-1] if test.plural else test.text
-            if (
-                is_loose
-                and is_bare
-                and ("." in test.path or test.path == "tags")
-                and word.lower() in vocabulary.lines(TEXT)
-            ):
-                rival, own = containing(TEXT, word), relations.mask([test.predicate])
-                elsewhere = relations.mask([rival, *parts.predicates(without=[test])]) & ~own
-                if vocabulary.speaker == "role" and not relations.counts("role", own).any():
-                    elsewhere &= (
-                        relations.codes("role") < 0
-                    )  # talk about a log's errors is not one more error
-                if elsewhere.any():
-                    yield parts.replacing(
-                        test, Test(rival, TEXT, word, plural=test.plural).of(test, SECOND_CHOICE)
-                    )
+            if word.lower() not in vocabulary.lines(TEXT):
+                continue
+            rival, own = containing(TEXT, word), relations.mask([test.predicate])
+            elsewhere = relations.mask([rival, *parts.predicates(without=[test])]) & ~own
+            if vocabulary.speaker == "role" and not relations.counts("role", own).any():
+                elsewhere &= relations.codes("role") < 0  # talk about a log's errors is not one more error
+            if elsewhere.any():
+                yield parts.replacing(
+                    test, Test(rival, TEXT, word, plural=test.plural).of(test, SECOND_CHOICE)
+                )
 
-    def _candidates(self, readings: list[Reading]) -> Iterator[Candidate]:
+    def _candidates(self, readings: Iterable[Reading]) -> Iterator[Candidate]:
         translator = Translator(self._vocabulary.snapshot)
         for reading in readings:
             try:
                 query, rule = reading.plan.query(translator, self._setting.within)
             except Untranslatable:
                 continue  # neither a typed query nor SQL can say it, so it is no reading
-            notes = [self._not_understood(reading.unread)] if reading.unread else []
-            guesses = [
-                link
-                for link in reading.parts.links
-                if link not in reading.unread and not signals.are_sure(link.signals)
-            ]
-            if guesses or not (reading.fits or reading.unread):
-                notes.append(
-                    Note(
-                        "guessed",
-                        "; ".join(map(_guess_in_words, guesses)) or "a column or an event is left unsaid",
-                    )
-                )
-            notes += (Note("uncertain-reading", doubt) for doubt in dict.fromkeys(reading.doubts))
-            yield Candidate(query, rule, reading.fits, tuple(notes), reading.signals, reading.plan.most_rows)
+            notes = tuple(self._notes(reading))
+            yield Candidate(query, rule, reading.fits, notes, reading.signals, reading.plan.most_rows)
+
+    def _notes(self, reading: Reading) -> Iterator[Note]:
+        if reading.unread:
+            yield self._not_understood(reading.unread)
+        used = (link for link in reading.parts.links if link not in reading.unread)
+        guesses = "; ".join(_guess_in_words(link) for link in used if not signals.are_sure(link.signals))
+        if guesses or not (reading.fits or reading.unread):
+            yield Note("guessed", guesses or "a column or an event is left unsaid")
+        yield from (Note("uncertain-reading", doubt) for doubt in dict.fromkeys(reading.doubts))
 
     def _not_understood(self, links: Sequence[Link]) -> Note:
+        if not links:
+            return Note("not-understood", "the words make no query")
         texts = list(dict.fromkeys(quoted(link.text[:60]) for link in links))
         listed = ", ".join(texts[:_MOST_WORDS_NAMED]) + " and more" * bool(texts[_MOST_WORDS_NAMED:])
-        # The name that was probably meant, where one or two words were all that stood in the way.
-        vocabulary, words = (
-            self._vocabulary,
-            [link.text for link in links if isinstance(link, Unknown) and len(links) < 3],
+        # Where one or two words were all that stood in the way, a name was probably misspelt.
+        words = (link.text for link in links if isinstance(link, Unknown) and len(links) < 3)
+        hint = next((f"; the nearest known is {quoted(n)}" for n in map(self._nearest_name, words) if n), "")
+        return Note("not-understood", f"not understood: {listed}{hint}")
+
+    def _nearest_name(self, word: str) -> str | None:
+        vocabulary, names = self._vocabulary, list(map(label_of, self._vocabulary.paths))
+        for values in (vocabulary.column(path).values for path in vocabulary.worded):
+            names += map(str, values if len(values) <= _NAMES_TO_COMPARE else ())
+        alike = (
+            name for name in names if abs(len(name) - len(word)) < 3 and name[:1].lower() == word[0].lower()
         )
-        columns = (vocabulary.column(path).values for path in vocabulary.worded if words)
-        names = [
-            *map(label_of, vocabulary.paths),
-            *(str(v) for values in columns if len(values) <= _NAMES_TO_COMPARE for v in values),
-        ]
-        guesses = (
-            nearest(
-                word,
-                (n for n in names if abs(len(n) - len(word)) < 3 and n[:1].lower() == word[0].lower()),
-                0.8,
-            )
-            for word in words
-        )
-        hint = next((f"; the nearest known is {quoted(guess)}" for guess in guesses if guess), "")
-        return Note(
-            "not-understood", f"not understood: {listed}{hint}" if texts else "the words make no query"
-        )
+        return nearest(word, alike, 0.8)
 
 
 def _guess_in_words(link: Link) -> str:
-    meant = getattr(link, "term", None) or getattr(link, "predicate", None)
-    return f"{quoted(link.text[:60])} is taken for {meant or ('the events' if isinstance(link, Unknown) else 'a measure')}"
+    match link:
+        case Noun(meant) | Test(meant):
+            return f"{quoted(link.text[:60])} is taken for {meant}"
+    return f"{quoted(link.text[:60])} is taken for {'a measure' if isinstance(link, Cue) else 'the events'}"
