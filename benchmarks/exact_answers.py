@@ -20,6 +20,8 @@ import onceward
 from onceward.formats import import_files
 
 CANYON_TOKENS = 256
+# The share of the questions about conversations that may get a reading.
+MOST_READ = 0.03
 BGL = {
     "How many FATAL events were there?": 347,
     "How many FATAL events came from APP?": 107,
@@ -78,12 +80,15 @@ def bgl(store: onceward.Store, data: Path) -> bool:
 
 
 def conversations(store: onceward.Store, data: Path) -> bool:
-    passed = []
+    answers = []
     for events in sorted(data.glob("conversations/*/*.events.jsonl")):
         with scratch(store, events) as memory:
             cases = lines_of(events.with_name(events.name.replace(".events.", ".questions.")))
-            passed += [not memory.ask(case["question"], tokens=CANYON_TOKENS).exact for case in cases]
-    return report("conversations: not claimed as exact", passed)
+            answers += [memory.ask(case["question"], tokens=CANYON_TOKENS) for case in cases]
+    unread = [not answer.results for answer in answers]
+    report("conversations: given no reading", unread)
+    is_seldom = statistics.fmean(unread) >= 1 - MOST_READ
+    return report("conversations: not claimed as exact", [not each.exact for each in answers]) and is_seldom
 
 
 def speed(store: onceward.Store, size: int) -> None:

@@ -24,11 +24,20 @@ def test_a_file_is_asked_with_no_store_and_the_value_comes_first(cli, log, tmp_p
     assert not (tmp_path / "store.db").exists()
 
 
-def test_an_open_question_prints_its_readings_and_says_why(cli, log):
+def test_an_open_question_leads_with_the_likely_value_and_the_sql_to_correct_it(cli, log):
     done = cli("ask", "--from", log, "--no-embed", "How many errors were there?")
-    assert done.stdout.startswith("not exact\n")
-    assert '- 1: count of events with level = "ERROR"' in done.stdout
+    likely, rule, _, statement, other = done.stdout.splitlines()
+    assert (likely, rule) == ("likely, not exact: 1", 'read as: count of events with level = "ERROR"')
+    assert other.startswith("or: 1, as count of events") and "text" in other
+    assert cli("sql", "--from", log, statement.removeprefix("sql: ")).stdout == "1\n"
     assert "note (ambiguous)" in done.stderr
+
+
+def test_a_question_with_no_reading_gets_the_evidence(cli, log):
+    done = cli("ask", "--from", log, "--no-embed", "Why the kernel panic?")
+    assert done.stdout.startswith("not exact\n")
+    assert "kernel panic" in done.stdout
+    assert "note (not-understood)" in done.stderr
 
 
 def test_a_store_is_asked_as_json_from_another_moment(cli, log):

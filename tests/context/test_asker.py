@@ -65,7 +65,8 @@ def test_a_model_is_given_the_schema_and_the_question(sqlite_memory):
     fill(sqlite_memory).ask(UNREADABLE, model=model)
     system, user = (message["content"] for message in model.requests[0].messages)
     assert all(word in system for word in ("Level", "SEVERE", "2026-03-18"))
-    assert user == UNREADABLE
+    assert user.startswith(UNREADABLE)
+    assert user.endswith("select count(*) from events where kind = 'alert'")  # the rules' guess, as a draft
     assert purposes(model) == ["read-question", "word-reply"]
 
 

@@ -179,11 +179,11 @@ def test_ordinary_english_is_answered_exactly(plant, question, value):
     [
         ("Which pumps are not isolated?", "not-understood", '"not"'),
         ("How many serious alerts?", "not-understood", '"serious"'),
-        ("How many alerts on pump-3 at night?", "not-understood", '"night"'),
+        ("How many alerts on pump-3 at night?", "uncertain-reading", "no fixed hours"),
         ("How many alerts on pump-33?", "not-understood", '"pump-33"'),
         ("How many FATL events?", "not-understood", 'nearest known is "FATAL"'),
         ("How many dogs does she have?", "not-understood", '"dogs"'),
-        ("How many alerts in February and in March?", "uncertain-reading", "one period"),
+        ("How many alerts in February and in March?", "uncertain-reading", "either"),
         ("What was the status of pump-3?", "uncertain-reading", "names no time"),
         ("What is the owner of pump-1?", "unset", "no value"),
         ("Which level had the fewest red alerts?", "empty-groups", "fewer"),

@@ -15,7 +15,7 @@ from onceward.views.state import Fact
 class Section:
     """A labelled part of an answer's text. It holds `shown` of the items that were at hand for it.
 
-    `name` is "answer", "operations", "state", "schema", "evidence" or "recent". One with no room has no `text`.
+    `name` is "answer", "operations", "state", "schema", "evidence" or "recent". With no room, `text` is "".
     """
 
     name: str
@@ -31,8 +31,8 @@ class Section:
 class Answer:
     """`value` is None unless the answer is `exact`; `text` is context for a prompt either way.
 
-    `reading` is the query that the question was read as, by the "rules" or the "model" (`read_by`). Where
-    several fit, they are the `candidates` instead. `results` holds what each of these queries came to.
+    `results` are the likeliest readings with their values, at most three. `reading` is the query of the only
+    one, or of a model's (`read_by` is "rules" or "model"). Several are the `candidates` instead.
     `reply` is a model's wording, if one was given; it is never checked.
     """
 

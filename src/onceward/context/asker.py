@@ -100,7 +100,7 @@ class Asker:
         """`shown` are ids of events that the prompt has already; `without` names mechanisms to skip."""
         check_whole(tokens, "tokens")
         inquiry = self._read(_checked(question), within, now, without)
-        if model is not None and not inquiry.is_understood and "statistics" not in without:
+        if model is not None and not inquiry.is_understood and not {"statistics", "state"} & {*without}:
             self._let_model_read(inquiry, model)
         reasons = list(inquiry.notes)
         if not inquiry.exact and inquiry.is_about_numbers and "statistics" not in without:
@@ -207,7 +207,7 @@ class Asker:
         return Material(listed, inquiry.evidence, inquiry.sampled_from, window, shown, inquiry.zone)
 
     def _let_model_read(self, inquiry: _Inquiry, model: "ChatModel") -> None:
-        """The model's reading goes first, unless it found nothing where the rules found something."""
+        """The model's reading goes first, and the rules' guesses follow it."""
         from onceward.context.consulting import SCHEMA_TOKENS, model_reading
         from onceward.models.calling import Caller
         from onceward.models.chat import ModelError
@@ -216,20 +216,22 @@ class Asker:
             return self._executor.run(Query("sql", inquiry.within, sql=statement), now=inquiry.now)
 
         caller, schema = Caller(model, self._count_tokens), self._schema(inquiry.within, SCHEMA_TOKENS)
+        draft = inquiry.results[0].sql if inquiry.results and not inquiry.within else None
         try:
             result = model_reading(
-                caller, inquiry.question, schema, inquiry.now.astimezone(inquiry.zone), run
+                caller, inquiry.question, schema, draft, inquiry.now.astimezone(inquiry.zone), run
             )
         except (ModelError, InvalidInput, Denied) as error:
             inquiry.notes.append(Note("model-failed", f"the model gave no usable reading: {error}"))
             return
         if result:
-            labelled = replace(result, rule=f"a model's SQL: {result.rule}").doubted(
-                "model-reading", "a model wrote the SQL"
-            )
+            labelled = replace(result, rule=f"a model's SQL: {result.rule}")
+            labelled = labelled.doubted("model-reading", "a model wrote the SQL")
             others = [other for other in inquiry.results if other.value != result.value]
             inquiry.results, inquiry.read_by = [labelled, *others][:MOST_RESULTS], "model"
-            inquiry.notes[:0] = reversed(labelled.notes)
+            # What the rules did not understand is no fault of the model's reading.
+            kept = (note for note in inquiry.notes if note.cause not in ("not-understood", "guessed"))
+            inquiry.notes = [*reversed(labelled.notes), *kept]
 
     def _let_model_reply(self, inquiry: _Inquiry, model: "ChatModel", context: str) -> str | None:
         from onceward.context.consulting import model_reply

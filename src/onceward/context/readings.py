@@ -61,7 +61,7 @@ class Trial:
         kept: list[tuple[Candidate, Result]] = []
         for place, candidate in enumerate(self._candidates[:count]):
             result = self._result(place) if len(kept) < MOST_RESULTS else None
-            if result and not any(_agree(result, other) for _, other in kept):
+            if result and not any(_agree((candidate, result), other) for other in kept):
                 kept.append((candidate, result))
         if any(result.value is not None for _, result in kept) and not self._fitting:
             kept = [pair for pair in kept if pair[1].value is not None]
@@ -104,5 +104,8 @@ class Trial:
         return result
 
 
-def _agree(one: Result, other: Result) -> bool:
-    return one.value == other.value and isinstance(one.value, bool) == isinstance(other.value, bool)
+def _agree(one: tuple[Candidate, Result], other: tuple[Candidate, Result]) -> bool:
+    values, events = (one[1].value, other[1].value), {one[0].counted, other[0].counted} - {None}
+    return (
+        values[0] == values[1] and len({isinstance(value, bool) for value in values}) == 1 and len(events) < 2
+    )

@@ -24,7 +24,8 @@ def counts(parts: Parts) -> Iterator[Reading]:
     first = min((link.start for link in parts.links if not isinstance(link, Cue)), default=0)
     for noun in (noun for noun in parts.free if "." in noun.term.path and type(noun.term) is Term):
         # In a count, "had a rating" is a test.
-        if noun.leads_with("had", "have", "has", "with") and first < noun.start:
+        has_value = any(test.start == noun.end and not test.lead for test in parts.tests)
+        if noun.leads_with("had", "have", "has", "with") and first < noun.start and not has_value:
             parts = parts.replacing(noun, presence(noun, parts.vocabulary))
     yield from _existence(parts) if parts.is_yes_or_no else (*_how_many(parts), *_shares(parts))
 
@@ -33,7 +34,7 @@ def _how_many(parts: Parts) -> Iterator[Reading]:
     cue, stat, breakdown = parts.cue("count", "times"), parts.cue("stat", "rate"), parts.cue("breakdown")
     heads = [*parts.row_nouns, *(test for test in parts.tests if test.plural)]
     is_total = stat and stat.word == "total" and not parts.measures and parts.sentence.key(stat.end) != "of"
-    if not cue and is_total:
+    if not cue and is_total and (heads or parts.free):
         cue, stat = stat, None
     elif not cue and not (parts.group and heads) and not (breakdown and parts.nouns):
         return
@@ -91,15 +92,17 @@ def _values_or_events(parts: Parts, noun: Noun, distinct: Cue | None) -> Choices
     column = vocabulary.column(name.path) if name.path not in (TEXT, TIME) else None
     # A column that only some rows have, as `error` may be, marks those rows.
     is_label = column and len(column.values) <= 50 and vocabulary.relations.is_usual(name.path)
-    is_thing = (
-        words & lexicon.THINGS or name.noun or noun.members or noun.word.endswith(("ers", "ors", "ees"))
-    )
+    is_person = noun.word.endswith(("ers", "ors", "ees")) and name.path not in vocabulary.measures
+    is_thing = words & lexicon.THINGS or name.noun or noun.members or is_person
     doubt = not (noun.plural or distinct) and "it may not ask how many different ones there are"
     if column and words & lexicon.HAPPENINGS and not distinct and name.words[-1] != "id":
         # A flight's number comes up again for another flight. An invoice's does so only on its own lines.
         has_lines = vocabulary.relations.has_lines(name.path)
         yield values, [noun, doubt, not has_lines and SECOND_CHOICE]
         yield COUNT, [noun, has_lines and IMPLIED]
+    elif name.path in vocabulary.measures and not (distinct or is_thing):
+        yield Measure("sum", noun.term), [noun, NO_TOTAL]
+        yield values, [noun, SECOND_CHOICE]
     elif distinct or is_thing or is_label:
         yield values, [noun, distinct, doubt]
     else:
@@ -152,14 +155,14 @@ def _shares(parts: Parts) -> Iterator[Reading]:
         return
     # In "what share of failed builds were on main", the whole is what stands before the verb.
     keys = parts.sentence.keys
-    verb = next((at for at in range(cue.end, len(keys)) if keys[at] in lexicon.AUXILIARIES), None)
+    verb = next((at for at in reversed(range(cue.end, len(keys))) if keys[at] in lexicon.AUXILIARIES), None)
     noun = next((link for link in (*parts.row_nouns, *parts.nouns, *tests) if link.plural), None)
     border = verb or (noun.end if noun else 0)
     part = [test for test in tests if test.start >= border] or tests[-1:]
     remarks: list[Remark] = [cue, noun, IMPLIED] if isinstance(noun, Noun) else [cue]
     if cue.measure == "?" or cue.kind == "rate":
         remarks.append("it is given as a percentage")
-    if (not verb and tests[1:]) or part[0].start < border:
+    if (not verb and tests[1:]) or part[1:] or part[0].start < border:
         remarks.append("it is not clear of what whole")
     plan = Share(tests=parts.predicates(without=part), part=all_of([test.predicate for test in part]))
     yield parts.reading(plan, *remarks)

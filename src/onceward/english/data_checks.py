@@ -4,6 +4,7 @@ These go by the columns' roles and values. None looks a column's name up in a li
 are the question's own.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 
@@ -15,21 +16,24 @@ from onceward.core.times import from_micros, to_micros
 from onceward.english import lexicon
 from onceward.english.focus import Focus
 from onceward.english.links import Bound, Rows, Test
-from onceward.english.words import forms
-from onceward.query.plans import Listing, OneEvent, Share, is_timed
-from onceward.query.predicates import Matches
-from onceward.query.roles import words_in_name
-from onceward.query.terms import TEXT, TIME, Term
+from onceward.english.words import forms, stem
+from onceward.query.plans import Listing, OneEvent, Share
+from onceward.query.predicates import Matches, condition, sole_condition, terms_in
+from onceward.query.roles import LOG_LEVELS, MILD_LEVELS, is_participle, words_in_name
+from onceward.query.terms import TEXT, TIME, Bucket, Cycle, Term
 
+_BLANKS = ("-", "?", "\u2014", "n/a", "null")
 _TOTALS = ("all", "total", "totals", "grand total", "sum", "overall")
 # Times written without their zone can be some hours ahead.
 _CLOCK_SLACK = timedelta(days=1)
 # How much of a rate's period may lie outside the record.
 _RATE_SLACK = 0.1
+_DAY_MICROSECONDS = 86_400 * 10**6
+_TIMES_TO_READ = 2_000
 
 
 def data_doubts(focus: Focus) -> Iterator[str]:
-    for check in (_texts, _grain, _odd_rows, _measures, _comparable, _times):
+    for check in (_texts, _grain, _odd_rows, _measures, _comparable, _times, _time_columns):
         yield from check(focus)
 
 
@@ -42,6 +46,14 @@ def _texts(focus: Focus) -> Iterator[str]:
         signs = (", ", ",", "; ", ";", "|")
         if any(f"{sign}{value}\n" in lines or f"\n{value}{sign[0]}" in lines for sign in signs):
             yield f"{quoted(test.value)} is also a part of longer values of {Term(test.path)}"
+        is_quoted, held = focus.sentence.words[test.end - 1].quoted, vocabulary.column(test.path)
+        named = equal.named if (equal := sole_condition(test.predicate)) else ()
+        if not is_quoted and any(other not in named for other in held.spelt_like(value)):
+            yield f"{quoted(test.value)} is spelt in other ways too"
+        if focus.profile(test.path).is_level and not any(held.spelt_like(value)):
+            levels = {str(level).lower() for level in held.values}
+            if not levels <= (MILD_LEVELS if value.startswith("err") else LOG_LEVELS):
+                yield f"no event has the level {quoted(test.value)}, but another level may be meant"
     for test in (t for t in focus.parts.tests if t.path == TEXT and isinstance(t.predicate, Matches)):
         if not focus.parts.is_yes_or_no and str(test.value).lower() not in vocabulary.lines(TEXT):
             yield f"{quoted(test.value)} may not be in any text"
@@ -50,6 +62,11 @@ def _texts(focus: Focus) -> Iterator[str]:
     )
     if is_of_texts and vocabulary.snapshot.sources and vocabulary.has_lines:
         yield "a log's line holds more than its message"
+    if isinstance(plan, Listing) and Term(TEXT) in plan.show and not vocabulary.lines(TEXT).strip():
+        yield "the events have no text to show"
+    order = plan.order.path if isinstance(plan, Listing) and plan.order else ""
+    if order in vocabulary.worded and re.search(r"\n\d", vocabulary.lines(order)):
+        yield f"{Term(order)} is text, and is not put in the order of its numbers"
 
 
 def _grain(focus: Focus) -> Iterator[str]:
@@ -65,10 +82,10 @@ def _grain(focus: Focus) -> Iterator[str]:
             yield "each event has a count of its own, so it may ask for their total"
     keys = {key for key, _ in vocabulary.row_nouns.values() if key and key not in vocabulary.statuses}
     is_one_of_many = isinstance(head, Rows) and head.key in keys and (len(keys) > 1 or vocabulary.kinds[1:])
-    if is_one_of_many and (is_timed(focus.plan) or focus.verbs):
+    if is_one_of_many and (focus.is_timed or focus.verbs):
         yield f"each event names its own {noun}, but need not be that {noun}"
     is_of_steps = noun in lexicon.HAPPENINGS and not any(map(focus.is_sort, focus.values))
-    if focus.things and is_of_steps and is_timed(focus.plan) and not focus.relations.has_lines(focus.things):
+    if focus.things and is_of_steps and focus.is_timed and not focus.relations.has_lines(focus.things):
         yield "it may ask for those that began then, and not all that had an event"
     if focus.counts_rows and not head and focus.verbs and focus.varies("kind"):
         yield "the events are of several sorts, and one use may have left more than one"
@@ -102,8 +119,12 @@ def _odd_rows(focus: Focus) -> Iterator[str]:
     """A blank is no value, and a row of totals is no row."""
     vocabulary, aggregate = focus.vocabulary, focus.aggregate
     grouped = focus.things or (aggregate.by.path if aggregate.give and aggregate.by else "")
-    if grouped in vocabulary.worded and focus.holds(grouped, "", "-"):
-        yield "a blank is counted, and may stand for no value"
+    if grouped in vocabulary.worded:
+        column, spellings = vocabulary.column(grouped), vocabulary.lines(grouped).splitlines()[1:]
+        if focus.holds(grouped, "", *(value for blank in _BLANKS for value in column.spelt_like(blank))):
+            yield "a blank is counted, and may stand for no value"
+        if len(set(spellings)) < len(spellings) and not focus.profile(grouped).is_address:
+            yield f"some values of {Term(grouped)} differ only in their capitals, and are kept apart"
     if vocabulary.measures and (aggregate.measures or isinstance(focus.plan, Listing | Share)):
         labels = (pair for word in _TOTALS for pair in vocabulary.values_like(word))
         sums = (focus.relations.has_row_of_totals(path, focus.mask) for path in vocabulary.measures[:4])
@@ -154,21 +175,26 @@ def _comparable(focus: Focus) -> Iterator[str]:
     """Dollars and yen have no sum and no order, and the largest expense may be the lowest number."""
     parts, vocabulary, plan, measured = focus.parts, focus.vocabulary, focus.plan, _measured(focus)
     compared = [t for t in parts.tests if isinstance(t.value, Bound) and t.path in vocabulary.measures]
-    ranked = [path for op, path in measured if op in ("min", "max")] + [test.path for test in compared]
+    is_ranking = focus.aggregate.give in ("most", "least")
+    ranked = [path for op, path in measured if op in ("min", "max") or is_ranking] + [
+        t.path for t in compared
+    ]
     if isinstance(plan, Listing) and plan.order and plan.order.path != TIME:
         ranked.append(plan.order.path)
     if any(not vocabulary.name(path).unit for path in (*ranked, *(path for _, path in measured))):
         for unit in vocabulary.with_role("unit"):
             if focus.varies(unit) and (focus.aggregate.by != Term(unit) or focus.aggregate.give):
                 yield f"the numbers are not all of one {Term(unit)}"
-    words = (word for link in (*parts.measures, *compared) for word in link.text.lower().split())
+    words = (word for link in (*parts.nouns, *compared) for word in link.text.lower().split())
     said = {form for word in words for form in forms(word)}
     is_money = said & lexicon.SYNONYMS["worth"] or any(t.value.unit in lexicon.CURRENCIES for t in compared)
     names_a_sign = any(limit <= 0 for test in compared for _, limit in test.value.limits)
     lowest = (np.nanmin(vocabulary.column(path).numbers(), initial=0) for path in ranked)
+    if said & lexicon.PLACINGS and (focus.aggregate.give or len(ranked) > len(compared)):
+        yield "the best place may be the lowest number, or the highest"
     if is_money and not names_a_sign and any(number < 0 for number in lowest):
         yield "some amounts are negative, and it may be their size that is meant"
-    if compared and not focus.head and not said & lexicon.INTENSIVE:
+    if compared and not (focus.head or focus.aggregate.having) and not said & lexicon.INTENSIVE:
         yield "it may ask about a total, and not about single events"
 
 
@@ -191,3 +217,36 @@ def _times(focus: Focus) -> Iterator[str]:
         outside = max(from_micros(first) - start, end - from_micros(last))
         if end > now + timedelta(seconds=1) or outside > max(_RATE_SLACK * (end - start), timedelta(0)):
             yield "the record covers only part of that period, so the rate may be meant over that part"
+
+
+def _time_columns(focus: Focus) -> Iterator[str]:
+    """An event has one time. It may have no hour, and the question may mean another column's."""
+    parts, vocabulary, sentence = focus.parts, focus.vocabulary, focus.sentence
+    used = {test.path for test in parts.tests} | {term.path for term in focus.plan.terms}
+    stems = {stem(key) for key in sentence.keys if is_participle(key)}
+    for path in (path for path in vocabulary.times if path not in used):
+        if stems.intersection(map(stem, vocabulary.name(path).words)):
+            has_it = focus.relations.mask([condition(path, "exists", True)])
+            states = [test.predicate for test in focus.values if stem(test.word) in stems]
+            if focus.is_timed or (states and (focus.relations.mask(states) != has_it).any()):
+                yield f"it may ask about {Term(path)}"
+    if (
+        isinstance(focus.plan, OneEvent)
+        and focus.plan.show.path != TIME
+        and sentence.has("latest", "earliest")
+    ):
+        shown = focus.plan.show
+        is_clock = shown.path in vocabulary.worded and re.match(r"\n\d\d?:\d\d", vocabulary.lines(shown.path))
+        if shown.path in vocabulary.times or is_clock:
+            yield f"it may ask for the greatest or least {shown}, and not for that of an event"
+    sources = [source for source in vocabulary.snapshot.sources if source.at]
+    if not sources or not focus.is_timed:
+        return
+    # An employee is no event, and has more dates than one.
+    if sentence.has("oldest") or (isinstance(focus.head, Rows) and focus.noun in lexicon.THINGS):
+        yield f"it does not say that it asks about the {sources[0].at}"
+    terms = [*focus.plan.terms, *(term for test in focus.plan.tests for term in terms_in(test))]
+    has_hours = any(isinstance(term, Bucket | Cycle) and term.unit in ("hour", "clock") for term in terms)
+    # A date is stored as its midnight, which daylight saving can move.
+    if has_hours and len(np.unique(vocabulary.snapshot.catalog.at[:_TIMES_TO_READ] % _DAY_MICROSECONDS)) < 3:
+        yield "the events have a date, and no time of day"

@@ -7,10 +7,10 @@ from onceward.english.links import Link, Rows, Test, Verb
 from onceward.english.parts import Parts, Reading
 from onceward.english.vocabulary import TOOL_CALLED
 from onceward.english.words import forms
-from onceward.query.plans import COUNT, Aggregate, Share
+from onceward.query.plans import COUNT, Aggregate, Share, is_timed
 from onceward.query.predicates import sole_condition
 from onceward.query.roles import is_participle
-from onceward.query.terms import TEXT, Term
+from onceward.query.terms import TEXT, TIME, Term
 
 
 class Focus:
@@ -22,7 +22,9 @@ class Focus:
         self.aggregate = aggregate = plan if isinstance(plan, Aggregate) else Aggregate(measures=())
         self.verbs = parts.of(Verb)
         # The tests that say "this column has this value".
-        self.values = [t for t in parts.tests if (c := sole_condition(t.predicate)) and c.op in ("eq", "in")]
+        simple = (each for test in parts.tests for each in test.simplest)
+        self.values = [t for t in simple if (c := sole_condition(t.predicate)) and c.op in ("eq", "in")]
+        self.is_timed = is_timed(plan) or any(test.path == TIME for test in parts.tests)
         # The column whose different values are counted or listed, in place of events.
         counted = [measure.term for measure in aggregate.measures if measure.op == "distinct"]
         things = counted[0] if counted else aggregate.by if aggregate.give in ("groups", "count") else None

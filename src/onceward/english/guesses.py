@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from onceward.query.terms import TEXT, TIME, Duration, Product, Term
 
 # For a word: the columns, or a column and its value, that are near it in meaning, each with their cosine.
 Near = Mapping[str, Sequence[tuple[str, str | None, float]]]
+
+# What is embedded, its column, and the value if it is one.
+_Label = tuple[str, str, str | None]
 
 _VALUES_A_COLUMN = 30
 _MOST_LABELS = 400
@@ -40,9 +44,7 @@ class Meanings:
     def __init__(self, vocabulary: Vocabulary, words: Sequence[str]) -> None:
         self._words = words
         self._vectors = vocabulary.snapshot.index("label-vectors", _Vectors)
-        labels: list[tuple[str, str, str | None]] = [
-            (" ".join(n.words), n.path, None) for n in vocabulary.names
-        ]
+        labels: list[_Label] = [(" ".join(name.words), name.path, None) for name in vocabulary.names]
         for path in vocabulary.with_role("category", "status"):
             if len(values := vocabulary.column(path).values) <= _VALUES_A_COLUMN:
                 labels += [(v.lower(), path, v) for v in values if isinstance(v, str) and 2 < len(v) < 40]
@@ -57,13 +59,14 @@ class Meanings:
             if len(self._vectors) > 5 * _MOST_LABELS:
                 self._vectors.clear()
             self._vectors.update(known)
-        labels, near = np.array([known[text] for text, _, _ in self._labels]), {}
-        for word in self._words if self._labels else ():
-            cosines = labels @ known[word]
-            best = [(*self._labels[at][1:], float(cosines[at])) for at in np.argsort(-cosines)[:2]]
-            near[word] = [
-                b for b in best if b[2] >= (_LEAST_COSINE_OF_VALUE if b[1] else _LEAST_COSINE_OF_COLUMN)
-            ]
+        vectors = np.array([known[text] for text, _, _ in self._labels])
+        near: dict[str, list[tuple[str, str | None, float]]] = {word: [] for word in self._words}
+        for word in near if self._labels else ():
+            cosines = vectors @ known[word]
+            for place in np.argsort(-cosines)[:2]:
+                _, path, value = self._labels[int(place)]
+                if cosines[place] >= (_LEAST_COSINE_OF_VALUE if value else _LEAST_COSINE_OF_COLUMN):
+                    near[word].append((path, value, float(cosines[place])))
         return near
 
 
@@ -77,12 +80,10 @@ def measures_for(word: str, vocabulary: Vocabulary) -> list[Term]:
     terms = [vocabulary.term(path) for path in named(meant) if path != TIME]
     if "duration" in meant:
         terms = [term for term in terms if term.path in vocabulary.measures]
-        terms += map(Duration, vocabulary.with_role("time"))
+        terms += map(Duration, vocabulary.times)
     if "gross" in meant and word not in ("cost", "costs"):
-        prices, counts = (
-            [p for p in named(words) if p in vocabulary.measures]
-            for words in (frozenset(["price"]), lexicon.RELATED["sold"])
-        )
+        prices = [path for path in named(frozenset(["price"])) if path in vocabulary.measures]
+        counts = [path for path in named(lexicon.RELATED["sold"]) if path in vocabulary.measures]
         terms[:0] = [Product(price, factor=count) for price in prices[:1] for count in counts[:1]]
     return terms
 
@@ -94,14 +95,11 @@ def link_guesses(sentence: Sentence, vocabulary: Vocabulary, near: Near) -> None
     for start, key in enumerate(sentence.keys):
         if not key or key in FUNCTION_WORDS or key in lexicon.MINOR_WORDS:
             continue
-        runs = [
-            (end, run)
-            for end, run in sentence.runs[start][:6]
-            if sentence.keys[end - 1] not in FUNCTION_WORDS
-        ]
+        runs = [run for run in sentence.runs[start][:6] if sentence.keys[run[0] - 1] not in FUNCTION_WORDS]
         _in_names(sentence, vocabulary, start, [run for run in runs if unsure & set(range(start, run[0]))])
         _in_texts(sentence, vocabulary, start, [run for run in runs if unknown & set(range(start, run[0]))])
         if start in unknown:
+            _as_opposite(sentence, vocabulary, start)
             _as_degree(sentence, start)
         if start in unsure:
             _by_meaning(sentence, vocabulary, start, near)
@@ -114,7 +112,7 @@ def _in_names(sentence: Sentence, vocabulary: Vocabulary, start: int, runs: list
             if lacking := _lacking(words, name):
                 signal, plural = Signal("partial_name", lacking), bool(singulars(words[-1]))
                 sentence.add(Noun(vocabulary.term(name.path), plural=plural), start, end, signal)
-                if name.path in vocabulary.with_role("time"):
+                if name.path in vocabulary.times:
                     sentence.add(Noun(Duration(name.path)), start, end, signal, IMPLIED)
 
 
@@ -129,11 +127,8 @@ def _lacking(words: Sequence[str], name: Name) -> float:
 def _is_like(word: str, other: str) -> bool:
     """Whether a question's word is a word of a name: by its stem, or as its long form, as "dest" has one."""
     short, long = sorted((stem(word), stem(other)), key=len)
-    return (
-        short == long
-        or (len(short) > 3 and long.startswith(short))
-        or (len(other) > 2 and word.startswith(other))
-    )
+    is_shortened = len(other) > 2 and word.startswith(other)
+    return short == long or (len(short) > 3 and long.startswith(short)) or is_shortened
 
 
 def _as_degree(sentence: Sentence, start: int) -> None:
@@ -145,17 +140,21 @@ def _as_degree(sentence: Sentence, start: int) -> None:
         sentence.add(Cue("how-much", "", key), start - 1, start + 1, signal)
 
 
+def _as_opposite(sentence: Sentence, vocabulary: Vocabulary, start: int) -> None:
+    """Such as "unresolved", where some events are "resolved"."""
+    key = sentence.keys[start]
+    for path, value in vocabulary.values_like(key[2:]) if key.startswith("un") and key[4:] else ():
+        sentence.add(Test(condition(path, "ne", value), path), start, start + 1, Signal("meaning", 0.2))
+
+
 def _by_meaning(sentence: Sentence, vocabulary: Vocabulary, start: int, near: Near) -> None:
     key, end = sentence.keys[start], start + 1
     plural = bool(singulars(key))
     for rank, term in enumerate(term for word in forms(key) for term in measures_for(word, vocabulary)):
         sentence.add(Noun(term, plural=plural), start, end, Signal("meaning", 0.3 + 0.1 * rank))
     for path, value, cosine in near.get(key, ()):
-        link = (
-            Test(condition(path, "eq", value), path, value)
-            if value
-            else Noun(vocabulary.term(path), plural=plural)
-        )
+        noun = Noun(vocabulary.term(path), plural=plural)
+        link = Test(condition(path, "eq", value), path, value) if value else noun
         sentence.add(link, start, end, Signal("meaning", 2 * (1 - cosine)))
 
 
@@ -169,24 +168,14 @@ def _in_texts(sentence: Sentence, vocabulary: Vocabulary, start: int, runs: list
             found.append((end, run, held))
         for end, run, held in dict.fromkeys(found[:1] + found[-1:]):
             is_line = path == TEXT and vocabulary.has_lines
-            is_common = not is_line and run.islower() and not looks_like_a_code(run) and end == start + 1
-            is_common = is_common and sentence.key(start - 1) not in (
-                "about",
-                "mention",
-                "mentions",
-                "contain",
-            )
+            is_sought = sentence.key(start - 1) in ("about", "mention", "mentions", "contain")
+            is_plain = run.islower() and not looks_like_a_code(run) and end == start + 1
+            common = is_plain and not (is_line or is_sought) and Signal("common_word")
             predicate = containing(path, held)
             if path == TEXT and not run.islower() and f"\n{run.lower()}\n" in vocabulary.lines(path):
                 predicate = Compares(Term(TEXT), "like", run)
             test = Test(predicate, path, held, plural=bool(singulars(run)) and held != run.lower())
-            sentence.add(
-                test,
-                start,
-                end,
-                Signal("phrase" if is_line else "partial_value"),
-                is_common and Signal("common_word"),
-            )
+            sentence.add(test, start, end, Signal("phrase" if is_line else "partial_value"), common)
 
 
 def _found(phrase: str, lines: str) -> str | None:
@@ -195,19 +184,10 @@ def _found(phrase: str, lines: str) -> str | None:
     root = stem(last) if last.startswith(stem(last)) else stem(last)[:-1]
     for ending in [last] if looks_like_a_code(last) else dict.fromkeys((*reversed(forms(last)), root)):
         wanted = f"{before} {ending}".lstrip()
-        place = lines.find(wanted) if len(wanted) > 2 else -1
-        for _ in range(_PLACES_TO_TRY):
-            if place < 0:
-                break
-            rest = re.match(r"[a-z]*", lines[place + len(wanted) : place + len(wanted) + 12])
-            is_same_word = rest and (
-                len(rest[0]) < 2 or len(ending) > 5 or stem(ending + rest[0]) == stem(last)
-            )
-            if (
-                is_same_word
-                and not lines[place - 1].isalpha()
-                and not (last[-1].isdigit() and lines[place + len(wanted)].isdigit())
-            ):
+        places = re.finditer(re.escape(wanted) + r"([a-z]{0,12})(\d?)", lines) if len(wanted) > 2 else ()
+        for found in islice(places, _PLACES_TO_TRY):
+            is_same_word = len(found[1]) < 2 or len(ending) > 5 or stem(ending + found[1]) == stem(last)
+            is_longer_number = last[-1].isdigit() and found[2] and not found[1]
+            if is_same_word and not is_longer_number and not lines[found.start() - 1].isalpha():
                 return wanted
-            place = lines.find(wanted, place + 1)
     return None

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from onceward.query.roles import FAILURE, SUCCESS
+from onceward.query.roles import FAILURE, SUCCESS, word_set
 
 CueKind = Literal[
     "count", "times", "how-much", "stat", "extreme", "most", "top", "ordinal", "share", "rate", "distinct",
@@ -13,18 +13,15 @@ CueKind = Literal[
 ]  # fmt: skip
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 def _table(*rows: tuple[str, str]) -> dict[str, frozenset[str]]:
-    return {word: _words(related) for words, related in rows for word in words.split()}
+    return {word: word_set(related) for words, related in rows for word in words.split()}
 
 
 # Each cue's kind and argument, and its spellings. A comparative or superlative also says of what, after ":".
 _CUES: dict[CueKind, dict[str, str]] = {
     "count": {
-        "": "how many|number of|numbers of|count of|count|counts|count how many|counts of|frequency",
+        "": "how many|number of|numbers of|count of|count|counts|count how many|counts of|frequency"
+        "|count the number of",
         "total": "total number of|total count of|total count",
     },
     "times": {"": "how many times|how often|number of times|how many occurrences of|how many instances of"},
@@ -44,7 +41,8 @@ _CUES: dict[CueKind, dict[str, str]] = {
         "max:cost": "most expensive|priciest|costliest",
         "min:cost": "least expensive|cheapest",
         "max:?": "best|worst|strongest|heaviest|hottest|warmest",
-        "min:?": "weakest|lightest|coldest|coolest|driest|youngest|nearest|closest",
+        "min:?": "weakest|lightest|coldest|coolest|driest|nearest|closest",
+        "min:old": "youngest",
     },
     "most": {
         "most": "most|highest number of|largest number of|greatest number of|biggest number of"
@@ -82,7 +80,7 @@ _CUES: dict[CueKind, dict[str, str]] = {
     },
     "periodic": {"hour": "hourly", "day": "daily", "week": "weekly", "month": "monthly", "year": "yearly"},
     "breakdown": {"": "breakdown|break down|break|broken down|distribution|group|grouped|split"},
-    "sorted": {"": "sorted|ordered by|order by|sort|order of|order the results|ordered"},
+    "sorted": {"": "sorted|ordered by|order by|sort|order of|order the results|ordered in"},
     "direction": {"up": "ascending|from low to high", "down": "descending|from high to low"},
     "gap": {"": "gap between|gap|gaps between|time between|interval between"},
     "more": {"most": "more", "least": "fewer"},
@@ -102,11 +100,15 @@ _CUES: dict[CueKind, dict[str, str]] = {
     "between": {"": "between"},
     "sign": {"lt": "negative", "gt": "positive"},
     "truth": {"true": "true", "false": "false"},
-    "not": {"": "not|n't|non|except|excluding|other than|apart from|besides|outside|leaving out|!=|but not"},
+    "not": {
+        "": "not|n't|non|neither|!=|but not|outside",
+        "but": "except|excluding|other than|apart from|besides|leaving out",
+    },
     "missing": {"": "no|without|missing|never"},
-    "or": {"": "or"},
+    "or": {"": "or|nor"},
     "contain": {
-        "": "contain|contains|contained|containing|include|includes|included|including|match|matches|matching",
+        "": "contain|contains|contained|containing|include|includes|included|including"
+        "|match|matches|matching",
         ":?": "mention|mentions|mentioned|mentioning|say|says|said|saying",
     },
     "starts": {"": "start with|starts with|starting with|begin with|begins with|beginning with"},
@@ -137,57 +139,57 @@ CUES: dict[tuple[str, ...], tuple[CueKind, str, str]] = {
     for spelling in spellings.split("|")
 }
 
-AUXILIARIES = _words("is are was were do does did has have had")
-PREPOSITIONS = _words("in on at of to by for from with per about via through across among as during into")
+AUXILIARIES = word_set("is are was were do does did has have had")
+PREPOSITIONS = word_set("in on at of to by for from with per about via through across among as during into")
 # These never stand for a stored value, unless quoted, in capitals or named with their field.
 FUNCTION_WORDS = (
     AUXILIARIES
     | PREPOSITIONS
-    | _words(
+    | word_set(
         "a an the any all each every some this that these those there it its 's we our their and be been"
     )
-    | _words("whose having both either = == equal equals please being")
+    | word_set("whose having both either = == equal equals please being")
 )
 # They add nothing, unless the memory has a better use for them.
-FILLERS = _words(
+FILLERS = word_set(
     """occur occurs occurred happen happens happened appear appears appeared exist exists come comes came
     get gets got logged recorded stored see saw raise raised generate generated emit emitted produce produced
     trigger triggered throw threw thrown throwing logging log anything anyone one ones thing exactly actually
     whole entire corresponding along experienced"""
 )
 # These add nothing only on the way to a value: "returned a 404", but not "were returned".
-CONNECTIVES = _words(
+CONNECTIVES = word_set(
     "return returned returning ended resulted named called belong belongs belonged belonging"
 )
-FILLER_PHRASES = tuple(
-    tuple(phrase.split())
-    for phrase in """can you|could you|tell me|i want to know|i need to know|i 'd like to know|do you know|hey|hi|hello
-    |take place|took place|show up|showed up|go off|went off|ended up|set to|in the log|in the logs
-    |in the file|in the record|in the data|in the table|in the history|the log|the file""".split("|")
-)
+_PHRASES = """can you|could you|tell me|i want to know|i need to know|i 'd like to know|do you know|hey|hi
+    |hello|take place|took place|show up|showed up|go off|went off|ended up|set to|in the log|in the logs
+    |in the file|in the record|in the data|in the table|in the history|the log|the file"""
+FILLER_PHRASES = tuple(tuple(phrase.split()) for phrase in _PHRASES.split("|"))
 CUE_STARTS = frozenset(words[0] for words in (*CUES, *FILLER_PHRASES))
 # No record explains these, and a question seldom turns on them.
-MINOR_WORDS = _words(
-    """i me my us you your he she his her they them 'd 've something someone out up down off against than so if
-    new left went paid"""
+MINOR_WORDS = word_set(
+    """i me my us you your he she his her they them 'd 've something someone out up down off against than
+    so if new left went paid"""
 )
 
-ANY_ROW = _words("event row record entry line log occurrence")
-TALK = _words("message mail email reply note comment tweet post turn")
-REQUESTS = _words("request response hit")
+ANY_ROW = word_set("event row record entry line log occurrence")
+TALK = word_set("message mail email reply note comment tweet post turn")
+REQUESTS = word_set("request response hit")
 # Money that changes hands: "total sales" may be their number or their worth.
-TAKINGS = _words(
+TAKINGS = word_set(
     "payment transaction transfer deposit withdrawal refund sale purchase expense charge donation"
 )
-OUTFLOWS = _words("refund withdrawal debit expense chargeback")
+OUTFLOWS = word_set("refund withdrawal debit expense chargeback")
 _CASES = "ticket issue bug incident case complaint claim report pr"
 _RUNS = "build job test run deploy deployment pipeline workflow query backup scan task migration"
 _DEALINGS = f"order invoice booking reservation {' '.join(TAKINGS)}"
 _CONTACTS = "request hit call visit commit change edit comment note"
 # Things that happen. A row may be one, and it may have several rows.
-HAPPENINGS = _words(f"{_CASES} {_RUNS} {_DEALINGS} {_CONTACTS} alert alarm error flight trip ride game match")
+HAPPENINGS = word_set(
+    f"{_CASES} {_RUNS} {_DEALINGS} {_CONTACTS} alert alarm error flight trip ride game match"
+)
 # "How many hosts" asks for different hosts, however many there are.
-THINGS = _words(
+THINGS = word_set(
     """user customer account client author tenant team owner session product employee driver vendor supplier
     host node server machine device sensor component service module app pod source agent tool model browser
     project repo branch queue channel region country city zone site location ip address endpoint path url
@@ -211,25 +213,28 @@ VERBS = _table(
     ("request requested hit visit visited access accessed fetched", "path url uri endpoint route page"),
     ("call called invoke invoked", "tool endpoint"),
 )
+IRREGULAR = {"paid": "pay", "sold": "sell", "sent": "send", "bought": "buy", "written": "write"}
 # An event with such a status may not have taken place at all.
-NOT_BEGUN = _words("skipped queued scheduled draft declined undelivered")
+NOT_BEGUN = word_set("skipped queued scheduled draft declined undelivered")
 # A thing is "isolated on Friday" if it is so then, but "shipped on Friday" only if it became so then.
-LASTING = _words(
+LASTING = word_set(
     """isolated stopped locked unlocked blocked enabled disabled paused suspended degraded armed connected
     disconnected occupied flooded jammed overloaded"""
 )
 # "Is it running?" asks about a fact of such a name. A birthplace must be named.
-CONDITIONS = _words(
+CONDITIONS = word_set(
     """status state stage phase mode health condition position priority severity room zone plan tier city
     country region location address"""
 )
 # Measures that have no total, so that "the highest" and "the average per day" can mean only one thing.
-INTENSIVE = _words(
-    """temperature temp celsius humidity pressure bar psi voltage latency time cpu load speed rate rating score
-    price age percent percentage"""
+INTENSIVE = word_set(
+    """temperature temp celsius humidity pressure bar psi voltage latency time cpu load speed rate rating
+    score price age percent percentage"""
 )
+# The highest of these may be the lowest number.
+PLACINGS = word_set("rank ranking position place placing seed priority tier")
 # Their total is their latest value, if they have one.
-LEVELS = _words("balance stock inventory remaining cumulative percent percentage pct rate ratio")
+LEVELS = word_set("balance stock inventory remaining cumulative percent percentage pct rate ratio")
 
 _DURATION = "duration latency elapsed took runtime time resolution"
 _MONEY = "amount total cost price"
@@ -257,22 +262,24 @@ SYNONYMS = _table(
 )
 # And words that only point towards one.
 RELATED = _table(
-    ("long longer duration time", f"{_DURATION} length distance minutes"),
+    ("duration time", f"{_DURATION} minutes"),
+    ("long longer", f"{_DURATION} length distance minutes"),
     ("far", "distance miles km"),
     ("big size bandwidth", "size bytes amount total"),
     ("cost costs spend spent revenue sales money income earn earned dollars value", f"{_MONEY} gross"),
     ("sell sold selling seller", "quantity qty units"),
     ("late", "delay"),
+    ("old", "age"),
     ("where", "place location city country region address destination dest state"),
     ("who", "actor user author customer client name"),
     ("title summary description product item", "text"),
     ("order", "invoice"),
 )
 # What a column's name says of its direction: mail "to Ann" is not mail from her.
-SENDERS = _words(
+SENDERS = word_set(
     "from sender author speaker src source origin caller reporter pickup start actor role client"
 )
-RECEIVERS = _words("to recipient receiver dst dest destination target cc assignee dropoff end")
+RECEIVERS = word_set("to recipient receiver dst dest destination target cc assignee dropoff end")
 # Words for one value.
 _SAME = (
     FAILURE,
@@ -298,6 +305,9 @@ SECONDS_IN = {
     )
     for word in words.split()
 }
+UNITS = word_set("km mi miles cm mm ft kg lb lbs oz kb mb gb kw kwh mph kmh")
 CURRENCIES = {"$": "usd", "dollars": "usd", "\u20ac": "eur", "euros": "eur", "\u00a3": "gbp"}
 MULTIPLES = {"single": 1, "k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+# The hours at which each starts and ends.
+PARTS_OF_DAY = {"morning": (6, 12), "afternoon": (12, 18), "evening": (18, 22), "night": (22, 6)}
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

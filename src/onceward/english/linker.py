@@ -1,6 +1,7 @@
 """Adds a question's sure links: to cues, columns, values, ids and nouns for the rows."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ from onceward.core.filters import quoted
 from onceward.core.numbers import ordinal
 from onceward.english import lexicon
 from onceward.english.lexicon import FUNCTION_WORDS
-from onceward.english.links import Cue, EventId, Filler, Noun, Quotation, Rows, Test, Verb
+from onceward.english.links import Cue, EventId, Filler, Link, Noun, Quotation, Rows, Test, Verb
 from onceward.english.quantities import link_number, link_times
 from onceward.english.sentence import Sentence
 from onceward.english.signals import IMPLIED
@@ -53,17 +54,19 @@ class Linker:
                 link_number(sentence, start)
         for start in (place for place, key in enumerate(sentence.keys) if key and place not in dated):
             self._english(start)
-        # "Pickup zone" is one column, and not the two that its words are alone.
-        names = [(link.start, link.end) for link in sentence.of(Noun) if type(link.term) is Term]
-        for links in sentence.links:
-            inside = [
-                n
-                for n in links
-                if isinstance(n, Noun | Rows)
-                for a, b in names
-                if a <= n.start and n.end <= b > a + n.end - n.start
-            ]
-            links[:] = [link for link in links if link not in inside]
+        # "Pickup zone" is one column and "at least" one cue, and not what their words are alone.
+        names = [link for link in sentence.of(Noun) if type(link.term) is Term]
+        self._drop_inside(names, (Noun, Rows))
+        self._drop_inside([cue for cue in sentence.of(Cue) if cue.kind == "compare"], (Cue,))
+
+    def _drop_inside(self, wholes: Sequence[Link], kinds: tuple[type[Link], ...]) -> None:
+        for whole in wholes:
+            for links in self._sentence.links[whole.start : whole.end]:
+                inside = (
+                    n for n in links if n.end <= whole.end and n.end - n.start < whole.end - whole.start
+                )
+                dropped = [link for link in inside if isinstance(link, kinds)]
+                links[:] = [link for link in links if link not in dropped]
 
     def _english(self, start: int) -> None:
         sentence, (text, key, _, _) = self._sentence, self._sentence.words[start]
@@ -72,56 +75,53 @@ class Linker:
         if text.isupper() and not sentence.question.isupper() and (is_value or len(text) > 3):
             return
         self._cues(start)
-        is_noun = any(isinstance(link, Rows) for link in sentence.links[start]) and not sentence.is_verb(
-            start
-        )
-        is_noun = is_noun and not singulars(sentence.key(start - 1))
-        if (
-            key in lexicon.VERBS
-            and not is_value
-            and not is_noun
-            and not (key in lexicon.CONNECTIVES and self._is_filler(start))
-        ):
+        is_filler = not is_value and self._is_filler(start)
+        is_noun = any(isinstance(link, Rows) for link in sentence.links[start])
+        is_noun = is_noun and not sentence.is_verb(start) and not singulars(sentence.key(start - 1))
+        if key in lexicon.VERBS and not (is_value or is_noun or (is_filler and key in lexicon.CONNECTIVES)):
             sentence.add(Verb(), start, start + 1)
-        if not is_value and self._is_filler(start):
+        if is_filler:
             sentence.add(Filler(), start, start + 1)
         if not sentence.links[start] and key.isalpha() and key not in FUNCTION_WORDS:
             like, members = self._vocabulary.family(key)
-            is_place = sentence.key(start - 1) in ("on", "from", "at", "in") and like != key
-            link = (
-                Test(condition("subject", "in", members), "subject")
-                if is_place
-                else Noun(Term("subject"), like, members, plural=like != key)
-            )
-            if members:
-                sentence.add(link, start, start + 1)
+            if members and like != key and sentence.key(start - 1) in ("on", "from", "at", "in"):
+                sentence.add(Test(condition("subject", "in", members), "subject"), start, start + 1)
+            elif members:
+                sentence.add(Noun(Term("subject"), like, members, plural=like != key), start, start + 1)
 
     def _is_filler(self, start: int) -> bool:
         sentence, key = self._sentence, self._sentence.keys[start]
-        # The links of the next word that is not a small one.
-        later = next(
-            (
-                links
-                for at, links in enumerate(sentence.links)
-                if at > start and sentence.keys[at] not in FUNCTION_WORDS
-            ),
-            [],
+        places = (
+            at for at in range(start + 1, len(sentence.keys)) if sentence.keys[at] not in FUNCTION_WORDS
         )
-        leads_to_a_value = any(
-            isinstance(link, Test | Quotation) and not link.leads_with("by", "from") for link in later
-        )
+        following = next((sentence.links[place] for place in places), [])
+        values = (link for link in following if isinstance(link, Test | Quotation))
+        leads_to_a_value = any(not link.leads_with("by", "from") for link in values)
         if key in ("value", "values", "reading"):
-            columns = (noun.term.path for noun in sentence.of(Noun) if noun.end == start)
-            return (
-                any(self._vocabulary.profile(path).role != "key" for path in columns)
-                or sentence.key(start - 1) == "distinct"
-            )
+            roles = (self._vocabulary.profile(n.term.path).role for n in sentence.of(Noun) if n.end == start)
+            return any(role != "key" for role in roles) or sentence.key(start - 1) == "distinct"
         if key in ("log", "logged") and sentence.key(start + 1) in ("in", "on"):
             return leads_to_a_value or any(link.text[0].isupper() for link in sentence.links[start + 1])
+        if is_participle(key) and self._restates_column(key, following):
+            return True
         return key in lexicon.FILLERS or (key in lexicon.CONNECTIVES and leads_to_a_value)
+
+    def _restates_column(self, verb: str, following: list[Link]) -> bool:
+        """As "paid" does in "paid in cash", where cash is a `payment`."""
+        root = lexicon.IRREGULAR.get(verb) or stem(verb)
+        tests = (
+            link
+            for link in following
+            if isinstance(link, Test) and link.leads_with("in", "with", "by", "via")
+        )
+        paths = {test.path for test in tests if isinstance(test.value, str) and "." in test.path}
+        return any(self._vocabulary.name(path).words[0].startswith(root) for path in paths)
 
     def _cues(self, start: int) -> None:
         sentence, key = self._sentence, self._sentence.keys[start]
+        opens = (
+            not start or sentence.words[start].text.istitle() or sentence.key(start - 1) in ("please", "you")
+        )
         for end in range(min(start + 5, len(sentence.keys)), start, -1) if key in lexicon.CUE_STARTS else ():
             if (words := sentence.keys[start:end]) in lexicon.FILLER_PHRASES:
                 sentence.add(Filler(), start, end)
@@ -130,28 +130,22 @@ class Linker:
                 kind, argument, measure = lexicon.CUES[words]
                 if kind in ("unit", "cycle", "periodic") and argument not in ("second", "minute"):
                     term = Cycle(TIME, unit=argument) if kind == "cycle" else Bucket(TIME, unit=argument)
-                    sentence.add(
-                        Noun(term, plural=key.endswith("s")),
-                        start,
-                        end,
-                        not self._vocabulary.is_dated and IMPLIED,
-                    )
+                    signal = not self._vocabulary.is_dated and IMPLIED
+                    sentence.add(Noun(term, plural=key.endswith("s")), start, end, signal)
                 elif kind in ("who", "where") and start > 2:
                     sentence.add(Filler(), start, end)  # it only joins a clause
-                elif (
-                    kind == "list"
-                    and start
-                    and not (
-                        sentence.words[start].text.istitle() or sentence.key(start - 1) in ("please", "you")
-                    )
-                ):
+                elif kind == "list" and not opens:
                     break  # "did we return" gives no order
+                elif kind == "beyond" and sentence.key(end)[:1].isdigit():
+                    continue  # "30 or over 50" has no "30 or over"
                 else:
                     sentence.add(Cue(kind, argument, measure), start, end)
                 # "The highest number of staff" may be a count, or a column's value.
                 if words[1:] != ("number", "of"):
                     break
-        if n := ordinal(key):
+        if key == "oldest" and self._vocabulary.named("age"):
+            sentence.add(Cue("extreme", "max", "old"), start, start + 1)
+        if (n := ordinal(key)) and sentence.key(start - 1) not in ("per", "each", "every"):
             tails = (("to", "last"), ("last",), ("most", "recent"), ("latest",), ())
             tail = next(tail for tail in tails if sentence.keys[start + 1 :][: len(tail)] == tail)
             sentence.add(Cue("ordinal", str(-n if tail else n)), start, start + 1 + len(tail))
@@ -174,11 +168,9 @@ class Linker:
                 for path, values in held.items():
                     values = [spelling] if spelling in values and not plural else values
                     test = Test(
-                        one_of(path, tuple(values)), path, values[0], False, needs_name, plural=plural
+                        one_of(path, tuple(values)), path, values[0], needs_name=needs_name, plural=plural
                     )
-                    several = (
-                        bool(values[1:]) and f"{quoted(phrase)} is spelt in several ways, and all are taken"
-                    )
+                    several = len(values) > 1 and f"all the spellings of {quoted(phrase)} are taken"
                     is_change = (path, values[0]) == ("kind", FACT_KIND) and "those are changes, not facts"
                     sentence.add(test, start, end, several, is_change)
                 if held:
@@ -189,7 +181,7 @@ class Linker:
                 sentence.add(Test(condition(path, "eq", found), path, found, named=True), start, start + 1)
 
     def _held(self, spelling: str) -> dict[str, list[Any]]:
-        """The values of each column that a spelling may mean. A log's level counts even if it never occurs."""
+        """The values of each column that a spelling may mean. A log's level need not occur."""
         vocabulary = self._vocabulary
         held: dict[str, list[Any]] = {}
         for each in lexicon.SAME_VALUES.get(spelling.lower(), (spelling,)):
@@ -212,7 +204,7 @@ class Linker:
         for path in self._vocabulary.statuses:
             if found[2] == "xx":
                 limits = [condition(path, "gte", low), condition(path, "lt", low + 100)]
-                sentence.add(Test(all_of([*limits]), path, plural=plural), start, end)
+                sentence.add(Test(all_of(limits), path, plural=plural), start, end)
             elif self._vocabulary.column(path).code(status := low + int(found[2])) is not None or plural:
                 is_adjective = before in ("many", "any", "most", "fewest", "count", "the", "of", "all")
                 counts = singulars(after) and after not in FUNCTION_WORDS and not is_adjective
@@ -242,7 +234,10 @@ class Linker:
                 paths = paths or (self._called((*words[:-1], last)) if words not in lexicon.CUES else [])
                 for path in (path for path in paths if path != "kind" or vocabulary.kinds != [DEFAULT_KIND]):
                     noun = Noun(vocabulary.term(path), plural=bool(singulars(words[-1])))
-                    sentence.add(noun, start, end, last in lexicon.ANY_ROW and not words[1:] and IMPLIED)
+                    # "Events" are likelier the rows than a column, and "retweets" a number than a flag.
+                    is_flag = last != words[-1] and vocabulary.profile(path).yes is not None
+                    is_rows = last in lexicon.ANY_ROW and not words[1:]
+                    sentence.add(noun, start, end, (is_rows or is_flag) and IMPLIED)
                 if paths:
                     break
 

@@ -90,6 +90,16 @@ class Test(Link):
     value: Any = None
     named: bool = False
     needs_name: bool = False
+    # What it denies, the tests that it joins, and a comparison's limits in the column's own unit.
+    opposite: "Test | None" = None
+    members: "tuple[Test, ...]" = ()
+    limits: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def simplest(self) -> "list[Test]":
+        """The tests that it is made of, with no "not" and no "or"."""
+        inner = (self.opposite,) if self.opposite else self.members
+        return [test for each in inner for test in each.simplest] or [self]
 
 
 @dataclass(slots=True, eq=False)
@@ -105,6 +115,7 @@ class Rows(Link):
 class Number(Link):
     value: float
     unit: str = ""
+    multiple: int = 1  # the 1,000 of "5k", which is in the value too
 
 
 @dataclass(slots=True, eq=False)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from onceward.english import lexicon
-from onceward.english.counts import EMPTY_GROUPS, UNSORTED
-from onceward.english.links import Bound, Choices, Noun
+from onceward.english.counts import UNSORTED
+from onceward.english.links import Choices, Noun
 from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, Signal
 from onceward.query.plans import Aggregate, Listing
@@ -37,9 +37,10 @@ def asked_for(parts: Parts, nouns: list[Noun]) -> Choices[tuple[Term, ...]]:
 def label_of_rows(parts: Parts) -> Choices[tuple[Term, ...]]:
     """What a person would know a row by: its key, its text, or a column that tells it from the others."""
     vocabulary, key = parts.vocabulary, next((rows.key for rows in parts.rows if rows.key), None)
-    if key and key not in vocabulary.statuses and parts.sentence.has("which"):
+    has_text = vocabulary.lines(TEXT).strip()
+    if key and key not in vocabulary.statuses and (parts.sentence.has("which") or not has_text):
         yield (Term(key),), []
-    elif vocabulary.lines(TEXT).strip():
+    elif has_text:
         yield (Term(TEXT),), []
     else:
         paths = reversed(vocabulary.worded)
@@ -63,16 +64,12 @@ def listings(parts: Parts) -> Iterator[Reading]:
     if not asked and parts.tests and any(rows.plural for rows in parts.rows):
         asked = [(show, [*remarks, IMPLIED]) for show, remarks in label_of_rows(parts)]
     is_many = any(link.plural for link in (*nouns, *parts.rows)) or parts.sentence.has("all", "each", "every")
-    bound, tests = next(iter(parts.of(Bound)), None), parts.predicates()
+    tests = parts.predicates()
     for show, remarks in asked:
         remarks += [not is_many and IMPLIED, distinct, *ordering]
         is_label = not show[1:] and show[0] != Term(TIME) and not any(map(parts.is_measure, nouns))
         groups = Aggregate(tests=tests, by=show[0], give="groups")
-        if is_label and bound:
-            remarks += [bound, next((noun for noun in nouns[1:] if noun.start == bound.end), None)]
-            is_upper = bound.limits[0][0] in ("lt", "lte")
-            yield parts.reading(replace(groups, having=bound.limits), *remarks, is_upper and EMPTY_GROUPS)
-        elif is_label and (count or not ordering):
+        if is_label and (count or not ordering):
             yield parts.reading(groups, *remarks, *((count, UNSORTED) if ordering else ()))
         elif not any(isinstance(term, Bucket | Cycle) for term in show):
             down = any(cue.argument == "down" for cue in ordering)

@@ -1,4 +1,4 @@
-"""Fits a question's links to a total, a mean, an extreme or a percentile, of a column or of the gaps in time."""
+"""Fits a question's links to a total, a mean, an extreme or a percentile, of a column or of gaps."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,13 +1,14 @@
 """Fits a question's links to plans about single events and their order: the n-th, a neighbour, pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
 from onceward.core.events import Event
-from onceward.core.filters import EVERYTHING, Filter, quoted, values_in
+from onceward.core.filters import EVERYTHING, Condition, Filter, quoted, values_in
 from onceward.core.queries import Query
 from onceward.english.counts import counts
+from onceward.english.groups import groups
 from onceward.english.links import Cue, EventId, Link, Remark, Test
 from onceward.english.listings import asked_for, listings
 from onceward.english.measures import measures
@@ -16,7 +17,7 @@ from onceward.english.rankings import rankings
 from onceward.english.signals import IMPLIED, Signal
 from onceward.english.words import forms, looks_like_a_code
 from onceward.query.plans import Aggregate, Listing, OneEvent, Ready
-from onceward.query.predicates import Matches, as_filter, condition, sole_condition
+from onceward.query.predicates import Matches, Predicate, as_filter, condition, sole_condition
 from onceward.query.roles import is_participle
 from onceward.query.scan import scan
 from onceward.query.terms import TEXT, TIME, Bucket, Cycle, Term
@@ -29,40 +30,30 @@ def about_events(parts: Parts) -> Iterator[Reading]:
     """Every reading of the links that is about events."""
     if side := parts.cue("side"):
         just = parts.cues_of("just")
-        before = parts.with_links(
-            [link for link in parts.links if link.start < side.start and link not in just]
-        )
-        after = parts.with_links(
-            [link for link in parts.links if link.start > side.start and link not in just]
-        )
+        others = [link for link in parts.links if link not in just]
+        before = parts.with_links([link for link in others if link.start < side.start])
+        after = parts.with_links([link for link in others if link.start > side.start])
         yield from _pairs(parts, before, side, after, just)
         yield from _from_landmark(before, side, after, bool(just))
-    yield from (*_one_event(parts), *counts(parts))
-    if not parts.is_yes_or_no:
-        yield from (*measures(parts), *listings(parts))
-    yield from rankings(parts)
+    # Of readings that score alike, the one that comes first is preferred.
+    intents = (_one_event, counts) if parts.is_yes_or_no else (groups, _one_event, counts, measures, listings)
+    for intent in (*intents, rankings):
+        yield from intent(parts)
 
 
 def _is_identified(parts: Parts) -> bool:
     """Whether a test names one thing, as "order 7" and "note-17" do."""
     for test in (test for test in parts.tests if (c := sole_condition(test.predicate)) and c.op == "eq"):
         profile, is_coded = parts.vocabulary.profile(test.path), looks_like_a_code(str(test.value))
-        if (
-            profile.role == "key"
-            or (is_coded and test.path == "subject")
-            or (profile.is_unique and (test.named or is_coded))
-        ):
+        is_its_own = profile.is_unique and (test.named or is_coded)
+        if profile.role == "key" or (is_coded and test.path == "subject") or is_its_own:
             return True
     return bool(parts.of(EventId))
 
 
 def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
-    ordinal, only, how, ids = (
-        parts.cue("ordinal"),
-        parts.cue("only"),
-        parts.cue("how-much"),
-        parts.of(EventId)[:1],
-    )
+    ordinal, only, how = parts.cue("ordinal"), parts.cue("only"), parts.cue("how-much")
+    ids = parts.of(EventId)[:1]
     is_picked = bool(ordinal or only or is_landmark or _is_identified(parts))
     if not is_picked and not (parts.tests and parts.cue("when", "which", "list", "who", "how-much")):
         return
@@ -70,19 +61,14 @@ def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
         return
     n, top = int(ordinal.argument) if ordinal else None, parts.how_many
     plan = OneEvent(tests=parts.predicates(), id=ids[0].text if ids and not n else None, n=n)
-    is_plural = any(
-        link.plural and set(link.lead) <= {"the", "are", "were"}
-        for link in (*parts.row_nouns, *parts.tests, *parts.nouns)
-    )
+    plurals = (link for link in (*parts.row_nouns, *parts.tests, *parts.nouns) if link.plural)
+    is_plural = any(set(link.lead) <= {"the", "are", "were"} for link in plurals)
     remarks: list[Remark] = [ordinal, only, *ids, how, parts.cue("contain") if parts.cue("which") else None]
     remarks += [not is_picked and IMPLIED, is_plural and not plan.id and not top and Signal("implied", 2)]
     remarks += [bool(n) and not (parts.row_nouns or parts.tests or parts.nouns) and _WHICH]
     if parts.is_yes_or_no and not is_landmark:
-        yield from (
-            _tested_event(parts, plan, *remarks)
-            if is_picked and not parts.sentence.has("there", "any", "ever")
-            else ()
-        )
+        if is_picked and not parts.sentence.has("there", "any", "ever"):
+            yield from _tested_event(parts, plan, *remarks)
         return
     nouns = [noun for noun in parts.nouns if not isinstance(noun.term, Bucket | Cycle)]
     asked = list(asked_for(parts, nouns)) or [((Term(TEXT),), [])]
@@ -95,13 +81,10 @@ def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
             tests += (condition(path, "exists", True),)
             used.append(parts.vocabulary.name(path).noun in forms(nouns[0].word) and IMPLIED)
         if top and n in (1, -1):
-            listing = Listing(
-                tests=tests, show=show, order=Term(TIME), descending=n == -1, top=int(top.value)
-            )
+            listing = Listing(tests=tests, show=show, order=Term(TIME), descending=n == -1)
             may_be_a_value = any(isinstance(link, Test) for link in parts.sentence.links[top.start])
-            yield parts.reading(
-                listing, *remarks, *used, top, may_be_a_value and f"{top.text} may be a value"
-            )
+            used += [top, may_be_a_value and f"{top.text} may be a value"]
+            yield parts.reading(replace(listing, top=int(top.value)), *remarks, *used)
         elif not show[1:]:
             yield parts.reading(replace(plan, tests=() if plan.id else tests, show=show[0]), *remarks, *used)
             if not is_picked and path == TIME:
@@ -111,10 +94,8 @@ def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
 def _is_as_described(parts: Parts, link: EventId) -> bool:
     """Ticket T-1 must be a ticket."""
     asked = [test for test in parts.tests if test.start > link.start and parts.is_yes_or_no]
-    where, entry = (
-        as_filter(parts.predicates(without=asked)),
-        parts.vocabulary.snapshot.entries_by_id([link.text])[link.text],
-    )
+    where = as_filter(parts.predicates(without=asked))
+    entry = parts.vocabulary.snapshot.entries_by_id([link.text])[link.text]
     return where is not None and (not where or where.matches(entry.event()))
 
 
@@ -124,23 +105,13 @@ def _tested_event(parts: Parts, plan: OneEvent, *remarks: Remark) -> Iterator[Re
     asked = last and sole_condition(last.predicate)
     if not last or not asked or asked.op != "eq" or not (plan.id or parts.tests[1:] or parts.rows):
         return
-    if (
-        not plan.id
-        and not plan.n
-        and parts.vocabulary.profile(last.path).is_sort
-        and is_participle(str(last.value))
-    ):
+    is_step = parts.vocabulary.profile(last.path).is_sort and is_participle(str(last.value))
+    if is_step and not (plan.id or plan.n):
         return  # "Was order 7 shipped?" asks whether it has such a row
-    is_unclear = (bool(set(last.lead) - {"a", "an", "been"}) and not last.named) or last.path in (
-        "actor",
-        "role",
-    )
-    one = replace(
-        plan,
-        tests=() if plan.id else parts.predicates(without=[last]),
-        show=Term(last.path),
-        expected=last.value,
-    )
+    is_placed = bool(set(last.lead) - {"a", "an", "been"}) and not last.named
+    is_unclear = is_placed or last.path in ("actor", "role")
+    tests = () if plan.id else parts.predicates(without=[last])
+    one = replace(plan, tests=tests, show=Term(last.path), expected=asked.value)
     yield parts.reading(one, *remarks, is_unclear and "it is not clear which words say which event")
 
 
@@ -151,13 +122,10 @@ def _pairs(parts: Parts, before: Parts, side: Cue, after: Parts, just: list[Cue]
     if count and first and then and among is not None and not after.cue("ordinal") and not after.of(EventId):
         first, then = (first, then) if side.argument == "before" else (then, first)
         trails = any(test.lead for test in after.tests[1:] if test not in dates)
-        doubts = (
-            not just and "it does not say whether other events may come between",
-            trails and "the last words may apply to one side, or both",
-        )
-        yield parts.reading(
-            Ready(ready=Query("pairs", first, then=then, within=among)), count, side, *just, *doubts
-        )
+        remarks: list[Remark] = [count, side, *just]
+        remarks += [not just and "it does not say whether other events may come between"]
+        remarks += [trails and "the last words may apply to one side, or both"]
+        yield parts.reading(Ready(ready=Query("pairs", first, then=then, within=among)), *remarks)
 
 
 def _from_landmark(main: Parts, side: Cue, anchor: Parts, is_just: bool) -> Iterator[Reading]:
@@ -177,41 +145,23 @@ def _from_landmark(main: Parts, side: Cue, anchor: Parts, is_just: bool) -> Iter
             remarks = (is_nearest and ordinal, is_open and "it may ask for more than the one nearest event")
             readings = [main.reading(replace(one, side=side.argument), *remarks)]
         for each in readings:
-            yield Reading(
-                each.plan,
-                each.parts,
-                each.signals + landmark.signals,
-                each.doubts + doubts,
-                each.unread + landmark.unread,
-            )
+            signals, unread = each.signals + landmark.signals, each.unread + landmark.unread
+            yield replace(each, signals=signals, doubts=each.doubts + doubts, unread=unread)
 
 
 def _bounded(main: Parts, side: Cue, landmark: OneEvent, is_just: bool) -> Iterator[Reading]:
-    snapshot, is_before, where = (
-        main.vocabulary.snapshot,
-        side.argument == "before",
-        as_filter(main.predicates()),
-    )
+    is_before, where = side.argument == "before", as_filter(main.predicates())
     if not (event := _event_of(landmark, main)) or where is None:
         return
-    tied = snapshot.select(where & Filter(since=event.at, until=event.at + _TICK))
-    bound = Test(Matches(Filter(until=event.at) if is_before else Filter(since=event.at + _TICK)), TIME).of(
-        side
-    )
-    bound.mark(
-        bool((tied[: event.seq - 1] if is_before else tied[event.seq :]).any())
-        and f"some events have the same time as {quoted(event.id)}"
-    )
-    bound.mark(
-        _may_share_qualifiers(event, landmark, main)
-        and "the event that bounds the period may be meant to have the same qualifiers"
-    )
+    period = Filter(until=event.at) if is_before else Filter(since=event.at + _TICK)
+    bound = Test(Matches(period), TIME).of(side)
+    tied = main.vocabulary.snapshot.select(where & Filter(since=event.at, until=event.at + _TICK))
+    if (tied[: event.seq - 1] if is_before else tied[event.seq :]).any():
+        bound.mark(f"some events have the same time as {quoted(event.id)}")
+    if _may_share_qualifiers(event, landmark, main):
+        bound.mark("the event that bounds the period may be meant to have the same qualifiers")
     links: list[Link] = [*main.links, bound]
-    if (
-        not main.cue("ordinal", "count", "times")
-        and not main.is_yes_or_no
-        and not any(link.plural for link in main.links)
-    ):
+    if not (main.cue("ordinal", "count", "times") or main.is_yes_or_no or any(link.plural for link in links)):
         links.append(Cue("ordinal", "-1" if is_before else "1"))  # "the build before" is the nearest one
     for reading in about_events(main.with_links(links)):
         if is_just and isinstance(reading.plan, Aggregate):
@@ -223,18 +173,16 @@ def _bounded(main: Parts, side: Cue, landmark: OneEvent, is_just: bool) -> Itera
 
 def _may_share_qualifiers(event: Event, landmark: OneEvent, main: Parts) -> bool:
     """In "Ann's purchases since the last logout", the last logout of all may be Bob's."""
-    ours, theirs = (
-        (as_filter(tests) or EVERYTHING).conditions for tests in (main.predicates(), landmark.tests)
-    )
-    sorts = [
-        c
-        for c in (*ours, *theirs)
-        if main.vocabulary.profile(c.column).is_sort or c.column in ("tags", *main.vocabulary.statuses)
-    ]
-    differs = any(
-        values_in(event, c.column) and not c.holds(event) for c in ours if c not in sorts and c.op == "eq"
-    )
-    return bool(landmark.n) and (differs or any(c not in sorts for c in theirs[1:]))
+    vocabulary = main.vocabulary
+
+    def qualifiers(tests: Sequence[Predicate], start: int) -> list[Condition]:
+        conditions = (as_filter(tests) or EVERYTHING).conditions[start:]
+        others = (each for each in conditions if each.column not in ("tags", *vocabulary.statuses))
+        return [each for each in others if not vocabulary.profile(each.column).is_sort]
+
+    ours = (each for each in qualifiers(main.predicates(), 0) if each.op == "eq")
+    differs = any(values_in(event, each.column) and not each.holds(event) for each in ours)
+    return bool(landmark.n and (differs or qualifiers(landmark.tests, 1)))
 
 
 def _event_of(one: OneEvent, parts: Parts) -> Event | None:

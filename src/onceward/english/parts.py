@@ -1,6 +1,6 @@
 """A cover's links by the part that each can play, and the reading that is made of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -20,7 +20,8 @@ from onceward.query.terms import Derived, Duration, Product, Term
 from onceward.views.state import State
 
 # These ask for no more than the rest of the question does.
-_IDLE_CUES = ("which", "list", "ever", "total", "now")
+_IDLE_CUES: tuple[CueKind, ...] = ("which", "list", "ever", "total", "now")
+_GROUPING = ("by", "per", "each", "every")
 
 
 class Setting(NamedTuple):
@@ -59,22 +60,15 @@ class Parts:
         self.sentence = sentence
         self.setting = setting
         self.vocabulary = setting.vocabulary
-        self.cues, self.tests, self.rows, self.nouns = (
-            self.of(Cue),
-            self.of(Test),
-            self.of(Rows),
-            self.of(Noun),
-        )
-        marked = (
-            n for n in self.nouns if n.leads_with("by", "per", "each", "every") or n.word.endswith("ly")
-        )
+        self.cues, self.tests = self.of(Cue), self.of(Test)
+        self.rows, self.nouns = self.of(Rows), self.of(Noun)
+        # What to group by, as in "per host" and "daily", and the nouns that are free for another part.
+        marked = (n for n in self.nouns if n.leads_with(*_GROUPING) or n.word.endswith("ly"))
         self.group = next(marked, None)
         self.free = [noun for noun in self.nouns if not self.group or noun.term != self.group.term]
         self.measures = [noun for noun in self.free if self.is_measure(noun)]
-        opening = sentence.keys[: links[0].start if links else 0]
-        self.is_yes_or_no = (
-            sentence.key(0) in (*AUXILIARIES, "anything") and not self.cue("which", "count")
-        ) or "any" in opening
+        is_inverted = sentence.key(0) in (*AUXILIARIES, "anything") and not self.cue("which", "count")
+        self.is_yes_or_no = is_inverted or "any" in sentence.keys[: links[0].start if links else 0]
 
     def of(self, kind: type[AnyLink]) -> list[AnyLink]:
         return [link for link in self.links if isinstance(link, kind)]
@@ -96,36 +90,26 @@ class Parts:
         if type(noun.term) is not Term:
             return isinstance(noun.term, Duration | Product)
         name, held = self.vocabulary.name(noun.term.path), self.vocabulary.profile(noun.term.path).type
-        is_counted = (
-            noun.plural
-            and held.kind == "integer"
-            and forms(noun.word)[-1:] == [name.words[-1]] != [noun.word]
+        if not held.is_number or name.noun in forms(noun.word) or (noun.plural and name.words[-1] == "id"):
+            return False
+        is_plural_of_name = noun.plural and forms(noun.word)[-1] == name.words[-1] != noun.word
+        is_compared = any(cue.argument != "sum" for cue in self.cues_of("stat", "extreme"))
+        is_compared = is_compared or bool(
+            self.cue("top") and not self.nouns[1:] and not (self.tests or self.rows)
         )
-        is_extreme = any(cue.argument != "sum" for cue in self.cues if cue.kind in ("stat", "extreme"))
-        return (
-            held.is_number
-            and name.noun not in forms(noun.word)
-            and not (noun.plural and name.words[-1] == "id")
-            and (is_extreme or not is_counted)
-        )
+        return is_compared or not (is_plural_of_name and held.kind == "integer")
 
     @property
     def is_intensive(self) -> bool:
         """Whether the question's measure is one that has no total, as a temperature has none."""
-        return any(INTENSIVE.intersection(noun.text.lower().split()) for noun in self.measures)
+        return any(INTENSIVE.intersection(noun.text.lower().split()) for noun in self.nouns)
 
     @cached_property
     def how_many(self) -> Number | None:
         """The number in "top 5" or "the last three"."""
         numbers = (n for n in self.of(Number) if not n.unit and n.value in range(2, 1_001))
-        return next(
-            (
-                n
-                for n in numbers
-                if self.cue("top") or any(o.plural and o.start > n.start for o in self.links)
-            ),
-            None,
-        )
+        last_plural = max((link.start for link in self.links if link.plural), default=0)
+        return next((number for number in numbers if self.cue("top") or number.start < last_plural), None)
 
     @cached_property
     def guessed_rows(self) -> Unknown | None:
@@ -133,32 +117,20 @@ class Parts:
         if self.vocabulary.kinds[1:] or not self.vocabulary.is_log or any(rows.plural for rows in self.rows):
             return None
         nouns = [link for link in self.of(Unknown) if link.signals[0].name == "unknown_word"]
-        picks = [cue.end for cue in self.cues if cue.kind in ("ordinal", "extreme", "which")]
-        follows = (
-            n
-            for n in nouns
-            if n.leads_with("a", "an", "the", "each", "per") or {n.start, n.start - 1} & {*picks}
-        )
-        compounds = (n for n in nouns if any(measure.start == n.end for measure in self.measures))
-        return (
-            next((link for link in nouns if link.plural), None)
-            or next(follows, None)
-            or next(compounds, None)
-        )
+        picks = {cue.end + gap for cue in self.cues_of("ordinal", "extreme", "which") for gap in (0, 1)}
+        likeliest = [noun for noun in nouns if noun.plural]
+        likeliest += [n for n in nouns if n.leads_with("a", "an", "the", "each", "per") or n.start in picks]
+        likeliest += [noun for noun in nouns if any(measure.start == noun.end for measure in self.measures)]
+        return next(iter(likeliest), None)
 
     @cached_property
     def row_nouns(self) -> list[Link]:
-        return [
-            *self.rows,
-            *(test for test in self.tests if test.path == "kind"),
-            *filter(None, [self.guessed_rows]),
-        ]
+        kinds = (test for test in self.tests if test.path == "kind")
+        return [*self.rows, *kinds, *filter(None, [self.guessed_rows])]
 
-    def predicates(self, without: Iterable[Link] = ()) -> tuple[Predicate, ...]:
-        left_out = set(without)
-        found = [
-            link.predicate for link in (*self.rows, *self.tests) if link.predicate and link not in left_out
-        ]
+    def predicates(self, without: Collection[Link] = ()) -> tuple[Predicate, ...]:
+        found = [rows.predicate for rows in self.rows if rows.predicate and rows not in without]
+        found += [test.predicate for test in self.tests if test not in without]
         for family in (noun for noun in self.nouns if noun.members):
             if len(family.members) < len(self.vocabulary.column("subject").values):
                 found.append(condition("subject", "in", family.members))
@@ -167,20 +139,13 @@ class Parts:
     def reading(self, plan: Plan, *remarks: Remark) -> Reading:
         """All tests, verbs and nouns for the rows count as used, and so does a second mention of a term."""
         terms = [noun.term for noun in self.nouns if noun in remarks]
-        used = {*remarks, *(noun for noun in self.nouns if noun.term in terms)}
+        used = {*remarks, *(noun for noun in self.nouns if noun.term in terms), *self.cues_of(*_IDLE_CUES)}
         whole, unread = Link().mark(*remarks, Signal("links", len(self.links))), []
+        guessed = self.guessed_rows and stem(self.guessed_rows.word)
         for link in self.links:
-            if (
-                isinstance(link, Unknown)
-                and self.guessed_rows
-                and stem(link.word) == stem(self.guessed_rows.word)
-            ):
+            if isinstance(link, Unknown) and stem(link.word) == guessed:
                 whole.mark(Signal("guessed_rows", 1 + bool(self.vocabulary.row_nouns)))
-            elif (
-                link in used
-                or isinstance(link, Test | Rows | Verb)
-                or getattr(link, "kind", "") in _IDLE_CUES
-            ):
+            elif link in used or isinstance(link, Test | Rows | Verb):
                 whole.mark(*link.signals, *link.doubts)
             else:
                 whole.mark(*link.signals, not isinstance(link, Unknown) and Signal("unused"))

@@ -2,33 +2,34 @@
 
 import re
 from datetime import datetime, time
+from functools import reduce
 
 from onceward.core.numbers import CARDINAL, cardinal
 from onceward.core.periods import Period, find_periods
 from onceward.core.times import from_micros
-from onceward.english.lexicon import CURRENCIES, MULTIPLES, SECONDS_IN, WEEKDAYS
+from onceward.english.lexicon import CURRENCIES, MULTIPLES, PARTS_OF_DAY, SECONDS_IN, UNITS, WEEKDAYS
 from onceward.english.links import Bound, Dates, Number, Test
 from onceward.english.sentence import Sentence
 from onceward.english.signals import IMPLIED, SECOND_CHOICE
 from onceward.english.vocabulary import Vocabulary
 from onceward.english.words import forms
-from onceward.query.predicates import Compares, Joined, all_of
+from onceward.query.predicates import Compares, all_of, either
 from onceward.query.terms import TIME, Cycle
 
 _DIGITS = r"-?(?:[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9]{1,18})(?:\.[0-9]{1,18})?"
 _AMOUNT = re.compile(rf"(?P<sign>[$€£])?(?P<number>{_DIGITS})(?P<unit>[a-z]+|%|°)?(?P<plus>\+)?")
-_UNITS = (*SECONDS_IN, *CURRENCIES, "%", "percent", "degrees", "°")
+_UNITS = (*SECONDS_IN, *CURRENCIES, *UNITS, "%", "percent", "degrees", "°")
 # "5:00" is left out, since it may be in the afternoon.
 _CLOCK = r"((?:0?[1-9]|1[0-2])(?::[0-5]\d)? ?[ap]m|(?:0\d|1[2-9]|2[0-3]):[0-5]\d|noon)"
 _HOURS = re.compile(rf"\b(?:before {_CLOCK}|after {_CLOCK}|between {_CLOCK} and {_CLOCK})(?!\w)", re.I)
 
 
 def link_number(sentence: Sentence, start: int) -> None:
-    key, unit, end = sentence.keys[start], "", start + 1
+    key, unit, end, multiple = sentence.keys[start], "", start + 1, 1
     number: float
     if found := _AMOUNT.fullmatch(key):
         digits, multiple = found["number"].replace(",", ""), MULTIPLES.get(found["unit"], 1)
-        number = (float(digits) if "." in digits else int(digits)) * multiple
+        number = float(digits) if "." in digits else int(digits)
         unit = (found["unit"] if multiple == 1 else None) or found["sign"] or ""
     elif re.fullmatch(CARDINAL, key) or (key in ("a", "an") and sentence.key(start - 1) in ("than", "over")):
         number = cardinal(key)
@@ -37,13 +38,12 @@ def link_number(sentence: Sentence, start: int) -> None:
     else:
         return
     if sentence.key(end) in MULTIPLES:
-        number, end = number * MULTIPLES[sentence.key(end)], end + 1
+        multiple, end = multiple * MULTIPLES[sentence.key(end)], end + 1
     if not unit and sentence.key(end) in _UNITS:
         unit, end = sentence.key(end), end + 1
     if not unit or unit in _UNITS:
-        sentence.add(
-            Bound((("gte", number),), unit) if key.endswith("+") else Number(number, unit), start, end
-        )
+        link = Number(number * multiple, unit, multiple)
+        sentence.add(Bound((("gte", link.value),), unit) if key.endswith("+") else link, start, end)
 
 
 def link_times(sentence: Sentence, vocabulary: Vocabulary, now: datetime) -> set[int]:
@@ -57,26 +57,33 @@ def link_times(sentence: Sentence, vocabulary: Vocabulary, now: datetime) -> set
             for rank, period in enumerate(mention.readings):
                 sentence.add(Dates(period), *span, rank > 0 and SECOND_CHOICE)
     for found in _HOURS.finditer(sentence.question):
-        since, until = (clock and _time(clock) for clock in (found[2] or found[3], found[1] or found[4]))
-        limits = [
-            Compares(Cycle(TIME, unit="clock"), *pair) for pair in (("gte", since), ("lt", until)) if pair[1]
-        ]
-        span = sentence.places(*found.span())
-        if span and span[0] not in dated and not (since and until and since >= until):
-            sentence.add(Test(all_of([*limits]), TIME), *span)
+        since, until = (
+            _time(clock) if clock else None for clock in (found[2] or found[3], found[1] or found[4])
+        )
+        if (span := sentence.places(*found.span())) and span[0] not in dated and since != until:
+            sentence.add(_time_of_day(since, until), *span)
     for place, key in enumerate(sentence.keys):
         days = {"weekend": WEEKDAYS[5:], "weekday": WEEKDAYS[:5]}.get(key.removesuffix("s"))
         if days := days or tuple(day for day in WEEKDAYS if day in forms(key)):
-            tests = tuple(Compares(Cycle(TIME, unit="weekday"), "eq", day.title()) for day in days)
+            tests = [Compares(Cycle(TIME, unit="weekday"), "eq", day.title()) for day in days]
             # "On Friday" is likelier the last Friday than every one.
             is_guess = place in dated or key == "weekday"
             sentence.add(
-                Test(Joined("or", tests) if tests[1:] else tests[0], TIME),
+                Test(reduce(either, tests[1:], all_of(tests[:1])), TIME, key),
                 place,
                 place + 1,
                 is_guess and IMPLIED,
             )
+        elif place not in dated and (hours := PARTS_OF_DAY.get(key.removesuffix("s"))):
+            sentence.add(_time_of_day(*map(time, hours)), place, place + 1, f"the {key} has no fixed hours")
     return dated
+
+
+def _time_of_day(since: time | None, until: time | None) -> Test:
+    """From one time on the clock to another, which may be on the next day."""
+    ends = (("gte", since), ("lt", until))
+    limits = [Compares(Cycle(TIME, unit="clock"), op, end) for op, end in ends if end is not None]
+    return Test(either(*limits) if since and until and since > until else all_of(limits), TIME)
 
 
 def _time(clock: str) -> time:

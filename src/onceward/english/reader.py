@@ -1,6 +1,6 @@
 """From a question to its ranked readings."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from onceward.core.filters import quoted
@@ -22,7 +22,7 @@ from onceward.english.signals import SECOND_CHOICE, Signal
 from onceward.english.state import about_state, link_state
 from onceward.english.word_checks import word_doubts
 from onceward.english.words import forms, looks_like_a_code, split_words
-from onceward.query.plans import Ready, Share
+from onceward.query.plans import Aggregate, Ready, Share
 from onceward.query.predicates import containing
 from onceward.query.terms import TEXT, label_of
 from onceward.query.translation import Translator, Untranslatable
@@ -32,6 +32,7 @@ LONGEST_QUESTION_WORDS = 40
 _MOST_READINGS = 12
 _MOST_WORDS_NAMED = 8
 _NAMES_TO_COMPARE = 200
+_VITAL = ("count", "times", "share", "not", "missing", "more")
 # The cues of a question that wants a number, which no sample of events can give.
 _NUMERIC = ("count", "times", "how-much", "stat", "extreme", "most", "top", "share", "rate")
 
@@ -39,7 +40,8 @@ _NUMERIC = ("count", "times", "how-much", "stat", "extreme", "most", "top", "sha
 class Candidate(NamedTuple):
     """A reading, ready to run. It `fits` if it accounts for every word; `notes` say what speaks against it.
 
-    A result of more than `most_rows` rows is a tie.
+    A result of more than `most_rows` rows is a tie. For a plain count, `counted` stands for its events: two
+    counts of different events do not agree, though they may be equal.
     """
 
     query: Query
@@ -48,6 +50,7 @@ class Candidate(NamedTuple):
     notes: tuple[Note, ...]
     signals: tuple[Signal, ...]
     most_rows: int | None
+    counted: bytes | None
 
 
 class Understanding(NamedTuple):
@@ -88,7 +91,7 @@ class Reader:
         if not any(reading.fits for reading in readings) and vocabulary.is_log:
             link_guesses(sentence, vocabulary, self._setting.near)
             readings = self._ranked()
-        candidates = tuple(self._candidates(filter(self._is_worth_offering, readings)))
+        candidates = tuple(self._candidates(list(filter(self._is_worth_offering, readings))))
         unread = self._unknown or (readings[0].unread if readings else ())
         is_numeric = any(cue.kind in _NUMERIC for cue in sentence.of(Cue)) and bool(
             candidates or vocabulary.is_log
@@ -97,6 +100,9 @@ class Reader:
 
     def _is_worth_offering(self, reading: Reading) -> bool:
         may_guess = self._vocabulary.is_log or (isinstance(reading.plan, Ready) and not reading.unread)
+        # With one of these left out, it answers another question, or the opposite one.
+        if any(isinstance(link, Cue) and link.kind in _VITAL for link in reading.unread):
+            return False
         return reading.fits or (may_guess and signals.score(reading.signals) >= signals.LEAST_SCORE)
 
     def _ranked(self) -> list[Reading]:
@@ -130,7 +136,8 @@ class Reader:
                 continue
             for links in with_tests(cover, self._vocabulary):
                 parts = Parts(links, self._sentence, self._setting)
-                if not any(self._is_misdirected(test, parts) for test in parts.tests):
+                tests = (each for test in parts.tests for each in test.simplest)
+                if not any(self._is_misdirected(test, parts) for test in tests):
                     for each in (parts, *self._with_text_for_a_value(parts)):
                         yield from about_events(each)
 
@@ -164,15 +171,17 @@ class Reader:
                     test, Test(rival, TEXT, word, plural=test.plural).of(test, SECOND_CHOICE)
                 )
 
-    def _candidates(self, readings: Iterable[Reading]) -> Iterator[Candidate]:
+    def _candidates(self, readings: Sequence[Reading]) -> Iterator[Candidate]:
         translator = Translator(self._vocabulary.snapshot)
         for reading in readings:
             try:
                 query, rule = reading.plan.query(translator, self._setting.within)
             except Untranslatable:
                 continue  # neither a typed query nor SQL can say it, so it is no reading
-            notes = tuple(self._notes(reading))
-            yield Candidate(query, rule, reading.fits, notes, reading.signals, reading.plan.most_rows)
+            plan, notes, counted = reading.plan, tuple(self._notes(reading)), None
+            if reading.fits and readings[1:] and plan == Aggregate(tests=plan.tests):
+                counted = self._vocabulary.relations.mask(plan.tests).tobytes()
+            yield Candidate(query, rule, reading.fits, notes, reading.signals, plan.most_rows, counted)
 
     def _notes(self, reading: Reading) -> Iterator[Note]:
         if reading.unread:

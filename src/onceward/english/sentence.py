@@ -78,7 +78,7 @@ class Sentence:
         return bool({"did", "do", "does"} & set(before)) and follows_subject and not is_adjective
 
     def covers(self) -> list[Cover]:
-        """The best ways to choose links that take in every word. A word with no sure link may stay unknown."""
+        """The best choices of links that take in every word. A word with no sure link may stay unknown."""
         beams: list[list[tuple[float, Cover]]] = [[(0.0, ())], *([] for _ in self.words)]
         unknown = self.unlinked()
         for start, links in enumerate(self.links):

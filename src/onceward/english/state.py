@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from typing import Any
 
 from onceward.core.filters import admits, quoted
 from onceward.core.periods import Period
 from onceward.core.queries import Query
 from onceward.english import lexicon
-from onceward.english.links import Cue, Dates, FactName, Noun, Remark, Test, Unknown
+from onceward.english.links import Choices, Cue, Dates, FactName, Noun, Remark, Test, Unknown
 from onceward.english.parts import Parts, Reading, Setting
 from onceward.english.sentence import Sentence
 from onceward.english.signals import Signal
@@ -18,13 +19,13 @@ from onceward.query.plans import Ready
 from onceward.query.roles import is_participle, words_in_name
 from onceward.views.state.reading import last_values
 
-Draft = tuple[Query, *tuple[Remark, ...]]
 _TICK = timedelta(microseconds=1)
 _LONG_AGO = datetime(1000, 1, 1, tzinfo=UTC)
 _MOST_HISTORIES = 200
 _MOST_FIELDS = 50
 # Of subjects that the question does not name. Many questions lead there, so it must stay cheap.
 _HISTORIES_TO_READ, _VERSIONS_TO_READ = 25, 20
+_AT_THE_END = "the end of a period is a moment"
 
 
 def link_state(sentence: Sentence, setting: Setting) -> None:
@@ -36,15 +37,15 @@ def link_state(sentence: Sentence, setting: Setting) -> None:
         for end, phrase in (run for run in runs[:3] if run[1][-1].isalnum()):
             name = "".join(words_in_name(phrase))
             named = [field for spelling, field in spelt if name and spelling == name]
-            for field in named or [
+            named = named or [
                 field for spelling, field in spelt if spelling in lexicon.SYNONYMS.get(name, ())
-            ]:
+            ]
+            for field in named:
                 sentence.add(FactName(field), start, end)
     subjects = [str(test.value) for test in sentence.of(Test) if test.path == "subject"]
     named = [link.field for link in sentence.of(FactName)]
-    is_about_some = any(noun.members for noun in sentence.of(Noun)) or any(
-        c.kind in ("subjects", "now") for c in sentence.of(Cue)
-    )
+    has_family = any(noun.members for noun in sentence.of(Noun))
+    is_about_some = has_family or any(cue.kind in ("subjects", "now") for cue in sentence.of(Cue))
     if subjects or named or is_about_some or (sentence.unlinked() and sentence.has("is", "are", "'s")):
         _link_values(sentence, setting, dict.fromkeys(named or fields[:_MOST_FIELDS]), subjects)
         # State has a value at the end of February, where events "at the end of" it lie in no clear period.
@@ -53,26 +54,17 @@ def link_state(sentence: Sentence, setting: Setting) -> None:
                 sentence.add(Dates(Period(None, dates.period.until)), dates.start - 1, dates.end, _AT_THE_END)
 
 
-_AT_THE_END = "the end of a period is a moment"
-
-
 def _link_values(sentence: Sentence, setting: Setting, fields: Iterable[str], subjects: list[str]) -> None:
     """Values in force come first. The histories are read only for a word that nothing else explains."""
     named = [*sentence.of(FactName), *(test for test in sentence.of(Test) if test.path == "subject")]
     taken = {place for link in named for place in range(link.start, link.end)}
-    runs = [
-        (start, *run)
-        for start, key in enumerate(sentence.keys)
-        for run in sentence.runs[start][:3]
-        if start not in taken and key not in lexicon.FUNCTION_WORDS
-    ]
+    starts = (
+        at for at, key in enumerate(sentence.keys) if at not in taken and key not in lexicon.FUNCTION_WORDS
+    )
+    runs = [(start, *run) for start in starts for run in sentence.runs[start][:3]]
     for is_past in (False, True):
-        known = [
-            (field, each)
-            for field in fields
-            for value in _values(setting, field, subjects, is_past)
-            for each in (value if isinstance(value, list) else [value])
-        ]
+        values = ((field, value) for field in fields for value in _values(setting, field, subjects, is_past))
+        known = [(field, each) for field, v in values for each in (v if isinstance(v, list) else [v])]
         for start, end, phrase in runs:
             found = [pair for pair in known if _names(phrase, *pair)]
             found = [pair for pair in found if pair[1] == phrase] or found
@@ -80,13 +72,9 @@ def _link_values(sentence: Sentence, setting: Setting, fields: Iterable[str], su
                 sentence.add(FactName(field, value), start, end)
         if not sentence.unlinked() or any(link.value is not None for link in sentence.of(FactName)):
             return
-    for start, end, phrase in runs:
-        # A field with very many values gave only its first.
-        for field in (
-            f
-            for f in fields
-            if start in sentence.unlinked() and setting.state.facts(field=f, value=phrase, limit=1)
-        ):
+    # A field with very many values gave only its first.
+    for (start, end, phrase), field in product(runs, fields):
+        if start in sentence.unlinked() and setting.state.facts(field=field, value=phrase, limit=1):
             sentence.add(FactName(field, phrase), start, end)
 
 
@@ -112,143 +100,107 @@ def _names(phrase: str, field: str, value: Any) -> bool:
 def about_state(parts: Parts) -> Iterator[Reading]:
     """`parts` holds a cover as it was linked, with no conditions joined."""
     names, dates = parts.of(FactName), next(iter(parts.of(Dates)), None)
-    field, value = (
-        next((n for n in names if (n.value is None) == is_field), None) for is_field in (True, False)
-    )
+    field = next((name for name in names if name.value is None), None)
+    value = next((name for name in names if name.value is not None), None)
     subject = next((test for test in parts.tests if test.path == "subject"), None)
     if len({name.field for name in names}) > 1 or not (subject or value):
         return
-    query = Query(
-        "fact", subject=subject.value if subject else "?", field=names[0].field, value=value and value.value
-    )
+    fact = Query("fact", subject=subject.value if subject else "?", field=names[0].field)
+    fact = replace(fact, value=value.value) if value else fact
     limits = [test for test in parts.setting.within.conditions if test.column == "subject"]
-    period, stray = dates and dates.period, len(parts.rows) + len(parts.tests) - bool(subject)
-    if (
-        period
-        and dates
-        and not period.since
-        and value
-        and _AT_THE_END not in dates.doubts
-        and not dates.text.startswith("as ")
-    ):
-        period = Period(
-            _LONG_AGO, period.until
-        )  # "Was it shut before Friday?" asks about any time up to then.
-    for query, *remarks in _of_subject(parts, query) if subject else _of_subjects(parts, query):  # noqa: B020
-        if (limits and not (query.subject and all(admits(test, query.subject) for test in limits))) or (
-            period and query.op == "history"
-        ):
+    period, stray = dates.period if dates else None, len(parts.rows) + len(parts.tests) - bool(subject)
+    is_moment = dates and (_AT_THE_END in dates.doubts or dates.text.startswith("as "))
+    if period and not period.since and value and not is_moment:
+        # "Was it shut before Friday?" asks about any time up to then.
+        period = Period(_LONG_AGO, period.until)
+    for query, remarks in _of_subject(parts, fact) if subject else _of_subjects(parts, fact):
+        is_admitted = all(query.subject and admits(test, query.subject) for test in limits)
+        if not is_admitted or (period and query.op == "history"):
             continue
-        remarks += [
-            field,
-            value,
-            dates,
-            stray > 0 and Signal("unused", stray),
-            *_doubts(parts, query, period, bool(field)),
-        ]
+        remarks += [field, value, dates, stray > 0 and Signal("unused", stray)]
+        remarks += _doubts(parts, query, period, bool(field))
         for moment in _moments(query, period, parts.setting) if period else [None]:
             reading = parts.reading(Ready(ready=replace(query, as_of=moment)), *remarks)
             yield replace(reading, doubts=tuple(doubt for doubt in reading.doubts if doubt != _AT_THE_END))
 
 
-def _of_subject(parts: Parts, query: Query) -> Iterator[Draft]:
-    change, ordinal, ever, when, who = (
-        parts.cue(kind) for kind in ("change", "ordinal", "ever", "when", "who")
+def _of_subject(parts: Parts, query: Query) -> Choices[Query]:
+    change, ordinal, ever, when = (
+        parts.cue("change"),
+        parts.cue("ordinal"),
+        parts.cue("ever"),
+        parts.cue("when"),
     )
     last = ordinal if ordinal and ordinal.argument == "-1" else None
     setting = change if change and change.argument == "set" else None
     history, has_value = replace(query, op="history"), query.value is not None
+    changed = replace(history, give="since")
     if since := parts.cue("since-when"):
         held = parts.setting.state.get(query.subject or "", query.field or "")
-        yield (
-            replace(history, give="since", n=-1 if has_value else None),
-            since,
-            not (held and holds(held.value, query.value)) and "it is not so now",
-        )
+        doubt = not (held and holds(held.value, query.value)) and "it is not so now"
+        yield replace(changed, n=-1 if has_value else None), [since, doubt]
     elif when and has_value:
-        yield (
-            replace(history, give="since", n=int(ordinal.argument) if ordinal else None),
-            when,
-            change,
-            ordinal,
-        )
+        yield replace(changed, n=int(ordinal.argument) if ordinal else None), [when, change, ordinal]
     elif when and change:
-        yield (
-            replace(query if setting else history, give="since"),
-            when,
-            change,
-            last or "it does not say which change",
-        )
+        which = last or "it does not say which change"
+        yield replace(query, give="since") if setting else changed, [when, change, which]
     elif has_value and parts.is_yes_or_no:
         is_ever = bool(ever and ever.word == "ever")
         is_open = not is_ever and bool(ever or parts.sentence.has("been"))
-        yield history if is_ever else query, is_open and "it may ask whether that was so all along, or ever"
+        yield history if is_ever else query, [is_open and "it may ask whether that was so all along, or ever"]
     elif has_value or parts.is_yes_or_no:
         return
     elif cue := parts.cue("version", "history"):
-        yield replace(query, give="version") if cue.kind == "version" else history, cue
+        yield replace(query, give="version") if cue.kind == "version" else history, [cue]
     else:
+        who, doubt = parts.cue("who"), bool(ever) and "it may ask for the history"
         yield (
             replace(query, give="by") if who and setting else query,
-            who,
-            parts.cue("where"),
-            last,
-            setting,
-            bool(ever) and "it may ask for the history",
+            [who, parts.cue("where"), last, setting, doubt],
         )
 
 
-def _of_subjects(parts: Parts, query: Query) -> Iterator[Draft]:
+def _of_subjects(parts: Parts, query: Query) -> Choices[Query]:
     count, family = parts.cue("count"), next((noun for noun in parts.nouns if noun.members), None)
+    if not (count or parts.is_yes_or_no or parts.cue("which", "list", "who")):
+        return
     noun = family or parts.cue("subjects")
     remarks: list[Remark] = [count, noun, parts.cue("who")]
     if family:
-        # `pump-house-1` is not one of the pumps, if the rest are `pump-1` and the like.
-        tails = {name: name.casefold().partition(str(family.like))[2] for name in family.members}
-        strays = [
-            name
-            for name, tail in tails.items()
-            if any(len(w) > 2 and w.isalpha() for w in words_in_name(tail))
-        ]
-        has_any = any(
-            last_values(parts.vocabulary.snapshot, name, query.field or "", 1)
-            for name in family.members[:_HISTORIES_TO_READ]
-        )
-        remarks += [
-            0 < len(strays) < len(tails) and f"{quoted(strays[0])} may not be one of the {family.text}"
-        ]
-        remarks += [not has_any and f"none of the {family.text} has a {query.field}"]
+        remarks += _doubts_about_family(family, parts, query.field or "")
     elif not noun and (unknown := next((link for link in parts.of(Unknown) if link.plural), None)):
         remarks += [unknown, f"no subject's name says that it is one of the {unknown.text}"]
     elif not noun and (count or not parts.cue("now")):
         remarks += ["it does not say what it asks about"]
-    is_of_all = (parts.is_yes_or_no and parts.sentence.has("all", "every", "each")) or bool(parts.cue("ever"))
-    if count or parts.is_yes_or_no or parts.cue("which", "list", "who"):
-        give = "count" if count else "any" if parts.is_yes_or_no else None
-        yield (
-            replace(query, op="subjects", subject=None, like=family and family.like, give=give),
-            *remarks,
-            is_of_all and "it may ask about all of them, or all time",
-        )
+    if (parts.is_yes_or_no and parts.sentence.has("all", "every", "each")) or parts.cue("ever"):
+        remarks += ["it may ask about all of them, or all time"]
+    give = "count" if count else "any" if parts.is_yes_or_no else None
+    yield (
+        replace(query, op="subjects", subject=None, like=family.like if family else None, give=give),
+        remarks,
+    )
+
+
+def _doubts_about_family(family: Noun, parts: Parts, field: str) -> Iterator[str]:
+    """`pump-house-1` is not one of the pumps, if the rest are `pump-1` and the like."""
+    tails = {name: words_in_name(name.casefold().partition(str(family.like))[2]) for name in family.members}
+    strays = [name for name, tail in tails.items() if any(len(word) > 2 and word.isalpha() for word in tail)]
+    if 0 < len(strays) < len(tails):
+        yield f"{quoted(strays[0])} may not be one of the {family.text}"
+    snapshot = parts.vocabulary.snapshot
+    if not any(last_values(snapshot, name, field, 1) for name in family.members[:_HISTORIES_TO_READ]):
+        yield f"none of the {family.text} has a {field}"
 
 
 def _doubts(parts: Parts, query: Query, period: Period | None, is_named: bool) -> Iterator[str]:
     (vocabulary, state, within, _, _), field, value = parts.setting, query.field or "", query.value
-    if (
-        parts.sentence.has("was", "were", "had", "did")
-        and not period
-        and query.op != "history"
-        and query.give != "since"
-    ):
+    is_of_now = not period and query.op != "history" and query.give != "since"
+    if is_of_now and parts.sentence.has("was", "were", "had", "did"):
         yield "it asks about the past and names no time"
     if within.since or within.until:
         yield "the filter's period does not apply to state"
-    if (
-        period
-        and period.since
-        and not query.subject
-        and len(vocabulary.column("subject").values) > _MOST_HISTORIES
-    ):
+    is_of_many = not query.subject and len(vocabulary.column("subject").values) > _MOST_HISTORIES
+    if period and period.since and is_of_many:
         yield "the state may have changed within that period"
     said = next((name.text for name in parts.of(FactName) if name.value is not None), "")
     if _is_a_happening(said) and not is_named:
@@ -262,9 +214,8 @@ def _doubts(parts: Parts, query: Query, period: Period | None, is_named: bool) -
         own = ("current", *words_in_name(query.subject or query.like or ""))
         if not is_named and not (last in lexicon.CONDITIONS and all(word in own for word in first)):
             yield f"it does not say that it asks about the {field}"
-        if any(
-            other != value and str(other).casefold() == str(value).casefold() for other in state.values(field)
-        ):
+        others = (str(other).casefold() for other in state.values(field) if other != value)
+        if str(value).casefold() in others:
             yield f"{quoted(value)} is spelt in other ways too"
 
 
@@ -278,15 +229,9 @@ def _moments(query: Query, period: Period, setting: Setting) -> list[datetime]:
     if not since or since > end:
         return [] if since else [end]
     subjects = [query.subject] if query.subject else setting.vocabulary.column("subject").values
-    versions = (
-        fact
-        for name in subjects[:_MOST_HISTORIES]
-        for fact in setting.state.history(str(name), query.field or "")
+    histories = (setting.state.history(str(name), query.field or "") for name in subjects[:_MOST_HISTORIES])
+    moments = (
+        moment for facts in histories for fact in facts for moment in (fact.valid_from, fact.valid_until)
     )
-    changes = {
-        max(moment, since)
-        for fact in versions
-        for moment in (fact.valid_from, fact.valid_until)
-        if moment and moment <= end
-    }
+    changes = {max(moment, since) for moment in moments if moment and moment <= end}
     return sorted({end, *changes}, reverse=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onceward.core.events import DEFAULT_KIND, FACT_KIND
 from onceward.core.filters import DATA_PREFIX, Filter, Scalar
 from onceward.english import lexicon
-from onceward.english.words import forms, stem
+from onceward.english.words import forms, singulars, stem
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.query.predicates import Compares, Matches, Predicate, all_of, condition
@@ -24,7 +24,7 @@ MOST_COLUMNS = 128
 _VALUES_TO_SEARCH = 5_000
 # What a chat message keeps in its data is no part of what people ask about.
 _UNSPOKEN = ("data.tool_calls.", "data.content.")
-_UNITS = frozenset((*lexicon.SECONDS_IN, "bytes", "pct", "percent")) - {"day", "week", "month", "year"}
+_UNITS = {*lexicon.SECONDS_IN, *lexicon.UNITS, "bytes", "pct", "percent"} - {"day", "week", "month", "year"}
 
 
 class Name(NamedTuple):
@@ -99,6 +99,7 @@ class Vocabulary:
         self.worded = [path for path in self.paths if self.profile(path).type.kind == "text"]
         self.statuses = [path for path in self.paths if self.profile(path).is_http_status]
         numbers = self.with_role("measure")
+        self.times = self.with_role("time")
         self.years = [path for path in numbers if self.profile(path).is_year]
         self.measures = [path for path in numbers if path not in self.years]
         self.has_data = any(path.startswith(DATA_PREFIX) and path != TOOL_CALLED for path in self.paths)
@@ -127,7 +128,7 @@ class Vocabulary:
         return Term(path, self.profile(path).separator)
 
     def twins(self, path: str) -> list[str]:
-        """The data columns that hold the same sort of value as this one, itself among them, in their order."""
+        """The data columns that hold the same sort of value as this one, itself among them, in order."""
         alike = self.statuses if path in self.statuses else self.worded if path in self.worded else []
         alike = [other for other in alike if other.startswith(DATA_PREFIX) and path.startswith(DATA_PREFIX)]
         return [other for other in alike if other == path or self.relations.share_values(path, other)] or [
@@ -209,15 +210,13 @@ class Vocabulary:
         """What the rows are called, each noun with its key, and with a test if only some events are such."""
         nouns: dict[str, tuple[str | None, Predicate | None]] = {}
         sources, size = self.snapshot.sources, self.snapshot.seq
-        for source in (
-            each for each in sources if each.rows and [s.rows for s in sources].count(each.rows) == 1
-        ):
-            bounds = [
-                Matches(Filter(after_seq=source.first_seq - 1)),
-                Compares(Term("seq"), "lte", source.last_seq),
-            ]
+        names = [source.rows for source in sources]
+        for source in (each for each in sources if each.rows and names.count(each.rows) == 1):
+            bounds: list[Predicate] = [Matches(Filter(after_seq=source.first_seq - 1))]
+            bounds.append(Compares(Term("seq"), "lte", source.last_seq))
             test = None if source[:2] == (1, size) else all_of(bounds)
-            nouns |= dict.fromkeys(forms(str(source.rows).lower().split()[-1]), (None, test))
+            name = str(source.rows).lower().split()[-1]
+            nouns |= dict.fromkeys(singulars(name) or [name], (None, test))
         keys = {str(self.name(path).noun): path for path in self.paths if self.profile(path).is_unique}
         if self.statuses and (self.named("method") or any(self.profile(p).is_address for p in self.worded)):
             keys |= {noun: self.statuses[0] for noun in lexicon.REQUESTS if not self.named(noun + "s")}

@@ -6,12 +6,13 @@ import numpy as np
 
 from onceward.core.events import DEFAULT_KIND
 from onceward.core.filters import quoted
+from onceward.core.periods import Period
 from onceward.english import lexicon
 from onceward.english.focus import Focus, said_direction
 from onceward.english.links import Bound, EventId, Test
 from onceward.english.vocabulary import TOOL_CALLED
 from onceward.english.words import forms, looks_like_a_code
-from onceward.query.plans import OneEvent, is_timed
+from onceward.query.plans import OneEvent
 from onceward.query.predicates import Matches
 from onceward.query.roles import FAILURE, SUCCESS, UNDER_WAY, is_participle
 from onceward.query.terms import TEXT, TIME, Term
@@ -21,15 +22,15 @@ _SPEAKERS = ("actor", "role")
 
 
 def word_doubts(focus: Focus) -> Iterator[str]:
-    for check in (_nouns, _shape, _verbs, _talk, _directions, _states, _present):
+    for check in (_nouns, _shape, _negations, _verbs, _talk, _directions, _states, _present):
         yield from check(focus)
 
 
 def _nouns(focus: Focus) -> Iterator[str]:
     """A value can stand for its events only if it says what sort they are: errors, but not kettles."""
     parts, vocabulary = focus.parts, focus.vocabulary
-    has_head = focus.head or parts.measures or parts.of(EventId) or focus.verbs
-    has_head = has_head or focus.sentence.has("anything")
+    ids = parts.of(EventId)
+    has_head = bool(focus.head or parts.measures or ids or focus.verbs or focus.sentence.has("anything"))
     tags_are_sorts = not vocabulary.speaker and "note" not in vocabulary.kinds
     for test in focus.values:
         stands_alone = not has_head and test is parts.tests[0] and not (test.named or test.path in _SPEAKERS)
@@ -59,8 +60,24 @@ def _shape(focus: Focus) -> Iterator[str]:
     is_per_row = focus.counts_rows and any(rows.leads_with("per", "each") for rows in focus.parts.rows)
     if is_stranded or is_per_row or sentence.has("every"):
         yield "a small word may change what is asked"
+    hours = [test for test in focus.parts.tests if test.path == TIME and not isinstance(test.value, Period)]
+    if hours[1:] and hours[-1].leads_with("and"):
+        yield "it may ask about either time, and not both"
     if "?" in sentence.question.rstrip("? !") and all(sentence.keys):
         yield "it is more than one question"
+
+
+def _negations(focus: Focus) -> Iterator[str]:
+    """Orders "excluding cancelled ones from Bob" may take in Ann's."""
+    parts = focus.parts
+    for test in (test for test in parts.tests if test.opposite and not focus.aggregate.having):
+        later = [other for other in parts.tests if other.start > test.start and not other.opposite]
+        if any(
+            not isinstance(other.value, Period) or not focus.sentence.has("not", "n't") for other in later
+        ):
+            yield 'it is not clear how far the "not" reaches'
+        if parts.is_yes_or_no and not any(rows.start < test.start for rows in parts.rows):
+            yield "it may ask whether there was no such event, and not whether there was another"
 
 
 def _verbs(focus: Focus) -> Iterator[str]:
@@ -124,7 +141,7 @@ def _is_about_the_record(focus: Focus, speaker: str, is_of_tools: bool) -> bool:
         return (not turns or is_all_talk) and (focus.things != TOOL_CALLED or bool(focus.verbs))
     if not (turns or is_all_talk) or parts.measures or focus.things in ("thread", *_SPEAKERS):
         return True
-    is_of_life = focus.verbs or focus.sentence.has("log") or (is_all_talk and is_timed(focus.plan))
+    is_of_life = focus.verbs or focus.sentence.has("log") or (is_all_talk and focus.is_timed)
     if focus.noun == "event" and not is_of_life:
         return True
     if values:
@@ -180,10 +197,16 @@ def _states(focus: Focus) -> Iterator[str]:
         if is_predicate and (has_agent or has_origin or (is_lasting and is_status)):
             yield f"the record does not say by whom, from where or for how long it was {quoted(word)}"
         is_ongoing = word in UNDER_WAY and not focus.verbs and not isinstance(plan, OneEvent)
-        if (is_predicate or is_ongoing) and is_status and is_timed(plan):
+        if (is_predicate or is_ongoing) and is_status and focus.is_timed:
             yield f"an event's time need not be when it was {quoted(word)}"
         is_past = sentence.has("was", "did") or is_participle(str(test.value))
-        if isinstance(plan, OneEvent) and plan.expected is test.value and is_status and is_past:
+        if (
+            isinstance(plan, OneEvent)
+            and plan.expected is not None
+            and plan.show.path == test.path
+            and is_status
+            and is_past
+        ):
             yield "the event has one status, and may have had others before it"
         is_a_past_step = is_step and focus.noun in lexicon.HAPPENINGS and not sentence.has("is", "are")
         if focus.things and is_predicate and not is_a_past_step:

@@ -1,7 +1,7 @@
 """What a question asks for. Each plan is a typed query where there is one, and else a statement of SQL."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.queries import Query
@@ -10,6 +10,12 @@ from onceward.query.terms import TEXT, TIME, Bucket, Duration, Term
 from onceward.query.translation import Translator, Untranslatable, joined
 
 _WORDS = {"distinct": "number of distinct", "mean": "mean", "sum": "sum of", "min": "min", "max": "max"}
+_GIVEN = {
+    "groups": "the groups",
+    "count": "their number",
+    "any": "whether there is any",
+    "none": "whether there is none",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,14 +29,12 @@ class Measure:
     def sql(self, cell: str | None) -> str:
         if self.op == "quantile":
             return f"median({cell})" if self.at == 0.5 else f"quantile_cont({cell}, {self.at})"
-        if self.op in ("mean", "sum") and (self.term is None or isinstance(self.term, Duration)):
-            return (
-                f"to_seconds({'avg' if self.op == 'mean' else 'sum'}(epoch({cell})))"
-                if self.term or cell == "gap"
-                else f"avg({cell})"
-            )
-        forms = {"count": "count(*)", "distinct": f"count(distinct {cell})", "mean": f"avg({cell})"}
-        return forms.get(self.op, f"{self.op}({cell})")
+        if self.op in ("count", "distinct"):
+            return "count(*)" if self.op == "count" else f"count(distinct {cell})"
+        function = "avg" if self.op == "mean" else self.op
+        if function in ("avg", "sum") and isinstance(self.term, Duration):
+            return f"to_seconds({function}(epoch({cell})))"
+        return f"{function}({cell})"
 
     def __str__(self) -> str:
         if self.op == "quantile":
@@ -39,6 +43,19 @@ class Measure:
 
 
 COUNT = Measure("count")
+_THE_TEXT = Term(TEXT)
+
+
+class Having(NamedTuple):
+    """A limit on a group's measure, taken over those of its events that pass the test `among`."""
+
+    measure: Measure
+    op: str
+    limit: float
+    among: Predicate | None = None
+
+    def __str__(self) -> str:
+        return f"{self.measure}{f' with {self.among}' * bool(self.among)} {SIGNS[self.op]} {self.limit:g}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,9 +70,8 @@ class Plan:
             return query, str(query)
         tests = (*self.tests, Matches(within)) if within else self.tests
         events = f"events with {', '.join(map(str, tests))}" if tests else "events"
-        return Query("sql", sql=self.sql(translator, [test.sql(translator) for test in tests])), self.words(
-            events
-        )
+        statement = self.sql(translator, [test.sql(translator) for test in tests])
+        return Query("sql", sql=statement), self.words(events)
 
     @property
     def terms(self) -> list[Term]:
@@ -86,40 +102,37 @@ def _needs_sql(term: Term, translator: Translator) -> bool:
 class Aggregate(Plan):
     """Measures of all the events, or of groups.
 
-    `give` is as in a typed query. "most" and "least" give the `top` few groups. `having` keeps the groups
-    whose measure is within limits. `then` is a further measure over the groups' values, and `per` makes
-    the count a rate.
+    `give` is as in a typed query. "most" and "least" give the `top` few groups, or the one in a `place`.
+    `having` keeps the groups that are within limits. `then` is a further measure over the groups' values, and
+    `per` makes the count a rate.
     """
 
     measures: tuple[Measure, ...] = (COUNT,)
     by: Term | None = None
     give: str | None = None
     top: int = 1
-    having: tuple[tuple[str, float], ...] = ()
+    place: int = 1
+    having: tuple[Having, ...] = ()
     then: Measure | None = None
     per: str | None = None
 
     @property
     def terms(self) -> list[Term]:
-        return [term for term in (self.by, *(measure.term for measure in self.measures)) if term]
+        measures = (*self.measures, *(each.measure for each in self.having))
+        return [term for term in (self.by, *(measure.term for measure in measures)) if term]
 
     @property
     def most_rows(self) -> int | None:
         return self.top if self.give in ("most", "least") else None
 
     def typed(self, where: Filter, within: Filter) -> Query | None:
-        (measure, *others), by = self.measures, self.by and self.by.typed
-        field = measure.term and measure.term.typed
-        if (
-            others
-            or measure.op == "quantile"
-            or self.top > 1
-            or self.having
-            or self.then
-            or bool(field) != bool(measure.term)
-            or bool(by) != bool(self.by)
-        ):
+        measure, *others = self.measures
+        is_simple = not (
+            others or measure.op == "quantile" or self.top * self.place > 1 or self.having or self.then
+        )
+        if not is_simple or not all(term.typed for term in self.terms):
             return None
+        field, by = (term.typed if term else None for term in (measure.term, self.by))
         if self.give == "none":
             return Query("none", where & within)
         op = "rate" if self.per else measure.op
@@ -130,41 +143,46 @@ class Aggregate(Plan):
 
         def cell(term: Term | None) -> str | None:
             if not term or not term.is_list(translator):
-                return term and term.sql(translator)
+                return term.sql(translator) if term else None
             name = f"member{len(sources)}"
             sources.append(f"unnest({term.sql(translator)}) as {name}s({name})")
             return name
 
-        group = cell(self.by)
+        def limit(each: Having) -> str:
+            among = f" filter ({each.among.sql(translator)})" if each.among else ""
+            return f"{each.measure.sql(cell(each.measure.term))}{among} {SIGNS[each.op]} {each.limit!r}"
+
+        group, limits = cell(self.by), " and ".join(map(limit, self.having))
         measure, *others = (each.sql(cell(each.term)) for each in self.measures)
         rows = f"from {', '.join(sources)}{joined([*tests, f'{group} is not null'] if group else tests)}"
         if not group:
             tested = {"any": " > 0", "none": " = 0"}.get(self.give or "", "")
             return f"select {', '.join([measure + tested, *others])} {rows}"
-        limits = " and ".join(f"{measure} {SIGNS[op]} {number!r}" for op, number in self.having)
         groups = f"{rows} group by 1{f' having {limits}' * bool(limits)}"
         if self.then:
             return f"select {self.then.sql('value')} from (select {group}, {measure} as value {groups})"
         if self.give in ("most", "least"):
             order = f"{measure}{' desc' * (self.give == 'most')}"
-            return f"select {group} {groups} qualify rank() over (order by {order}) <= {self.top} order by {order}, 1"
+            return f"select {group} {groups} {_best(order, self.top, self.place)}, 1"
         if self.give == "count":
             return f"select count(*) from (select {group} {groups})"
-        return f"select {', '.join([group] if self.give else [group, measure, *others])} {groups} order by 1"
+        if self.give:
+            return _as_list(f"select {group} {groups} order by 1")
+        return f"select {', '.join([group, measure, *others])} {groups} order by 1"
 
     def words(self, events: str) -> str:
-        measured = (
-            f"{' and '.join(map(str, self.measures))} {'of' if self.measures == (COUNT,) else 'in'} {events}"
-        )
-        parts = [
-            f"{self.then.op} of the {measured}" if self.then else measured,
-            self.by and f"by {self.by}",
-            self.having and f"where that is {' and '.join(f'{SIGNS[op]} {n:g}' for op, n in self.having)}",
-            self.give in ("most", "least") and f"giving the {f'{self.top} groups' if self.top > 1 else 'group'} with the {self.give}",
-            {"groups": "giving the groups", "count": "giving their number", "any": "giving whether there is any",
-             "none": "giving whether there is none"}.get(self.give or ""),
-        ]  # fmt: skip
-        return ", ".join(str(part) for part in parts if part)
+        measures = " and ".join(map(str, self.measures))
+        measured = f"{measures} {'of' if self.measures == (COUNT,) else 'in'} {events}"
+        parts = [f"{self.then.op} of the {measured}" if self.then else measured]
+        if self.by:
+            parts.append(f"by {self.by}")
+        if self.having:
+            parts.append(f"having {' and '.join(map(str, self.having))}")
+        if self.give:
+            best = f"the {f'{self.top} groups' if self.top > 1 else 'group'} with the {self.give}"
+            best += f", in place {self.place}" * (self.place > 1)
+            parts.append(f"giving {_GIVEN.get(self.give, best)}")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -175,6 +193,7 @@ class Listing(Plan):
     order: Term | None = None
     descending: bool = False
     top: int | None = None
+    place: int = 1
     distinct: bool = False
 
     @property
@@ -186,32 +205,42 @@ class Listing(Plan):
         return self.top
 
     def typed(self, where: Filter, within: Filter) -> Query | None:
-        if self.top != 1 or self.show[1:] or not self.order or not self.order.typed:
+        if (self.top, self.place) != (1, 1) or self.show[1:] or not self.order or not self.order.typed:
             return None
-        return Query(
-            "max" if self.descending else "min",
-            where & within,
-            field=self.order.typed,
-            give=_part(self.show[0]),
-        )
+        op = "max" if self.descending else "min"
+        return Query(op, where & within, field=self.order.typed, give=_part(self.show[0]))
 
     def sql(self, translator: Translator, tests: list[str]) -> str:
         shown = ", ".join(replace(term, separator=None).sql(translator) for term in self.show)
         if self.distinct and not self.order:
             return f"select distinct {shown} from events{joined(tests)} order by all"
         key, direction = (self.order or Term(TIME)).sql(translator), " desc" * self.descending
+        matches = f"select {shown} from events{joined(tests)}"
         if not self.top:
-            return f"select {shown} from events{joined(tests)} order by {f'{key}{direction}, ' * bool(self.order)}seq"
+            return f"{matches} order by {f'{key}{direction}, ' * bool(self.order)}seq"
         if key == TIME:
-            return f"select {shown} from events{joined(tests)} order by ts{direction}, seq{direction} limit {self.top}"
-        best = f"qualify rank() over (order by {key}{direction}) <= {self.top} order by {key}{direction}, seq"
+            return f"{matches} order by ts{direction}, seq{direction} limit {self.top}"
+        best = f"{_best(key + direction, self.top, self.place)}, seq"
         return f"select {shown} from events{joined([*tests, f'{key} is not null'])} {best}"
 
     def words(self, events: str) -> str:
         shown = f"{'distinct ' * self.distinct}{', '.join(map(str, self.show))} of {events}"
         if self.top:
-            return f"{shown}, for the {self.top} with the {'greatest' if self.descending else 'least'} {self.order}"
+            end = "greatest" if self.descending else "least"
+            which = f"number {self.place} of those" if self.place > 1 else f"the {self.top}"
+            return f"{shown}, for {which} with the {end} {self.order}"
         return f"{shown}, by {self.order}{', descending' * self.descending}" if self.order else shown
+
+
+def _as_list(statement: str) -> str:
+    """So that the value is a list even if it has one member."""
+    return f"select array({statement})"
+
+
+def _best(order: str, top: int, place: int) -> str:
+    """Ties are kept, so that a result with too many rows shows them."""
+    test = f"= {place}" if place > 1 else f"<= {top}"
+    return f"qualify {'dense_' * (place > 1)}rank() over (order by {order}) {test} order by {order}"
 
 
 def _part(term: Term) -> str | None:
@@ -229,7 +258,7 @@ class OneEvent(Plan):
     n: int | None = None
     side: str | None = None
     among: Filter = EVERYTHING
-    show: Term = Term(TEXT)
+    show: Term = _THE_TEXT
     expected: Any = None
 
     def typed(self, where: Filter, within: Filter) -> Query | None:
@@ -268,7 +297,8 @@ class Share(Plan):
     part: Predicate
 
     def sql(self, translator: Translator, tests: list[str]) -> str:
-        return f"select 100 * count(*) filter ({self.part.sql(translator)}) / nullif(count(*), 0) from events{joined(tests)}"
+        part = f"count(*) filter ({self.part.sql(translator)})"
+        return f"select 100 * {part} / nullif(count(*), 0) from events{joined(tests)}"
 
     def words(self, events: str) -> str:
         return f"percentage of {events} that have {self.part}"
@@ -284,7 +314,7 @@ class Gap(Plan):
         gaps = f"select ts - lag(ts) over (order by ts) as gap from events{joined(tests)}"
         if self.measure.op == "sum":
             return f"select max(ts) - min(ts) from events{joined(tests)}"
-        return f"select {self.measure.sql('gap')} from ({gaps})"
+        return f"select {replace(self.measure, term=Duration(TIME)).sql('gap')} from ({gaps})"
 
     def words(self, events: str) -> str:
         if self.measure.op == "sum":
@@ -299,9 +329,9 @@ class Ready(Plan):
     ready: Query
 
     def query(self, translator: Translator, within: Filter) -> tuple[Query, str]:
-        query = (
-            replace(self.ready, within=self.ready.within & within) if self.ready.op == "pairs" else self.ready
-        )
+        query = self.ready
+        if query.op == "pairs":
+            query = replace(query, within=query.within & within)
         return query, str(query)
 
 

@@ -1,5 +1,6 @@
 """Tests on events: those that a filter can say, and those that need SQL."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import Any
@@ -35,9 +36,8 @@ class Has:
     def sql(self, translator: Translator) -> str:
         cell = Term(self.path).sql(translator)
         cell = f"array_to_string({cell}, ', ')" if translator.schema.is_in_list(self.path) else cell
-        return (
-            f"{'starts_with' if self.at_start else 'contains'}(lower({cell}), {literal(self.phrase.lower())})"
-        )
+        function = "starts_with" if self.at_start else "contains"
+        return f"{function}(lower({cell}), {literal(self.phrase.lower())})"
 
     def __str__(self) -> str:
         return f"{Term(self.path)} {'starts with' if self.at_start else 'contains'} {quoted(self.phrase)}"
@@ -65,13 +65,10 @@ class Compares:
 
     def __str__(self) -> str:
         value = self.value
-        shown = (
-            str(value)
-            if isinstance(value, time | timedelta)
-            else iso(value)
-            if isinstance(value, datetime)
-            else quoted(value)
-        )
+        if isinstance(value, time | timedelta | datetime):
+            shown = iso(value) if isinstance(value, datetime) else str(value)
+        else:
+            shown = quoted(value)
         return f"{self.term} {'has' if self.term.separator else SIGNS[self.op]} {shown}"
 
 
@@ -116,15 +113,21 @@ def containing(path: str, phrase: str, mode: str = "any") -> Predicate:
 
 
 def sole_condition(test: Predicate) -> Condition | None:
-    is_one = (
-        isinstance(test, Matches)
-        and test.where.conditions
-        and test.where == Filter(test.where.conditions[:1])
-    )
-    return test.where.conditions[0] if is_one and isinstance(test, Matches) else None
+    if isinstance(test, Matches) and test.where == Filter(test.where.conditions[:1]):
+        return next(iter(test.where.conditions), None)
+    return None
 
 
-def all_of(tests: list[Predicate]) -> Predicate:
+def terms_in(test: Predicate) -> list[Term]:
+    """The terms that it compares."""
+    if isinstance(test, Not | Joined):
+        return [
+            term for each in ([test.test] if isinstance(test, Not) else test.tests) for term in terms_in(each)
+        ]
+    return [test.term] if isinstance(test, Compares) else []
+
+
+def all_of(tests: Sequence[Predicate]) -> Predicate:
     where = as_filter(tests)
     return Matches(where) if where is not None else Joined("and", tuple(tests)) if tests[1:] else tests[0]
 
@@ -146,7 +149,7 @@ def either(first: Predicate, second: Predicate) -> Predicate:
     return Joined("or", (*before, second))
 
 
-def as_filter(tests: "list[Predicate] | tuple[Predicate, ...]") -> Filter | None:
+def as_filter(tests: Sequence[Predicate]) -> Filter | None:
     """The filter that says all of these tests, if there is one."""
     where = Filter()
     for test in tests:

@@ -1,4 +1,4 @@
-"""How a table's columns bear on each other, judged by their values: which one fixes, repeats or sums another."""
+"""How a table's columns bear on each other, by their values: which one fixes, repeats or sums another."""
 
 from collections.abc import Iterable
 
@@ -55,7 +55,7 @@ class Relations:
                 codes = (code for code, value in enumerate(column.values) if wanted in folded(str(value)))
                 return column.holding(codes, snapshot.seq)
             case Joined(word, inner):
-                masks = [mask for each in inner if (mask := self._passing(each)) is not None]
+                masks = [passing for each in inner if (passing := self._passing(each)) is not None]
                 if len(masks) == len(inner):
                     return np.asarray((np.logical_or if word == "or" else np.logical_and).reduce(masks))
         return None

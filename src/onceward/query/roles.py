@@ -15,163 +15,34 @@ from onceward.query.column_types import Type
 
 Role = Literal["key", "measure", "unit", "status", "category", "list", "time", "text"]
 
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 _VALUES_TO_READ = 1_000
 KEY_WORDS = frozenset(("id", "uuid", "guid", "key", "no", "nr", "number", "ref", "code", "pid"))
-_CURRENCIES = frozenset(
-    [
-        "usd",
-        "eur",
-        "gbp",
-        "jpy",
-        "cny",
-        "rmb",
-        "inr",
-        "cad",
-        "aud",
-        "nzd",
-        "chf",
-        "sek",
-        "nok",
-        "dkk",
-        "pln",
-        "czk",
-        "huf",
-        "rub",
-        "brl",
-        "mxn",
-        "ars",
-        "clp",
-        "cop",
-        "zar",
-        "krw",
-        "sgd",
-        "hkd",
-        "twd",
-        "thb",
-        "idr",
-        "myr",
-        "php",
-        "vnd",
-        "try",
-        "ils",
-        "aed",
-        "sar",
-        "egp",
-        "ngn",
-        "kes",
-        "uah",
-        "ron",
-        "btc",
-        "eth",
-        "$",
-        "€",
-        "£",
-        "¥",
-        "₹",
-        "dollar",
-        "dollars",
-        "euro",
-        "euros",
-        "yen",
-        "pound",
-        "pounds",
-    ]
+_CURRENCIES = word_set(
+    """usd eur gbp jpy cny rmb inr cad aud nzd chf sek nok dkk pln czk huf rub brl mxn ars clp cop zar krw
+    sgd hkd twd thb idr myr php vnd try ils aed sar egp ngn kes uah ron btc eth $ € £ ¥ ₹ dollar dollars
+    euro euros yen pound pounds"""
 )
-_UNITS = _CURRENCIES | frozenset(
-    [
-        "mg",
-        "g",
-        "kg",
-        "t",
-        "lb",
-        "lbs",
-        "oz",
-        "mm",
-        "cm",
-        "m",
-        "km",
-        "in",
-        "ft",
-        "yd",
-        "mi",
-        "ml",
-        "l",
-        "gal",
-        "ms",
-        "s",
-        "sec",
-        "min",
-        "h",
-        "hr",
-        "c",
-        "f",
-        "k",
-        "°c",
-        "°f",
-        "celsius",
-        "fahrenheit",
-        "bar",
-        "psi",
-        "pa",
-        "kpa",
-        "hpa",
-        "b",
-        "kb",
-        "mb",
-        "gb",
-        "tb",
-        "w",
-        "kw",
-        "kwh",
-        "wh",
-        "v",
-        "%",
-        "mph",
-        "km/h",
-        "m/s",
-        "pcs",
-        "grams",
-        "kilograms",
-        "miles",
-        "meters",
-        "metres",
-        "liters",
-        "litres",
-        "seconds",
-        "minutes",
-        "hours",
-        "days",
-    ]
+UNITS = _CURRENCIES | word_set(
+    """mg g kg t lb lbs oz mm cm m km in ft yd mi ml l gal ms s sec min h hr c f k °c °f celsius fahrenheit
+    bar psi pa kpa hpa b kb mb gb tb w kw kwh wh v % mph km/h m/s pcs grams kilograms miles meters
+    metres liters litres seconds minutes hours days"""
 )
 _UNIT_NAMES = frozenset(("currency", "unit", "units", "uom", "metric"))
 # States that a thing is in for a while, besides the participles ("closed") that most others are.
-UNDER_WAY = frozenset(
-    [
-        "open",
-        "new",
-        "pending",
-        "active",
-        "inactive",
-        "outstanding",
-        "overdue",
-        "running",
-        "waiting",
-        "draft",
-        "todo",
-        "done",
-        "online",
-        "offline",
-        "idle",
-        "faulty",
-        "ready",
-    ]
+UNDER_WAY = word_set(
+    """open new pending active inactive outstanding overdue running waiting draft todo done online offline
+    idle faulty ready"""
 ) | {"in progress", "in_progress", "on hold"}
 FAILURE = frozenset(("fail", "fails", "failed", "failure"))
 SUCCESS = frozenset(("succeed", "succeeds", "succeeded", "successful", "success", "pass", "passes", "passed"))
-LOG_LEVELS = frozenset(
-    "trace debug info notice warn warning error err severe crit critical alert emerg fatal".split()
-)
-_SORT_NAMES = frozenset("kind type level severity event action op operation verb activity method".split())
+MILD_LEVELS = word_set("trace debug info notice warn warning")
+LOG_LEVELS = MILD_LEVELS | word_set("error err severe crit critical alert emerg fatal")
+_SORT_NAMES = word_set("kind type level severity event action op operation verb activity method")
 _HTTP_STATUSES = frozenset(
     (*range(100, 104), *range(200, 209), *range(300, 309), *range(400, 432), 451, 499, *range(500, 512))
 )
@@ -195,6 +66,7 @@ class Profile:
     is_outcome: bool = False
     is_address: bool = False  # a path or a URL
     is_year: bool = False
+    yes: Scalar | None = None  # of a flag, the value that means yes
 
     @property
     def is_http_status(self) -> bool:
@@ -223,16 +95,18 @@ def profile_of(path: str, type: Type, column: Column, *, in_list: bool) -> Profi
         is_year = (
             "year" in name
             and type.kind == "integer"
-            and 1000 <= np.nanmax(column.numbers(), initial=0) < 2200
+            and 1000 <= float(np.nanmax(column.numbers(), initial=0)) < 2200
         )
-        return Profile(
-            type, _role_of_numbers(type, values, column, last, in_list), is_unique, is_year=is_year
-        )
+        role = _role_of_numbers(type, values, column, last, in_list)
+        return Profile(type, role, is_unique, is_year=is_year, yes=1 if set(values) == {0, 1} else None)
     if in_list or type.kind == "boolean" or not path.startswith(DATA_PREFIX):
-        return Profile(type, "list" if in_list else "category", is_unique, is_sort=path == "kind")
+        yes = True if type.kind == "boolean" else None
+        return Profile(type, "list" if in_list else "category", is_unique, is_sort=path == "kind", yes=yes)
     texts = [str(value).casefold() for value in values]
     if separator := _separator(texts):
         return Profile(type, "list", is_unique, separator)
+    if sorted(texts) in (["no", "yes"], ["n", "y"], ["false", "true"]):
+        return Profile(type, "category", is_unique, yes=values[texts.index(max(texts))])
     is_level = len(texts) < 12 and 2 * sum(text in LOG_LEVELS for text in texts) > len(texts)
     is_outcome = (
         not FAILURE.isdisjoint(texts) and not SUCCESS.isdisjoint(texts) and UNDER_WAY.isdisjoint(texts)
@@ -246,9 +120,7 @@ def profile_of(path: str, type: Type, column: Column, *, in_list: bool) -> Profi
 def _role_of_numbers(type: Type, values: Sequence[Scalar], column: Column, last: str, in_list: bool) -> Role:
     if type.kind != "integer" or in_list:
         return "measure"
-    is_status = {
-        value for value in values if not isinstance(value, str)
-    } <= _HTTP_STATUSES and not type.parsed
+    is_status = not type.parsed and all(isinstance(v, str) or v in _HTTP_STATUSES for v in values)
     # Round amounts are codes too, so the values must be typical or the name must agree.
     if is_status and (last in ("status", "code") or (200 in values and any(int(v) % 50 for v in values))):
         return "status"
@@ -259,7 +131,7 @@ def _role_of_numbers(type: Type, values: Sequence[Scalar], column: Column, last:
 
 def _role_of_texts(texts: Sequence[str], last: str, is_unique: bool) -> Role:
     # A lone letter is as likely a grade or a sex.
-    units = [text for text in texts if text in _UNITS]
+    units = [text for text in texts if text in UNITS]
     are_units = 2 * len(units) > len(texts) and any(len(unit) > 1 or not unit.isalpha() for unit in units)
     if are_units or last in _UNIT_NAMES or sorted(texts) == ["c", "f"]:
         return "unit"

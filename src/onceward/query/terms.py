@@ -72,7 +72,7 @@ class Derived(Term):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cycle(Derived):
-    """A time's "weekday", "hour" of the day, "month" of the year, or time on the "clock" in minutes."""
+    """A time's "weekday", "hour" of the day, "month" of the year, or time on the "clock"."""
 
     unit: str
 
@@ -80,7 +80,8 @@ class Cycle(Derived):
         time = Term(self.path).sql(translator)
         if self.unit == "clock":
             return f"{time}::timestamp::time"
-        return f"{ {'weekday': 'dayname', 'month': 'monthname'}.get(self.unit, 'hour') }({time})"
+        function = {"weekday": "dayname", "month": "monthname", "hour": "hour"}[self.unit]
+        return f"{function}({time})"
 
     def __str__(self) -> str:
         names = {"hour": "hour of the day", "month": "month of the year", "clock": "time of day"}

@@ -24,11 +24,12 @@ class Texts:
     """How often each text occurs among the newest events, cut to its first few hundred characters."""
 
     def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
         self.events = 0
         # Each distinct text in lower case, on a line of its own.
         self.lines = "\n"
         self._seq = 0
+        # Where the sample has events that were corrected after it took them.
+        self._replaced = np.zeros(0, np.intp)
         self._judged = (0, False)
         self._places: dict[str, int] = {}
         self._folded: list[str] = []
@@ -36,7 +37,12 @@ class Texts:
 
     @property
     def nbytes(self) -> int:
-        return 3 * len(self.lines) + 250 * len(self.counts) + 8 * self.events
+        return 3 * len(self.lines) + 250 * len(self._places) + 8 * self.events
+
+    @property
+    def counts(self) -> Counter[str]:
+        counts = np.bincount(np.delete(self._codes.array, self._replaced), minlength=len(self._places))
+        return +Counter(dict(zip(self._places, counts.tolist(), strict=True)))
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Texts":
@@ -50,6 +56,7 @@ class Texts:
                 unread[: texts._seq] = False
                 texts.add(snapshot, unread)
                 texts._seq = snapshot.seq
+                texts._replaced = np.flatnonzero(~snapshot.catalog.visible[texts._positions.array])
         return texts
 
     def add(self, snapshot: Snapshot, mask: Mask) -> None:
@@ -62,7 +69,6 @@ class Texts:
         self._places |= {text: place for place, text in enumerate(added, len(self._places))}
         self._folded += map(folded, added)
         self.lines += as_lines(added)
-        self.counts.update(text for _, text in rows)
         self._positions.extend([position for position, _ in rows])
         self._codes.extend([self._places[text] for _, text in rows])
         self.events += len(rows)
@@ -87,9 +93,8 @@ class Texts:
         for text, count in self.counts.items():
             if text:
                 pattern = " ".join(_VARIABLE.sub("*", text.partition("\n")[0]).split())
-                found[pattern[:_PATTERN_CHARACTERS] + "\u2026" * (len(pattern) > _PATTERN_CHARACTERS)] += (
-                    count
-                )
+                is_cut = len(pattern) > _PATTERN_CHARACTERS
+                found[pattern[:_PATTERN_CHARACTERS] + "\u2026" * is_cut] += count
         return found.most_common()
 
 

@@ -1,9 +1,9 @@
 """`onceward ask`."""
 
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,15 +14,20 @@ from onceward.cli.importing import import_with_progress, with_import_options
 from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, open_model
 from onceward.cli.options import AsJson, Db, MemoryName, NoEmbed, open_memory, open_store, with_filter
 from onceward.cli.output import progress, say, show, tell
+from onceward.cli.querying import FromFiles
 from onceward.core.errors import InvalidInput
 from onceward.core.filters import quoted
 from onceward.core.times import iso
 from onceward.memory import Memory
+from onceward.query.result import Result, in_words
 
 if TYPE_CHECKING:
     from onceward.context import Answer
 
 _MOST_EVENTS_TO_EMBED = 3_000
+_MOST_LIKELY_LINES = 12
+_OTHER_CHARACTERS = 80
+_OF_THE_CONTEXT = ("cut", "nothing-relevant", "vectors-missing")
 
 
 @with_filter
@@ -30,10 +35,7 @@ _MOST_EVENTS_TO_EMBED = 3_000
 def command(
     question: Annotated[str, typer.Argument(help="A question in English.")],
     *,
-    files: Annotated[
-        list[Path] | None,
-        typer.Option("--from", metavar="FILE", help="Ask this file instead of a store; nothing is kept."),
-    ] = None,
+    files: FromFiles = None,
     tokens: Annotated[
         int, typer.Option(metavar="N", help="The most tokens that the context may take.")
     ] = 2000,
@@ -55,7 +57,7 @@ def command(
     where: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
-    """Answer a question exactly, or say why not and show the evidence."""
+    """Answer a question exactly, or give the likely value and its SQL, or else show the evidence."""
     if reading and not files:
         raise InvalidInput("the options for reading files need --from FILE")
     chat = open_model(model, model_url, context_tokens, model_timeout) if model else None
@@ -64,12 +66,15 @@ def command(
         _throwaway(files, memory, reading, options) if files else open_memory(db, memory, **options) as opened
     ):
         ask = partial(opened.ask, question, tokens=tokens, now=now, thorough=thorough, **where)
-        if files and not no_embed and not ask(thorough=False).exact:
+        first = ask(thorough=False) if files and not no_embed else None
+        if first and not first.exact and (context or as_json or chat or not first.results):
             _embed_if_small(opened)
         answer = ask(model=chat)
-    if answer.exact and not (context or as_json):
-        # The context is not printed, so what was cut from it is no news.
-        answer = replace(answer, notes=tuple(note for note in answer.notes if note.cause != "cut"))
+    if answer.results and not (context or as_json):
+        # The context is not printed, so what was cut from it, or how its evidence was found, is no news.
+        own = {note for result in answer.results for note in result.notes}
+        notes = (note for note in answer.notes if note in own or note.cause not in _OF_THE_CONTEXT)
+        answer = replace(answer, notes=tuple(notes))
     show(answer, as_json, _say_context if context else _say_answer)
 
 
@@ -96,32 +101,49 @@ def _say_context(answer: "Answer") -> None:
 
 
 def _say_answer(answer: "Answer") -> None:
-    if not answer.exact:
-        say(f"not exact: {answer.reply}" if answer.reply else "not exact")
-        for section in answer.sections:
+    if answer.exact:
+        _say_result(answer.results[0])
+    elif answer.results:
+        likeliest, *others = answer.results
+        _say_result(likeliest, "likely, not exact:")
+        if likeliest.sql:
+            say(f"sql: {likeliest.sql}")
+        for other in others:
+            say(f"or: {textwrap.shorten(in_words(other.value), _OTHER_CHARACTERS)}, as {other.rule}")
+    else:
+        say("not exact")
+        # The schema is for a model. A person has `onceward schema`.
+        for section in (
+            each for each in answer.sections if each.text and each.name not in ("answer", "schema")
+        ):
             say(f"\n{section.text}")
-        return
-    (settled,) = answer.results
-    say(_plainly(answer.value))
-    say(f"read as: {settled.query}")
-    if settled.event:
-        say(f"event: {quoted(settled.event.id)} at {iso(settled.event.at)}")
-    if settled.fact:
-        say(f"fact: {settled.fact}")
-    if settled.coverage:
-        say(f"covers: {settled.coverage}")
     if answer.reply:
         say(f"in a model's words: {answer.reply}")
 
 
+def _say_result(result: Result, mark: str = "") -> None:
+    lines = _plainly(result.value).split("\n")
+    if mark and len(lines) > _MOST_LIKELY_LINES:
+        lines[_MOST_LIKELY_LINES:] = [f"and {len(lines) - _MOST_LIKELY_LINES:,} more"]
+    say(("\n" if lines[1:] else " ").join([mark, *lines] if mark else lines))
+    say(f"read as: {result.rule}")
+    if result.event:
+        say(f"event: {quoted(result.event.id)} at {iso(result.event.at)}")
+    if result.fact:
+        say(f"fact: {result.fact}")
+    if result.coverage:
+        say(f"covers: {result.coverage}")
+
+
 def _plainly(value: Any) -> str:
+    """A group or a row is a line, with tabs between its cells."""
     match value:
         case bool():
             return "yes" if value else "no"
-        case datetime():
-            return iso(value)
         case str():
             return value
         case Mapping() if value:
-            return "\n".join(f"{_plainly(group)}\t{quoted(number)}" for group, number in value.items())
-    return quoted(value)
+            return _plainly([list(pair) for pair in value.items()])
+        case [list(), *_]:
+            return "\n".join("\t".join(map(_plainly, row)) for row in value)
+    return "unknown" if value is None else in_words(value)

@@ -1,0 +1,109 @@
+"""Questions in which it matters what a "not", a limit, a rank or a time applies to."""
+
+import pytest
+
+COLUMNS = ("order_id", "ordered_at", "shipped_at", "customer", "city", "status", "amount", "gift", "silver")
+ORDERS = [
+    (1, "2026-03-02 09:15", "2026-03-03 10:00", "Ann", "Oslo", "paid", 120, "yes", 4),
+    (2, "2026-03-02 23:00", "2026-03-09 11:00", "Bob", "Lima", "paid", 80, "no", 0),
+    (3, "2026-03-03 18:30", "", "Ann", "Rome", "cancelled", 300, "no", 4),
+    (4, "2026-03-07 01:20", "2026-03-09 09:00", "Cy", "Oslo", "paid", 45, "yes", 2),
+    (5, "2026-03-08 12:00", "", "Bob", "Lima", "cancelled", 300, "no", 1),
+    (6, "2026-03-10 06:00", "2026-03-16 19:00", "Ann", "Oslo", "paid", 60, "no", 0),
+]
+
+
+@pytest.fixture
+def orders(table):
+    return table("orders", COLUMNS, ORDERS, dated=False)
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("Which customers have at least 2 cities?", ["Ann"]),
+        ("How many customers have more than 1 order?", 2),
+        ("How many orders with amount between 50 and 120?", 3),
+        ("How many orders between 10pm and 2am?", 2),
+        ("How many orders with city not Oslo or Lima?", 1),
+        ("What percent of orders that were from Ann were in Oslo?", pytest.approx(200 / 3)),
+        ("Top 2 amounts", [300, 300]),
+    ],
+)
+def test_an_exact_answer_applies_each_word_where_it_belongs(orders, question, value):
+    answer = orders.ask(question)
+    assert (answer.exact, answer.value) == (True, value), answer.notes
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("Which customers did not have cancelled orders?", ["Cy"]),
+        ("Which customers have no cancelled orders?", ["Cy"]),
+        ("Which customers have a total amount over 350?", ["Ann", "Bob"]),
+        ("How many orders were gifts?", 2),
+        ("How many silvers did Ann have?", 8),
+        ("What is the second highest amount?", 120),
+        ("How many orders in the morning?", 2),
+        ("How many orders had an amount under 50 or over 200?", 3),
+    ],
+)
+def test_the_likeliest_reading_is_the_one_that_was_meant(orders, question, value):
+    assert orders.ask(question).results[0].value == value
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Total amount excluding cancelled orders from Bob",
+        "Did Ann not have any cancelled orders?",
+        "How many orders shipped on Mondays?",
+        "How many orders after 10pm and before 2am?",
+        "How many orders with amount between 1 and 2 thousand?",
+        "How many customers had an amount over 310?",
+        "What percent of orders were cancelled for Ann?",
+        "orders per second",
+    ],
+)
+def test_words_that_may_reach_further_are_not_exact(orders, question):
+    assert not orders.ask(question).exact
+
+
+def test_no_reading_leaves_out_a_not(orders):
+    assert not orders.ask("How many orders did not sparkle?").results
+
+
+def test_a_range_may_have_a_unit_at_each_end(table):
+    requests = table("requests", ("latency_ms",), [(50,), (150,), (1900,), (2500,)])
+    assert requests.ask("How many requests with latency between 100ms and 2s?").value == 2
+
+
+def test_dates_have_no_time_of_day(table):
+    flights = table("flights", ("date", "gate"), [(f"2026-03-0{n}", "A") for n in range(1, 6)], dated=False)
+    assert flights.ask("How many flights on Mondays?").value == 1
+    assert not flights.ask("How many flights after 6pm?").exact
+
+
+def test_values_that_differ_only_in_capitals_are_not_exactly_two(table):
+    visits = table("visits", ("country",), [("US",), ("us",), ("Peru",), ("US",)])
+    assert not visits.ask("How many countries?").exact
+    assert not visits.ask("How many visits from US?").exact
+    assert visits.ask('How many visits with country "US"?').value == 2
+
+
+def test_the_highest_rank_may_be_the_lowest_number(table):
+    teams = table("teams", ("rank", "team"), [(1, "Hull"), (2, "Leeds"), (3, "Derby")], dated=False)
+    assert not teams.ask("Which team had the highest rank?").exact
+
+
+def test_a_verb_that_only_names_the_column_of_a_value_is_accounted_for(table):
+    trips = table("trips", ("payment",), [("cash",), ("card",), ("cash",)])
+    assert trips.ask("How many trips were paid in cash?").value == 2
+    assert not trips.ask("How many trips were refunded in cash?").exact
+
+
+def test_a_corrected_text_leaves_the_schema(sqlite_memory):
+    sqlite_memory.extend({"id": f"e{n}", "text": "disk full" if n else "leaked word"} for n in range(12))
+    assert "leaked word" in sqlite_memory.schema().text
+    sqlite_memory.append("disk full", replaces="e0")
+    assert "leaked word" not in sqlite_memory.schema().text
