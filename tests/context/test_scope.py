@@ -107,3 +107,44 @@ def test_a_corrected_text_leaves_the_schema(sqlite_memory):
     assert "leaked word" in sqlite_memory.schema().text
     sqlite_memory.append("disk full", replaces="e0")
     assert "leaked word" not in sqlite_memory.schema().text
+
+
+def test_two_groups_are_kept_apart(orders):
+    by_both = orders.ask("Total amount by customer and city")
+    assert by_both.exact
+    assert by_both.value == [
+        ("Ann", "Oslo", 180),
+        ("Ann", "Rome", 300),
+        ("Bob", "Lima", 380),
+        ("Cy", "Oslo", 45),
+    ]
+    for question in ("Average amount for Ann vs Bob", "Compare the average amount of Ann and Bob"):
+        assert orders.ask(question).results[0].value == {"Ann": 160, "Bob": 190}
+
+
+def test_a_measure_may_be_of_the_counts_of_groups(orders):
+    assert orders.ask("Median number of orders per customer").results[0].value == 2
+
+
+def test_a_group_with_no_value_has_no_rank(table):
+    trips = table("trips", ("driver", "tip"), [("Ann", ""), ("Bob", 2), ("Cy", 5), ("Bob", 4)])
+    assert trips.ask("Top 3 drivers by average tip").results[0].value == ["Cy", "Bob"]
+
+
+def test_the_fields_of_an_item_are_never_crossed(sqlite_memory):
+    items = [{"sku": "apple", "price": 1.5, "qty": 1}, {"sku": "pear", "price": 20.5, "qty": 3}]
+    order = {"at": "2026-03-01", "kind": "order", "data": {"items": items, "labels": ["x1", "x1"]}}
+    sqlite_memory.extend([order, order])
+    assert sqlite_memory.ask("total qty by sku").value == {"apple": 2, "pear": 6}
+    assert sqlite_memory.ask("Which labels have more than 3 orders?").results[0].value == []
+    for question in ("total qty by sku on Sundays", "median price of apple", "top 2 skus by qty"):
+        answer = sqlite_memory.ask(question)
+        assert (answer.results, answer.notes[0].cause) == ((), "reading-failed")
+        assert "a reading could not be run" in answer.text
+
+
+def test_no_name_from_outside_the_filter_is_suggested(sqlite_memory):
+    drivers = (("a", "Bob"), ("b", "Mallory"))
+    sqlite_memory.extend({"kind": "trip", "thread": t, "data": {"driver": name}} for t, name in drivers)
+    assert "Mallory" in sqlite_memory.ask("How many trips by Malory?").text
+    assert "Mallory" not in sqlite_memory.ask("How many trips by Malory?", thread="a").text

@@ -102,8 +102,11 @@ class Asker:
         inquiry = self._read(_checked(question), within, now, without)
         if model is not None and not inquiry.is_understood and not {"statistics", "state"} & {*without}:
             self._let_model_read(inquiry, model)
-        reasons = list(inquiry.notes)
-        if not inquiry.exact and inquiry.is_about_numbers and "statistics" not in without:
+        # That the words of a question about people's lives name no column is no news.
+        is_news = inquiry.results or inquiry.is_about_numbers
+        reasons = [note for note in inquiry.notes if is_news or note.cause != "not-understood"]
+        may_use_sql = "statistics" not in without and all(note.cause != "switched-off" for note in reasons)
+        if not inquiry.exact and inquiry.is_about_numbers and may_use_sql:
             schema = self._schema(within, min(int(_SCHEMA_SHARE * tokens), _SCHEMA_TOKENS))
             inquiry.schema = Listed("Schema, to write SQL with", list(map(Line, schema.splitlines())))
         if not inquiry.exact and "recall" not in without:

@@ -29,6 +29,8 @@ _REASONS = {
     "guessed": "some words were guessed at",
     "uncertain-reading": "the words could ask for something else",
     "ambiguous": "it can be read in several ways",
+    "reading-failed": "a reading could not be run",
+    "switched-off": "what it needs is switched off",
     "model-reading": "a model's reading of the question",
 }
 
@@ -48,15 +50,14 @@ def answer_section(results: Sequence[Result], reasons: Sequence[Note] | None, zo
         details += map(Line, notes)
     if reasons is None:
         return Listed("Exact answer", list(dict.fromkeys(values + details)))
-    if not results:
+    why = [Line(one_line(f"- {note.message}")) for note in reasons if note.cause in _REASONS]
+    cause = reasons[0].cause if reasons else ""
+    if not results and not why:
         return Listed(
             "Not exact", [Line("- no query fits the question; evidence is a sample, never to be counted")]
         )
-    why = [Line(one_line(f"- {note.message}")) for note in reasons if note.cause in _REASONS]
-    title = (
-        f"Not exact: {_REASONS.get(reasons[0].cause if reasons else '', 'the query has no one sure value')}."
-    )
-    title += " The likeliest readings" if results[1:] else " The likeliest reading"
+    title = f"Not exact: {_REASONS.get(cause, 'the query has no one sure value')}"
+    title += ". The likeliest readings" if results[1:] else ". The likeliest reading" if results else ""
     sample = Line("- evidence is a sample, never to be counted")
     return Listed(title, list(dict.fromkeys([*values, sample, *why, *details])))
 

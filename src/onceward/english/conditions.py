@@ -218,10 +218,12 @@ def _before_or(done: list[Link]) -> Test | None:
 
 def _with_alternatives(links: list[Link]) -> list[Link]:
     done: list[Link] = []
+    doubt: Remark
     for link in links:
         match done[-2:], link:
             case [Test() as first, Cue("or") as cue], Test() as second:
-                done[-2:] = [_either(first, second).of(first, cue, second)]
+                doubt = cue.argument == "versus" and "it may ask for a difference or a ratio"
+                done[-2:] = [_either(first, second).of(first, cue, second, doubt)]
             case [*_, Test() as first], Test(lead=() | ("and",)) as second if _exclude_each_other(
                 first, second
             ):

@@ -42,18 +42,28 @@ def _how_many(parts: Parts) -> Iterator[Reading]:
     listed = (n for n in parts.free if (not cue or n.start < cue.start) and not parts.is_measure(n))
     group, distinct = parts.group or next(listed, None), parts.cue("distinct")
     noun, order = _counted_noun(parts, cue, heads), parts.cues_of("sorted", "direction")
-    remarks: list[Remark] = [cue, group, breakdown, *(order if group else ()), bool(order) and UNSORTED]
+    grouped, remarks = parts.grouped(group)
+    remarks += [cue, breakdown, *(order if group else ()), bool(order) and UNSORTED]
     if distinct and group and distinct.start < group.start:
         remarks.append(distinct)
     if any(lexicon.TAKINGS.intersection(forms(head.word)) for head in heads) and not parts.cue("count"):
         remarks.append("it may ask how much they came to, and not how many there were")
-    grouped = Aggregate(tests=parts.predicates(), by=group.term if group else None)
     for measure, used in counted(parts, noun, cue):
         plan = replace(grouped, measures=(measure,))
         if noun and isinstance(noun.term, Bucket) and not group:
             plan = replace(plan, by=noun.term, give="count")
         if stat and (stat.argument == "mean" or stat.kind == "rate"):
             yield from _means_of_counts(parts, plan, *remarks, *used, stat)
+        elif (
+            plan.by
+            and (outer := parts.cue("stat", "extreme"))
+            and outer.argument != "sum"
+            and not parts.measures
+        ):
+            # "The median number of trips per day"
+            yield parts.reading(
+                replace(plan, then=measure_of(outer, None)), *remarks, *used, outer, EMPTY_GROUPS
+            )
         else:
             yield parts.reading(plan, *remarks, *used)
     for guessed in (each for each in parts.measures if cue and each.signals and each is not noun):
@@ -64,14 +74,19 @@ def _how_many(parts: Parts) -> Iterator[Reading]:
 
 def _counted_noun(parts: Parts, cue: Cue | None, heads: list[Link]) -> Noun | None:
     """The column after "how many", unless a word for the events comes first or follows it at once."""
-    if (
-        not cue
-        or cue.kind == "times"
-        or not (noun := next((n for n in parts.free if n.start >= cue.start), None))
-    ):
+    noun = next(
+        (noun for noun in parts.free if cue and cue.kind != "times" and noun.start >= cue.start), None
+    )
+    if not cue or not noun:
         return None
     rivals = (h for h in heads if cue.start < h.start < noun.start or (h.start == noun.end and h.plural))
     return None if any(rivals) and not parts.cue("distinct") else noun
+
+
+def measure_of(cue: Cue, term: Term | None) -> Measure:
+    if cue.argument.startswith("0"):
+        return Measure("quantile", term, float(cue.argument))
+    return Measure(cue.argument, term)
 
 
 def counted(parts: Parts, noun: Noun | None, cue: Cue | None) -> Choices[Measure]:

@@ -79,7 +79,7 @@ _CUES: dict[CueKind, dict[str, str]] = {
         "month": "month of the year",
     },
     "periodic": {"hour": "hourly", "day": "daily", "week": "weekly", "month": "monthly", "year": "yearly"},
-    "breakdown": {"": "breakdown|break down|break|broken down|distribution|group|grouped|split"},
+    "breakdown": {"": "breakdown|break down|break|broken down|distribution|group|grouped|split|compare"},
     "sorted": {"": "sorted|ordered by|order by|sort|order of|order the results|ordered in"},
     "direction": {"up": "ascending|from low to high", "down": "descending|from high to low"},
     "gap": {"": "gap between|gap|gaps between|time between|interval between"},
@@ -105,7 +105,7 @@ _CUES: dict[CueKind, dict[str, str]] = {
         "but": "except|excluding|other than|apart from|besides|leaving out",
     },
     "missing": {"": "no|without|missing|never"},
-    "or": {"": "or|nor"},
+    "or": {"": "or|nor", "versus": "vs|versus|compared to|compared with"},
     "contain": {
         "": "contain|contains|contained|containing|include|includes|included|including"
         "|match|matches|matching",

@@ -231,6 +231,8 @@ class Linker:
             for last in forms(words[-1]):
                 paths = vocabulary.named("".join((*words[:-1], last)))
                 paths = paths or vocabulary.named("".join((*(w for w in words[:-1] if w != "in"), last)))
+                lists = vocabulary.named("".join((*words[:-1], last, "s")))  # a label is one of `labels`
+                paths = paths or [path for path in lists if vocabulary.profile(path).role == "list"]
                 paths = paths or (self._called((*words[:-1], last)) if words not in lexicon.CUES else [])
                 for path in (path for path in paths if path != "kind" or vocabulary.kinds != [DEFAULT_KIND]):
                     noun = Noun(vocabulary.term(path), plural=bool(singulars(words[-1])))

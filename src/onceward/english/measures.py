@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from onceward.english import lexicon
-from onceward.english.counts import NO_TOTAL
+from onceward.english.counts import NO_TOTAL, measure_of
 from onceward.english.links import Choices, Cue, Noun, Remark
 from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, SECOND_CHOICE, Signal
@@ -16,12 +16,6 @@ _NESTED = "it may ask for a measure of another measure"
 
 def measures(parts: Parts) -> Iterator[Reading]:
     yield from (*_of_columns(parts), *_of_gaps(parts))
-
-
-def measure_of(cue: Cue, term: Term | None) -> Measure:
-    if cue.argument.startswith("0"):
-        return Measure("quantile", term, float(cue.argument))
-    return Measure(cue.argument, term)
 
 
 def measured(parts: Parts, cue: Cue, nouns: list[Noun]) -> Choices[Term]:
@@ -58,14 +52,9 @@ def _of_columns(parts: Parts) -> Iterator[Reading]:
     last, distinct, most = cues[-1], parts.cue("distinct"), parts.cue("most")
     group = parts.group or (parts.free[-1] if distinct and parts.free[1:] else None)
     nouns = [noun for noun in parts.measures if noun is not group]
-    remarks: list[Remark] = [
-        *cues,
-        *last.signals,
-        *last.doubts,
-        parts.cue("how-much"),
-        parts.cue("breakdown"),
-    ]
-    remarks += [group, group and distinct, most if most and most.end == last.end else None]
+    grouped, remarks = parts.grouped(group)
+    remarks += [*cues, *last.signals, *last.doubts, parts.cue("how-much"), parts.cue("breakdown")]
+    remarks += [group and distinct, most if most and most.end == last.end else None]
     # "Which order had the highest amount?" and "the slowest request" ask for the row.
     wants_row = any(row.start < last.start or (last.measure and not nouns) for row in parts.row_nouns)
     remarks += [last.measure == "?" and IMPLIED, wants_row and last.kind == "extreme" and IMPLIED]
@@ -78,8 +67,9 @@ def _of_columns(parts: Parts) -> Iterator[Reading]:
         found += [measure_of(last, each) for each in (term, *(noun.term for noun in further))]
         used += [*further, *(remark for _, _, its_remarks in earlier for remark in its_remarks)]
         used += [len(set(found)) > 1 and "it is not clear which measure goes with which column"]
-        plan = Aggregate(tests=parts.predicates(), measures=tuple(dict.fromkeys(found)))
-        yield from _with_totals(parts, replace(plan, by=group.term if group else None), *remarks, *used)
+        yield from _with_totals(
+            parts, replace(grouped, measures=tuple(dict.fromkeys(found))), *remarks, *used
+        )
 
 
 def _with_totals(parts: Parts, plan: Aggregate, *remarks: Remark) -> Iterator[Reading]:

@@ -1,7 +1,7 @@
 """A cover's links by the part that each can play, and the reading that is made of them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -14,9 +14,9 @@ from onceward.english.sentence import AnyLink, Sentence
 from onceward.english.signals import Signal, are_sure, score
 from onceward.english.vocabulary import Vocabulary
 from onceward.english.words import forms, stem
-from onceward.query.plans import Plan
+from onceward.query.plans import Aggregate, Plan
 from onceward.query.predicates import Predicate, condition
-from onceward.query.terms import Derived, Duration, Product, Term
+from onceward.query.terms import TEXT, TIME, Derived, Duration, Product, Term
 from onceward.views.state import State
 
 # These ask for no more than the rest of the question does.
@@ -65,7 +65,12 @@ class Parts:
         # What to group by, as in "per host" and "daily", and the nouns that are free for another part.
         marked = (n for n in self.nouns if n.leads_with(*_GROUPING) or n.word.endswith("ly"))
         self.group = next(marked, None)
-        self.free = [noun for noun in self.nouns if not self.group or noun.term != self.group.term]
+        joined = (
+            n for n in self.nouns if self.group and n.start == self.group.end + 1 and n.lead == ("and",)
+        )
+        self.second_group = next(joined, None)
+        grouped = [noun.term for noun in (self.group, self.second_group) if noun]
+        self.free = [noun for noun in self.nouns if noun.term not in grouped]
         self.measures = [noun for noun in self.free if self.is_measure(noun)]
         is_inverted = sentence.key(0) in (*AUXILIARIES, "anything") and not self.cue("which", "count")
         self.is_yes_or_no = is_inverted or "any" in sentence.keys[: links[0].start if links else 0]
@@ -127,6 +132,15 @@ class Parts:
     def row_nouns(self) -> list[Link]:
         kinds = (test for test in self.tests if test.path == "kind")
         return [*self.rows, *kinds, *filter(None, [self.guessed_rows])]
+
+    def grouped(self, group: Noun | None) -> tuple[Aggregate, list[Remark]]:
+        """A count by the groups that are named, or by the values that are compared, as in "cash vs card"."""
+        plan, second = Aggregate(tests=self.predicates()), self.second_group
+        if group:
+            return replace(plan, by=group.term, and_by=second.term if second else None), [group, second]
+        compared = (test for test in self.tests if test.members and test.path not in ("", TEXT, TIME))
+        test = next(compared, None) if self.sentence.has("vs", "versus", "compare", "compared") else None
+        return replace(plan, by=Term(test.path)) if test else plan, []
 
     def predicates(self, without: Collection[Link] = ()) -> tuple[Predicate, ...]:
         found = [rows.predicate for rows in self.rows if rows.predicate and rows not in without]

@@ -21,7 +21,9 @@ _AMOUNT = re.compile(rf"(?P<sign>[$€£])?(?P<number>{_DIGITS})(?P<unit>[a-z]+|
 _UNITS = (*SECONDS_IN, *CURRENCIES, *UNITS, "%", "percent", "degrees", "°")
 # "5:00" is left out, since it may be in the afternoon.
 _CLOCK = r"((?:0?[1-9]|1[0-2])(?::[0-5]\d)? ?[ap]m|(?:0\d|1[2-9]|2[0-3]):[0-5]\d|noon)"
-_HOURS = re.compile(rf"\b(?:before {_CLOCK}|after {_CLOCK}|between {_CLOCK} and {_CLOCK})(?!\w)", re.I)
+_HOURS = re.compile(
+    rf"\b(?:before {_CLOCK}|after {_CLOCK}|between {_CLOCK} and {_CLOCK}|at {_CLOCK})(?!\w)", re.I
+)
 
 
 def link_number(sentence: Sentence, start: int) -> None:
@@ -60,8 +62,11 @@ def link_times(sentence: Sentence, vocabulary: Vocabulary, now: datetime) -> set
         since, until = (
             _time(clock) if clock else None for clock in (found[2] or found[3], found[1] or found[4])
         )
+        if found[5]:
+            since = _time(found[5])
+            until = since.replace(hour=(since.hour + 1) % 24)
         if (span := sentence.places(*found.span())) and span[0] not in dated and since != until:
-            sentence.add(_time_of_day(since, until), *span)
+            sentence.add(_time_of_day(since, until), *span, bool(found[5]) and "the hour from then is taken")
     for place, key in enumerate(sentence.keys):
         days = {"weekend": WEEKDAYS[5:], "weekday": WEEKDAYS[:5]}.get(key.removesuffix("s"))
         if days := days or tuple(day for day in WEEKDAYS if day in forms(key)):

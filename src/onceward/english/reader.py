@@ -32,6 +32,7 @@ LONGEST_QUESTION_WORDS = 40
 _MOST_READINGS = 12
 _MOST_WORDS_NAMED = 8
 _NAMES_TO_COMPARE = 200
+_NO_QUERY = "a reading fits, but it needs SQL that the rules cannot write, such as over the items of a list"
 _VITAL = ("count", "times", "share", "not", "missing", "more")
 # The cues of a question that wants a number, which no sample of events can give.
 _NUMERIC = ("count", "times", "how-much", "stat", "extreme", "most", "top", "share", "rate")
@@ -91,12 +92,13 @@ class Reader:
         if not any(reading.fits for reading in readings) and vocabulary.is_log:
             link_guesses(sentence, vocabulary, self._setting.near)
             readings = self._ranked()
-        candidates = tuple(self._candidates(list(filter(self._is_worth_offering, readings))))
+        candidates, failures = self._candidates(list(filter(self._is_worth_offering, readings)))
         unread = self._unknown or (readings[0].unread if readings else ())
         is_numeric = any(cue.kind in _NUMERIC for cue in sentence.of(Cue)) and bool(
             candidates or vocabulary.is_log
         )
-        return Understanding(candidates, () if candidates else (self._not_understood(unread),), is_numeric)
+        notes = () if candidates else failures or (self._not_understood(unread),)
+        return Understanding(candidates, notes, is_numeric)
 
     def _is_worth_offering(self, reading: Reading) -> bool:
         may_guess = self._vocabulary.is_log or (isinstance(reading.plan, Ready) and not reading.unread)
@@ -121,7 +123,7 @@ class Reader:
     def _check(self, reading: Reading) -> None:
         """Adds what only the events can say against a reading."""
         plan = reading.plan
-        tests = (*plan.tests, plan.part) if isinstance(plan, Share) else plan.tests
+        tests = plan.all_tests if isinstance(plan, Share) else plan.tests
         is_known_absent = any(name == "absent" for name, _ in reading.signals)
         if not is_known_absent and not self._vocabulary.relations.mask(tests).any():
             reading.signals += (Signal("no_rows", 0.3 if reading.parts.is_yes_or_no else 1),)
@@ -171,17 +173,24 @@ class Reader:
                     test, Test(rival, TEXT, word, plural=test.plural).of(test, SECOND_CHOICE)
                 )
 
-    def _candidates(self, readings: Sequence[Reading]) -> Iterator[Candidate]:
-        translator = Translator(self._vocabulary.snapshot)
+    def _candidates(self, readings: list[Reading]) -> tuple[tuple[Candidate, ...], tuple[Note, ...]]:
+        """The readings that can be run, and a note if one that fits cannot."""
+        translator, written = Translator(self._vocabulary.snapshot), []
+        failures: tuple[Note, ...] = ()
         for reading in readings:
             try:
-                query, rule = reading.plan.query(translator, self._setting.within)
+                written.append((reading, *reading.plan.query(translator, self._setting.within)))
             except Untranslatable:
-                continue  # neither a typed query nor SQL can say it, so it is no reading
-            plan, notes, counted = reading.plan, tuple(self._notes(reading)), None
-            if reading.fits and readings[1:] and plan == Aggregate(tests=plan.tests):
+                failures = (Note("reading-failed", _NO_QUERY),) if reading.fits else failures
+        candidates = []
+        for reading, query, rule in written:
+            plan, notes, counted = reading.plan, (*self._notes(reading), *failures), None
+            if reading.fits and written[1:] and plan == Aggregate(tests=plan.tests):
                 counted = self._vocabulary.relations.mask(plan.tests).tobytes()
-            yield Candidate(query, rule, reading.fits, notes, reading.signals, plan.most_rows, counted)
+            candidates.append(
+                Candidate(query, rule, reading.fits, notes, reading.signals, plan.most_rows, counted)
+            )
+        return tuple(candidates), failures
 
     def _notes(self, reading: Reading) -> Iterator[Note]:
         if reading.unread:
@@ -204,8 +213,11 @@ class Reader:
 
     def _nearest_name(self, word: str) -> str | None:
         vocabulary, names = self._vocabulary, list(map(label_of, self._vocabulary.paths))
-        for values in (vocabulary.column(path).values for path in vocabulary.worded):
-            names += map(str, values if len(values) <= _NAMES_TO_COMPARE else ())
+        for path in vocabulary.worded:
+            if len(values := vocabulary.column(path).values) <= _NAMES_TO_COMPARE:
+                # Only those that the caller's filter lets through.
+                counts = vocabulary.relations.counts(path, vocabulary.relations.mask(()))
+                names += (str(value) for value, count in zip(values, counts, strict=True) if count)
         alike = (
             name for name in names if abs(len(name) - len(word)) < 3 and name[:1].lower() == word[0].lower()
         )

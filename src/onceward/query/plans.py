@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.queries import Query
-from onceward.query.predicates import SIGNS, Matches, Predicate, as_filter
+from onceward.query.predicates import SIGNS, Matches, Predicate, as_filter, terms_in
 from onceward.query.terms import TEXT, TIME, Bucket, Duration, Term
 from onceward.query.translation import Translator, Untranslatable, joined
 
-_WORDS = {"distinct": "number of distinct", "mean": "mean", "sum": "sum of", "min": "min", "max": "max"}
 _GIVEN = {
     "groups": "the groups",
     "count": "their number",
@@ -36,10 +35,16 @@ class Measure:
             return f"to_seconds({function}(epoch({cell})))"
         return f"{function}({cell})"
 
-    def __str__(self) -> str:
+    @property
+    def name(self) -> str:
         if self.op == "quantile":
-            return f"{'median' if self.at == 0.5 else f'{100 * self.at:g}th percentile'} of {self.term}"
-        return f"{_WORDS[self.op]} {self.term}" if self.term else "count"
+            return "median" if self.at == 0.5 else f"percentile {100 * self.at:g}"
+        return self.op
+
+    def __str__(self) -> str:
+        if self.op == "distinct":
+            return f"number of distinct {self.term}"
+        return f"{self.name} of {self.term}" if self.term else self.name
 
 
 COUNT = Measure("count")
@@ -69,9 +74,28 @@ class Plan:
         if is_plain and where is not None and (query := self.typed(where, within)):
             return query, str(query)
         tests = (*self.tests, Matches(within)) if within else self.tests
-        events = f"events with {', '.join(map(str, tests))}" if tests else "events"
-        statement = self.sql(translator, [test.sql(translator) for test in tests])
-        return Query("sql", sql=statement), self.words(events)
+        self._check_lists(translator)
+        # One filter, so that tests on the fields of a list's items are of the same item.
+        merged: list[Predicate] = [test for test in tests if not isinstance(test, Matches)]
+        if plain := as_filter([test for test in tests if isinstance(test, Matches)]):
+            merged.insert(0, Matches(plain))
+        statement = self.sql(translator, [test.sql(translator) for test in merged])
+        said = ", ".join(map(str, merged))
+        joint = " " if said.startswith(("from ", "before ", "tagged ")) else " with "
+        return Query("sql", sql=statement), self.words(f"events{joint}{said}" if said else "events")
+
+    def _check_lists(self, translator: Translator) -> None:
+        """Only a typed query keeps the fields of one item together, when it measures or shows one of them."""
+        is_in_list = translator.schema.is_in_list
+        terms = [term.path for term in self.terms if term.path != TIME and is_in_list(term.path)]
+        tested = [term.path for test in self.all_tests for term in terms_in(test)]
+        if terms[1:] or (terms and any("." in path and is_in_list(path) for path in tested)):
+            raise Untranslatable
+
+    @property
+    def all_tests(self) -> tuple[Predicate, ...]:
+        """With those that pick out a part of the selected events."""
+        return self.tests
 
     @property
     def terms(self) -> list[Term]:
@@ -109,6 +133,7 @@ class Aggregate(Plan):
 
     measures: tuple[Measure, ...] = (COUNT,)
     by: Term | None = None
+    and_by: Term | None = None
     give: str | None = None
     top: int = 1
     place: int = 1
@@ -119,7 +144,11 @@ class Aggregate(Plan):
     @property
     def terms(self) -> list[Term]:
         measures = (*self.measures, *(each.measure for each in self.having))
-        return [term for term in (self.by, *(measure.term for measure in measures)) if term]
+        return [term for term in (self.by, self.and_by, *(measure.term for measure in measures)) if term]
+
+    @property
+    def all_tests(self) -> tuple[Predicate, ...]:
+        return (*self.tests, *(each.among for each in self.having if each.among))
 
     @property
     def most_rows(self) -> int | None:
@@ -127,10 +156,8 @@ class Aggregate(Plan):
 
     def typed(self, where: Filter, within: Filter) -> Query | None:
         measure, *others = self.measures
-        is_simple = not (
-            others or measure.op == "quantile" or self.top * self.place > 1 or self.having or self.then
-        )
-        if not is_simple or not all(term.typed for term in self.terms):
+        is_nested = self.top * self.place > 1 or self.having or self.then or self.and_by
+        if others or measure.op == "quantile" or is_nested or not all(term.typed for term in self.terms):
             return None
         field, by = (term.typed if term else None for term in (measure.term, self.by))
         if self.give == "none":
@@ -145,20 +172,29 @@ class Aggregate(Plan):
             if not term or not term.is_list(translator):
                 return term.sql(translator) if term else None
             name = f"member{len(sources)}"
-            sources.append(f"unnest({term.sql(translator)}) as {name}s({name})")
+            # An event is in each of its groups once.
+            members = f"list_distinct({term.sql(translator)})" if term is self.by else term.sql(translator)
+            sources.append(f"unnest({members}) as {name}s({name})")
             return name
 
         def limit(each: Having) -> str:
             among = f" filter ({each.among.sql(translator)})" if each.among else ""
             return f"{each.measure.sql(cell(each.measure.term))}{among} {SIGNS[each.op]} {each.limit!r}"
 
-        group, limits = cell(self.by), " and ".join(map(limit, self.having))
+        keys, limits = (
+            [key for key in (cell(self.by), cell(self.and_by)) if key],
+            list(map(limit, self.having)),
+        )
         measure, *others = (each.sql(cell(each.term)) for each in self.measures)
-        rows = f"from {', '.join(sources)}{joined([*tests, f'{group} is not null'] if group else tests)}"
-        if not group:
+        rows = f"from {', '.join(sources)}{joined([*tests, *(f'{key} is not null' for key in keys)])}"
+        if not keys:
             tested = {"any": " > 0", "none": " = 0"}.get(self.give or "", "")
             return f"select {', '.join([measure + tested, *others])} {rows}"
-        groups = f"{rows} group by 1{f' having {limits}' * bool(limits)}"
+        group, places = ", ".join(keys), "1, 2" if keys[1:] else "1"
+        if self.measures[0].term and not others:
+            limits.append(f"{measure} is not null")
+        having = f" having {' and '.join(limits)}" if limits else ""
+        groups = f"{rows} group by {places}{having}"
         if self.then:
             return f"select {self.then.sql('value')} from (select {group}, {measure} as value {groups})"
         if self.give in ("most", "least"):
@@ -168,14 +204,14 @@ class Aggregate(Plan):
             return f"select count(*) from (select {group} {groups})"
         if self.give:
             return _as_list(f"select {group} {groups} order by 1")
-        return f"select {', '.join([group, measure, *others])} {groups} order by 1"
+        return f"select {', '.join([group, measure, *others])} {groups} order by {places}"
 
     def words(self, events: str) -> str:
         measures = " and ".join(map(str, self.measures))
         measured = f"{measures} {'of' if self.measures == (COUNT,) else 'in'} {events}"
-        parts = [f"{self.then.op} of the {measured}" if self.then else measured]
+        parts = [f"{self.then.name} of the {measured}" if self.then else measured]
         if self.by:
-            parts.append(f"by {self.by}")
+            parts.append(f"by {self.by} and {self.and_by}" if self.and_by else f"by {self.by}")
         if self.having:
             parts.append(f"having {' and '.join(map(str, self.having))}")
         if self.give:
@@ -296,6 +332,10 @@ class Share(Plan):
 
     part: Predicate
 
+    @property
+    def all_tests(self) -> tuple[Predicate, ...]:
+        return (*self.tests, self.part)
+
     def sql(self, translator: Translator, tests: list[str]) -> str:
         part = f"count(*) filter ({self.part.sql(translator)})"
         return f"select 100 * {part} / nullif(count(*), 0) from events{joined(tests)}"
@@ -319,7 +359,7 @@ class Gap(Plan):
     def words(self, events: str) -> str:
         if self.measure.op == "sum":
             return f"time from the first to the last of the {events}"
-        return f"{'median' if self.measure.op == 'quantile' else self.measure.op} time between {events}"
+        return f"{self.measure.name} time between {events}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

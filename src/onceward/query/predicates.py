@@ -119,12 +119,14 @@ def sole_condition(test: Predicate) -> Condition | None:
 
 
 def terms_in(test: Predicate) -> list[Term]:
-    """The terms that it compares."""
+    """The terms that it tests."""
+    if isinstance(test, Matches):
+        return [Term(each.column) for each in test.where.conditions]
     if isinstance(test, Not | Joined):
         return [
             term for each in ([test.test] if isinstance(test, Not) else test.tests) for term in terms_in(each)
         ]
-    return [test.term] if isinstance(test, Compares) else []
+    return [test.term if isinstance(test, Compares) else Term(test.path)]
 
 
 def all_of(tests: Sequence[Predicate]) -> Predicate:

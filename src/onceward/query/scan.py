@@ -74,6 +74,6 @@ def finished(snapshot: Snapshot, query: Query, found: Finding) -> Statistic:
 
 def covering(query: Query, found: Finding, coverage: Coverage) -> Statistic:
     if not found.matched:
-        found.note("no-match", f"no event matches in {coverage}")
+        found.note("no-match", f"no event matches; this covers {coverage}")
     notes = tuple(dict.fromkeys(found.notes))
     return Statistic(found.value, found.exact, str(query), coverage, found.matched, query, notes)

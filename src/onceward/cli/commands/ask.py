@@ -144,6 +144,6 @@ def _plainly(value: Any) -> str:
             return value
         case Mapping() if value:
             return _plainly([list(pair) for pair in value.items()])
-        case [list(), *_]:
+        case [list() | tuple(), *_]:
             return "\n".join("\t".join(map(_plainly, row)) for row in value)
     return "unknown" if value is None else in_words(value)
