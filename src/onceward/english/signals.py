@@ -22,24 +22,24 @@ Name = Literal[
 ]
 
 WEIGHTS: dict[Name, float] = {
-    "unknown_word": -1.03,
-    "unknown_name": -2.49,
-    "minor_word": -0.46,
-    "unused": -1.98,
-    "guessed_rows": -0.13,
-    "partial_name": -2.39,
-    "phrase": -0.27,
-    "partial_value": -0.27,
-    "common_word": -2.55,
-    "absent": -0.36,
-    "meaning": -2.38,
-    "implied": -0.78,
-    "links": -0.29,
-    "second_choice": -2.22,
-    "no_rows": -3.19,
+    "unknown_word": -0.89,
+    "unknown_name": -2.86,
+    "minor_word": -0.35,
+    "unused": -2.14,
+    "guessed_rows": -0.1,
+    "partial_name": -2.29,
+    "phrase": -0.12,
+    "partial_value": -0.32,
+    "common_word": -2.45,
+    "absent": -0.97,
+    "meaning": -2.86,
+    "implied": -0.77,
+    "links": -0.23,
+    "second_choice": -2.12,
+    "no_rows": -3.23,
 }
 # A reading that scores below this is not offered.
-LEAST_SCORE = -5.57
+LEAST_SCORE = -5.3
 
 
 class Signal(NamedTuple):
