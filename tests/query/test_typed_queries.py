@@ -264,3 +264,11 @@ def test_a_warm_query_costs_what_it_names(holding, extra):
 def test_a_statement_that_reads_every_one_of_very_many_columns_says_to_name_them(holding):
     with pytest.raises(InvalidInput, match="name those you need"):
         holding({f"key{n}": n for n in range(1_001)}).sql("select * from events")
+
+
+@pytest.mark.parametrize(("phrase", "count"), [("needle", 3), ("NEEDLE", 3), ("hay", 2), ("pin", 0)])
+def test_a_text_is_found_alike_whether_or_not_it_has_been_sampled(sqlite_memory, phrase, count):
+    sqlite_memory.extend({"text": text} for text in ("a needle", "hay " * 500 + "needle", "hay"))
+    sqlite_memory.schema()  # samples the texts so far, each by its start
+    sqlite_memory.append("Needles")
+    assert sqlite_memory.count(contains=phrase).value == count

@@ -265,9 +265,12 @@ class Filter:
 EVERYTHING = Filter()
 
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
 def quoted(value: Any) -> str:
     """A stored value on one line, so that it cannot pass for anything around it."""
-    text = json.dumps(value, ensure_ascii=False)
+    text = str(value) if type(value) is int else _as_json(value)
     return text if text.isprintable() else json.dumps(value)
 
 

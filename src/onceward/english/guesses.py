@@ -184,7 +184,9 @@ def _found(phrase: str, lines: str) -> str | None:
     root = stem(last) if last.startswith(stem(last)) else stem(last)[:-1]
     for ending in [last] if looks_like_a_code(last) else dict.fromkeys((*reversed(forms(last)), root)):
         wanted = f"{before} {ending}".lstrip()
-        places = re.finditer(re.escape(wanted) + r"([a-z]{0,12})(\d?)", lines) if len(wanted) > 2 else ()
+        if len(wanted) < 3 or wanted not in lines:
+            continue
+        places = re.finditer(re.escape(wanted) + r"([a-z]{0,12})(\d?)", lines)
         for found in islice(places, _PLACES_TO_TRY):
             is_same_word = len(found[1]) < 2 or len(ending) > 5 or stem(ending + found[1]) == stem(last)
             is_longer_number = last[-1].isdigit() and found[2] and not found[1]

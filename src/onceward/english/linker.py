@@ -159,7 +159,7 @@ class Linker:
             is_small = end == start + 1 and word.key in _SMALL and not (start and phrase.isupper())
             if end > start + 1 and sentence.keys[end - 1] in FUNCTION_WORDS:
                 continue
-            for path, member in vocabulary.members.get(phrase.lower(), ()) if not is_small else ():
+            for path, member in vocabulary.members_like(phrase) if not is_small else ():
                 sentence.add(Test(Compares(vocabulary.term(path), "eq", member), path, member), start, end)
             for spelling in [phrase.strip()] if word.quoted or is_small else forms(phrase):
                 held, plural = self._held(spelling), spelling != phrase.strip()

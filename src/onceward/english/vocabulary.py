@@ -1,12 +1,13 @@
 """What one memory's columns, values and rows are called."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from onceward.core.events import DEFAULT_KIND, FACT_KIND
 from onceward.core.filters import DATA_PREFIX, Filter, Scalar
+from onceward.core.values import folded
 from onceward.english import lexicon
 from onceward.english.words import forms, singulars, stem
 from onceward.ledger.columns import Column
@@ -49,11 +50,13 @@ class _Names:
         self.first: list[Name] = []
         self.by_path: dict[str, Name] = {}
         self.by_spelling: dict[str, list[str]] = defaultdict(list)
+        # For each column that was searched, how many of its values are in its lines, and those.
+        self.lines: dict[str, tuple[int, str]] = {}
         self.by_stem: dict[str, list[Name]] = defaultdict(list)
 
     @property
     def nbytes(self) -> int:
-        return 700 * len(self.columns)
+        return 700 * len(self.columns) + sum(len(lines) for _, lines in self.lines.values())
 
     def add(self, column: str, path: str) -> None:
         """`path` is the column itself, or the text or time that it became."""
@@ -83,7 +86,6 @@ class Vocabulary:
         self.schema = Schema(snapshot)
         self.relations = Relations(snapshot, within)
         self._profiles = {path: Profile(self.schema.type_of(path), "text", False) for path in (TEXT, TIME)}
-        self._lines: dict[str, str] = {}
         self._names = index = snapshot.index("names", _Names)
         catalog = snapshot.catalog
         with snapshot.updating():
@@ -97,6 +99,7 @@ class Vocabulary:
         self.names = [name for name in index.first if name.path != "kind" or self.kinds != [DEFAULT_KIND]]
         self.paths = [name.path for name in self.names if name.path not in (TEXT, TIME)]
         self.worded = [path for path in self.paths if self.profile(path).type.kind == "text"]
+        self.written_lists = [path for path in self.worded if self.profile(path).separator]
         self.statuses = [path for path in self.paths if self.profile(path).is_http_status]
         numbers = self.with_role("measure")
         self.times = self.with_role("time")
@@ -144,33 +147,31 @@ class Vocabulary:
 
     def values_like(self, phrase: str) -> Iterator[tuple[str, Scalar]]:
         """Each column and value that is spelt like the phrase, letter case and word breaks aside."""
-        spellings = sorted({phrase.replace(" ", joint) for joint in (" ", "-", "_", "")})
-        for path, column in self._worded_columns:
-            for spelling in spellings:
-                for value in column.spelt_like(spelling):
-                    yield path, value
+        spellings = sorted({folded(phrase).replace(" ", joint) for joint in (" ", "-", "_", "")})
+        for path, known in self._spellings:
+            for spelling in filter(known.__contains__, spellings):
+                yield from ((path, value) for value in self.column(path).spelt_like(spelling))
 
     @cached_property
-    def _worded_columns(self) -> list[tuple[str, Column]]:
-        return [(path, self.column(path)) for path in self.worded]
+    def _spellings(self) -> list[tuple[str, Container[str]]]:
+        return [(path, self.column(path).spellings()) for path in self.worded]
 
-    @cached_property
-    def members(self) -> dict[str, list[tuple[str, str]]]:
-        """The members of the lists that are written as text, by their lower case, with their columns."""
-        found: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
-        for path in (path for path in self.worded if self.profile(path).separator):
-            for value in self.column(path).values[:_VALUES_TO_SEARCH]:
-                for member in str(value).split(self.profile(path).separator):
-                    found[member.lower()][path, member] = None
-        return {spelling: list(pairs) for spelling, pairs in found.items()}
+    def members_like(self, phrase: str) -> Iterator[tuple[str, str]]:
+        """Each column of lists that are written as text, and its member that is the phrase in any case."""
+        wanted = folded(phrase)
+        for path in (path for path in self.written_lists if wanted in self.lines(path)):
+            cells, separator = self.column(path).values[:_VALUES_TO_SEARCH], self.profile(path).separator
+            members = (m for cell in map(str, cells) if wanted in folded(cell) for m in cell.split(separator))
+            yield from ((path, member) for member in dict.fromkeys(members) if folded(member) == wanted)
 
     def lines(self, path: str) -> str:
         """A column's first values in lower case, a line each, to search in."""
         if path == TEXT:
             return Texts.of(self.snapshot).lines
-        if path not in self._lines:
-            self._lines[path] = "\n" + as_lines(map(str, self.column(path).values[:_VALUES_TO_SEARCH]))
-        return self._lines[path]
+        values, (count, lines) = self.column(path).values, self._names.lines.get(path, (0, "\n"))
+        if added := values[count:_VALUES_TO_SEARCH]:
+            count, lines = self._names.lines[path] = count + len(added), lines + as_lines(map(str, added))
+        return lines
 
     def family(self, noun: str) -> tuple[str, tuple[str, ...]]:
         """The word that the noun shares with names of subjects ("pump" for "pumps"), and those subjects."""

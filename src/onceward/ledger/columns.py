@@ -1,7 +1,7 @@
 """One column of the catalog: its distinct values, and which events hold each."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,6 +104,10 @@ class Column:
 
     def spelt_like(self, text: str) -> list[Scalar]:
         """The values that read as `text` when letter case and JSON type are set aside."""
+        return _as_list(self.spellings().get(folded(text), []))
+
+    def spellings(self) -> Mapping[Any, Any]:
+        """Has a key for each value's text in lower case."""
         known = self._folded
         for value in self.values[self._folded_count :]:
             spelling = folded(str(value))
@@ -112,7 +116,7 @@ class Column:
             else:
                 known[spelling] = [*_as_list(known[spelling]), value]
         self._folded_count = len(self.values)
-        return _as_list(known.get(folded(text), []))
+        return known
 
     def dense(self, size: int) -> Codes:
         """A code for each position, -1 where there is none. For a column that is `single_valued`."""

@@ -1,13 +1,13 @@
 """The schema, written for a prompt within a budget of tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from onceward.core.filters import Filter, quoted
+from onceward.core.filters import EVERYTHING, Filter, quoted
 from onceward.core.messages import one_line
 from onceward.core.results import Note
 from onceward.core.times import from_micros
@@ -68,15 +68,24 @@ class _Material(NamedTuple):
     remarks: dict[str, str]
     patterns: list[tuple[str, int]]
     patterns_heading: str
-    other_tables: list[str]
     unlisted: int
+    other_tables: Sequence[str] = ()
+
+
+class _Kept:
+    """The material of the whole memory, which holds until the next event."""
+
+    nbytes = 100_000
+    stamp: object = None
+    material: _Material
 
 
 def describe(snapshot: Snapshot, where: Filter, tokens: int, count_tokens: TokenCounter) -> SchemaText:
     """Values and message patterns are the first to go when the budget is short, and then columns."""
     check_whole(tokens, "tokens")
     mask = snapshot.select(where)
-    material = _material(snapshot, where, mask)
+    material = _material(snapshot, where, mask) if where else _whole(snapshot, mask)
+    material = material._replace(other_tables=list(_other_tables(snapshot, where)))
     columns, text = len(material.columns), ""
     for values in (_MOST_VALUES, 8, 6, 4, 3, 2, 1, 0):
         if count_tokens(text := _written(material, values, columns)) <= tokens:
@@ -90,6 +99,13 @@ def describe(snapshot: Snapshot, where: Filter, tokens: int, count_tokens: Token
     return SchemaText(
         text, count_tokens(text) if text else 0, int(mask.sum()), tuple(material.columns), notes
     )
+
+
+def _whole(snapshot: Snapshot, mask: Mask) -> _Material:
+    kept, stamp = snapshot.index("description", _Kept), (snapshot.seq, snapshot.timezone, snapshot.sources)
+    if kept.stamp != stamp:
+        kept.material, kept.stamp = _material(snapshot, EVERYTHING, mask), stamp
+    return kept.material
 
 
 def _material(snapshot: Snapshot, where: Filter, mask: Mask) -> _Material:
@@ -112,6 +128,7 @@ def _material(snapshot: Snapshot, where: Filter, mask: Mask) -> _Material:
     is_log = (
         not where.contains and "role" not in (c.name for c in columns) and 3 * len(patterns) <= texts.events
     )
+    are_fewer = len(patterns) < 0.8 * len(texts.counts)
     nouns = {source.rows for source in snapshot.sources if source.rows}
     of = f" ({quoted(nouns.pop())})" if len(nouns) == 1 else ""
     sample = f" in the newest {texts.events:,} rows" if texts.events < events else ""
@@ -119,9 +136,8 @@ def _material(snapshot: Snapshot, where: Filter, mask: Mask) -> _Material:
         f"Table events: {events:,} rows{of}. DuckDB SQL; times are in {snapshot.timezone}.",
         [*_time(snapshot, mask, events), *_text(texts, is_log), *columns],
         remarks,
-        patterns if is_log and len(patterns) < 0.8 * len(texts.counts) else [],
+        patterns[: _MOST_VALUES * _PATTERNS_A_VALUE] if is_log and are_fewer else [],
         f"Commonest texts{sample}, with * for a part that varies:",
-        list(_other_tables(snapshot, where)),
         sum(1 for _ in paths),
     )
 
@@ -134,11 +150,10 @@ def _time(snapshot: Snapshot, mask: Mask, events: int) -> Iterator[ColumnInfo]:
 
 
 def _text(texts: Texts, is_log: bool) -> Iterator[ColumnInfo]:
-    if said := [(text, count) for text, count in texts.counts.most_common(_MOST_VALUES) if text]:
+    counts = texts.counts
+    if said := [(text, count) for text, count in counts.most_common(_MOST_VALUES) if text]:
         is_table = is_log or all(len(text) <= 2 * _VALUE_CHARACTERS for text, _ in said)
-        yield ColumnInfo(
-            "text", "text", "VARCHAR", "text", len(texts.counts), 0, tuple(said) if is_table else ()
-        )
+        yield ColumnInfo("text", "text", "VARCHAR", "text", len(counts), 0, tuple(said) if is_table else ())
 
 
 def _column(schema: Schema, path: str, mask: Mask, events: int) -> ColumnInfo:

@@ -48,7 +48,7 @@ class Relations:
             case Matches(where):
                 mask = snapshot.select(Filter(where.conditions, where.since, where.until, where.after_seq))
                 for part in where.contains:
-                    mask &= Texts.of(snapshot).may_have(part.text, snapshot.seq)
+                    mask &= Texts.of(snapshot).may_have(part, snapshot.seq)
                 return mask
             case Has(path, phrase) if path != TEXT:
                 column, wanted = snapshot.column(path), folded(phrase)

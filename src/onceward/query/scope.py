@@ -9,6 +9,7 @@ from onceward.core.queries import Query, columns_of, needs_times
 from onceward.ledger.arrays import Positions, ranges
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
+from onceward.query.texts import Texts
 
 
 class Cells(NamedTuple):
@@ -32,7 +33,9 @@ class Scope:
         columns = [column for column in columns_of(query) if column]
         join = snapshot.item_join(query.filter, *columns) if columns else None
         self.items = snapshot.item_rows(join) if join and join.paths else None
-        self.mask = snapshot.select(join.rest_of(query.filter) if join else query.filter)
+        self.mask = Texts.so_far(snapshot).select(
+            snapshot, join.rest_of(query.filter) if join else query.filter
+        )
         if needs_times(query) and (undated := snapshot.undated()) is not None:
             self.mask &= ~undated
         if join and self.items:

@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
+from onceward.core.filters import Contains, Filter
 from onceward.core.values import folded
 from onceward.ledger.arrays import Growing, Mask
 from onceward.ledger.snapshot import Snapshot
@@ -33,21 +36,31 @@ class Texts:
         self._judged = (0, False)
         self._places: dict[str, int] = {}
         self._folded: list[str] = []
+        self._patterns: list[str] = []
+        self._is_cut = Growing(np.bool_)
         self._positions, self._codes = Growing(np.int32), Growing(np.int32)
 
     @property
     def nbytes(self) -> int:
-        return 3 * len(self.lines) + 250 * len(self._places) + 8 * self.events
+        return 3 * len(self.lines) + 400 * len(self._places) + 8 * self.events
 
     @property
     def counts(self) -> Counter[str]:
-        counts = np.bincount(np.delete(self._codes.array, self._replaced), minlength=len(self._places))
-        return +Counter(dict(zip(self._places, counts.tolist(), strict=True)))
+        return Counter({text: n for text, n in zip(self._places, self._counts(), strict=True) if n})
+
+    def _counts(self) -> list[int]:
+        codes = np.delete(self._codes.array, self._replaced)
+        return list(np.bincount(codes, minlength=len(self._places)).tolist())
+
+    @classmethod
+    def so_far(cls, snapshot: Snapshot) -> "Texts":
+        """The memory's own sample, as far as anything has needed it."""
+        return snapshot.index("texts", cls)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Texts":
         """The memory's own sample, which is kept with its indexes."""
-        texts = snapshot.index("texts", cls)
+        texts = cls.so_far(snapshot)
         if texts._seq < snapshot.seq:
             with snapshot.updating():
                 if texts.events > 2 * SAMPLE_EVENTS:
@@ -68,16 +81,32 @@ class Texts:
         added = [text for text in dict.fromkeys(text for _, text in rows) if text not in self._places]
         self._places |= {text: place for place, text in enumerate(added, len(self._places))}
         self._folded += map(folded, added)
+        self._is_cut.extend([len(text) == _CHARACTERS_A_TEXT for text in added])
         self.lines += as_lines(added)
         self._positions.extend([position for position, _ in rows])
         self._codes.extend([self._places[text] for _, text in rows])
         self.events += len(rows)
 
-    def may_have(self, phrase: str, size: int) -> Mask:
-        """The events whose text has the phrase in any case, and all that are not in the sample."""
-        wanted, mask = folded(phrase), np.ones(size, bool)
-        found = np.fromiter((wanted in text for text in self._folded), bool, len(self._folded))
-        mask[self._positions.array] = found[self._codes.array]
+    def may_have(self, part: Contains, size: int) -> Mask:
+        """The events whose text has it, and all whose text is not in the sample, or not all of it."""
+        wanted, find, mask = folded(part.text), part.finder(), np.ones(size, bool)
+        if part.mode == "any":
+            found = [wanted in text for text in self._folded]
+        else:
+            found = list(map(find, self._places))
+        mask[self._positions.array] = (np.array(found, bool) | self._is_cut.array)[self._codes.array]
+        return mask
+
+    def select(self, snapshot: Snapshot, where: Filter) -> Mask:
+        """As `snapshot.select`, but the texts that are at hand are not read again."""
+        if not where.contains or not self.events:
+            return snapshot.select(where)
+        mask = snapshot.select(replace(where, contains=()))
+        for part in where.contains:
+            mask &= self.may_have(part, len(mask))
+            unread, find = mask.copy(), part.finder()
+            unread[self._positions.array] &= self._is_cut.array[self._codes.array]
+            mask[[seq - 1 for seq, text in snapshot.texts(unread) if not find(text)]] = False
         return mask
 
     @property
@@ -89,12 +118,15 @@ class Texts:
 
     def patterns(self) -> list[tuple[str, int]]:
         """The texts with `*` for their variable parts, the commonest first."""
+        for text in islice(self._places, len(self._patterns), None):
+            pattern = " ".join(_VARIABLE.sub("*", text.partition("\n")[0]).split())
+            self._patterns.append(
+                pattern[:_PATTERN_CHARACTERS] + "\u2026" * (len(pattern) > _PATTERN_CHARACTERS)
+            )
         found = Counter[str]()
-        for text, count in self.counts.items():
-            if text:
-                pattern = " ".join(_VARIABLE.sub("*", text.partition("\n")[0]).split())
-                is_cut = len(pattern) > _PATTERN_CHARACTERS
-                found[pattern[:_PATTERN_CHARACTERS] + "\u2026" * is_cut] += count
+        for text, pattern, count in zip(self._places, self._patterns, self._counts(), strict=True):
+            if text and count:
+                found[pattern] += count
         return found.most_common()
 
 
