@@ -30,8 +30,6 @@ from onceward.memory import parts_of
 
 NAMES = list(signals.WEIGHTS)
 RIDGE = 0.5
-# A reading is offered if its odds against "none of these" are at least this.
-LEAST_ODDS = 1 / 3
 MARKS = ("asked", "exact", "wrong", "first", "three", "offered")
 
 
@@ -108,7 +106,8 @@ def fit(examples):
 
 def use(weights):
     signals.WEIGHTS.update(zip(NAMES, weights[:-1].round(2).tolist(), strict=True))
-    signals.LEAST_SCORE = round(float(weights[-1] + np.log(LEAST_ODDS)), 2)
+    # A reading is offered if it is likelier than "none of these".
+    signals.LEAST_SCORE = round(float(weights[-1]), 2)
 
 
 def marks(table, is_right):

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from dataclasses import replace
 from datetime import timedelta
-from decimal import Decimal
+from fractions import Fraction
 
 import httpx
 import pydantic
@@ -150,13 +150,13 @@ def test_a_receipt_of_any_shape_completes(sqlite_memory):
     class Refund(pydantic.BaseModel):
         id: int
 
-    billing = Billing(lambda op: Refund(id=7), lambda op: Decimal("1.5"), lambda op: None)
+    billing = Billing(lambda op: Refund(id=7), lambda op: Fraction(3, 2), lambda op: None)
     model, other, nothing = (billing.act(sqlite_memory, request) for request in "abc")
 
     assert {model.status, other.status, nothing.status} == {"completed"}
     assert (model.receipt, other.receipt, causes(other)) == (
         {"id": 7},
-        "Decimal('1.5')",
+        "Fraction(3, 2)",
         {"receipt-not-json"},
     )
 

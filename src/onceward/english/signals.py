@@ -22,24 +22,24 @@ Name = Literal[
 ]
 
 WEIGHTS: dict[Name, float] = {
-    "unknown_word": -0.89,
+    "unknown_word": -0.9,
     "unknown_name": -2.86,
-    "minor_word": -0.35,
+    "minor_word": -0.39,
     "unused": -2.14,
     "guessed_rows": -0.1,
-    "partial_name": -2.29,
+    "partial_name": -2.26,
     "phrase": -0.12,
-    "partial_value": -0.32,
-    "common_word": -2.45,
-    "absent": -0.97,
-    "meaning": -2.86,
+    "partial_value": -0.33,
+    "common_word": -2.51,
+    "absent": -0.96,
+    "meaning": -2.88,
     "implied": -0.77,
     "links": -0.23,
     "second_choice": -2.12,
-    "no_rows": -3.23,
+    "no_rows": -3.22,
 }
 # A reading that scores below this is not offered.
-LEAST_SCORE = -5.3
+LEAST_SCORE = -4.19
 
 
 class Signal(NamedTuple):
