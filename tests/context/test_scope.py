@@ -148,3 +148,9 @@ def test_no_name_from_outside_the_filter_is_suggested(sqlite_memory):
     sqlite_memory.extend({"kind": "trip", "thread": t, "data": {"driver": name}} for t, name in drivers)
     assert "Mallory" in sqlite_memory.ask("How many trips by Malory?").text
     assert "Mallory" not in sqlite_memory.ask("How many trips by Malory?", thread="a").text
+
+
+def test_a_rate_that_needs_sql_is_not_given_as_a_count(orders):
+    answer = orders.ask("Average number of orders per day after 6pm")
+    assert not answer.exact
+    assert answer.notes[0].cause == "reading-failed"

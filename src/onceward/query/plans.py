@@ -166,6 +166,8 @@ class Aggregate(Plan):
         return Query(op, where & within, field=field, by=by, per=self.per, give=self.give)
 
     def sql(self, translator: Translator, tests: list[str]) -> str:
+        if self.per:
+            raise Untranslatable  # only a typed query knows the length of a rate's period
         sources = ["events"]
 
         def cell(term: Term | None) -> str | None:
