@@ -1,4 +1,4 @@
-"""What `sql`, `schema` and `query` share."""
+"""What `ask`, `sql`, `schema` and `query` share."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -23,17 +23,24 @@ FromFiles = Annotated[
 
 @contextmanager
 def memory_to_read(
-    files: list[Path] | None, reading: dict[str, Any], db: str | None, name: str, **options: Any
+    files: list[Path] | None,
+    reading: dict[str, Any],
+    db: str | None,
+    name: str,
+    *,
+    embed: bool = False,
+    **options: Any,
 ) -> Iterator[Memory]:
-    """A throwaway memory of the files if there are any, or else the stored one. Neither has an embedder."""
+    """A throwaway memory of the files if there are any, or else the stored one."""
+    options |= {} if embed else {"embedder": None}
     if files:
-        with open_store(":memory:", create=True, embedder=None, **options) as store:
+        with open_store(":memory:", create=True, **options) as store:
             import_with_progress(store, name, files, reading)
             yield store.memory(name)
     elif reading:
         raise InvalidInput("the options for reading files need --from FILE")
     else:
-        with open_memory(db, name, embedder=None, **options) as memory:
+        with open_memory(db, name, **options) as memory:
             yield memory
 
 

@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
 
 
 class Trial:
-    """A question's candidates, each run at most once."""
+    """Runs a question's candidates, best first, until it has three different results."""
 
     def __init__(
         self,
@@ -37,7 +37,6 @@ class Trial:
         self._run = run
         self._within = within
         self._notes: list[Note] = []
-        self._results: dict[int, Result | None] = {}
         self._candidates = [
             candidate for candidate in candidates if self._is_allowed(candidate.query, without)
         ]
@@ -59,8 +58,8 @@ class Trial:
         # Guesses are of no use beside a reading that accounts for every word.
         count = min(self._fitting, _MOST_TO_COMPARE) or len(self._candidates)
         kept: list[tuple[Candidate, Result]] = []
-        for place, candidate in enumerate(self._candidates[:count]):
-            result = self._result(place) if len(kept) < MOST_RESULTS else None
+        for candidate in self._candidates[:count]:
+            result = self._tried(candidate) if len(kept) < MOST_RESULTS else None
             if result and not any(_agree((candidate, result), other) for other in kept):
                 kept.append((candidate, result))
         if any(result.value is not None for _, result in kept) and not self._fitting:
@@ -75,11 +74,6 @@ class Trial:
         exact = best.fits and not notes and first.exact and first.value is not None
         notes += (note for _, result in kept for note in result.notes)
         return Verdict(tuple(result for _, result in kept), exact, tuple(dict.fromkeys(notes)))
-
-    def _result(self, place: int) -> Result | None:
-        if place not in self._results:
-            self._results[place] = self._tried(self._candidates[place])
-        return self._results[place]
 
     def _tried(self, candidate: Candidate) -> Result | None:
         query = candidate.query

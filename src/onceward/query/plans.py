@@ -289,13 +289,12 @@ def _part(term: Term) -> str | None:
 class OneEvent(Plan):
     """A part of the event with an `id`, the `n`-th match or the only one; or of its neighbour on a `side`.
 
-    With `expected`, whether the part has that value. Neighbours are taken `among` the events of a period.
+    With `expected`, whether the part has that value.
     """
 
     id: str | None = None
     n: int | None = None
     side: str | None = None
-    among: Filter = EVERYTHING
     show: Term = _THE_TEXT
     expected: Any = None
 
@@ -305,7 +304,7 @@ class OneEvent(Plan):
             return None
         if self.side:
             anchor = EVERYTHING if self.id else where & within
-            return Query(self.side, anchor, id=self.id, n=self.n, within=within & self.among, give=give)
+            return Query(self.side, anchor, id=self.id, n=self.n, within=within, give=give)
         if self.id:
             return Query("get", id=self.id, give=give, value=self.expected)
         return Query("nth" if self.n else "only", where & within, n=self.n, give=give, value=self.expected)

@@ -1,21 +1,18 @@
 """`onceward ask`."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from onceward.cli.importing import import_with_progress, with_import_options
+from onceward.cli.importing import with_import_options
 from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, open_model
-from onceward.cli.options import AsJson, Db, MemoryName, NoEmbed, open_memory, open_store, with_filter
+from onceward.cli.options import AsJson, Db, MemoryName, NoEmbed, with_filter
 from onceward.cli.output import progress, say, show, tell
-from onceward.cli.querying import FromFiles
-from onceward.core.errors import InvalidInput
+from onceward.cli.querying import FromFiles, memory_to_read
 from onceward.core.filters import quoted
 from onceward.core.times import iso
 from onceward.memory import Memory
@@ -58,13 +55,8 @@ def command(
     reading: dict[str, Any],
 ) -> None:
     """Answer a question exactly, or give the likely value and its SQL, or else show the evidence."""
-    if reading and not files:
-        raise InvalidInput("the options for reading files need --from FILE")
     chat = open_model(model, model_url, context_tokens, model_timeout) if model else None
-    options: dict[str, Any] = {"embedder": None} if no_embed else {}
-    with (
-        _throwaway(files, memory, reading, options) if files else open_memory(db, memory, **options) as opened
-    ):
+    with memory_to_read(files, reading, db, memory, embed=not no_embed) as opened:
         ask = partial(opened.ask, question, tokens=tokens, now=now, thorough=thorough, **where)
         first = ask(thorough=False) if files and not no_embed else None
         if first and not first.exact and (context or as_json or chat or not first.results):
@@ -76,15 +68,6 @@ def command(
         notes = (note for note in answer.notes if note in own or note.cause not in _OF_THE_CONTEXT)
         answer = replace(answer, notes=tuple(notes))
     show(answer, as_json, _say_context if context else _say_answer)
-
-
-@contextmanager
-def _throwaway(
-    files: list[Path], name: str, reading: dict[str, Any], options: dict[str, Any]
-) -> Iterator[Memory]:
-    with open_store(":memory:", create=True, **options) as store:
-        import_with_progress(store, name, files, reading)
-        yield store.memory(name)
 
 
 def _embed_if_small(memory: Memory) -> None:
