@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import onceward
-from onceward.models.embedding import default_embedder
+from onceward.models.onnx import default_embedder
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from onceward.english.parts import Setting
 from onceward.english.reader import Reader
 from onceward.english.vocabulary import Vocabulary
 from onceward.formats import import_files
-from onceward.memory import parts_of
+from onceward.internal import embedder_of, ledger_of
 
 NAMES = list(signals.WEIGHTS)
 RIDGE = 0.5
@@ -60,16 +60,16 @@ def tables_in(store, folder):
 
 
 def candidates(table, question):
-    parts, near = parts_of(table.memory), {}
+    memory, near = table.memory, {}
 
     def reader(snapshot):
         vocabulary, now = Vocabulary(snapshot, EVERYTHING), datetime.fromisoformat(table.now)
-        return Reader(question, Setting(vocabulary, parts.state, EVERYTHING, now, near))
+        return Reader(question, Setting(vocabulary, memory.state, EVERYTHING, now, near))
 
-    with parts.ledger.snapshot() as snapshot:
+    with ledger_of(memory).snapshot() as snapshot:
         meanings = reader(snapshot).meanings()
-    near = meanings.near(parts.shared.embedder) if meanings else {}
-    with parts.ledger.snapshot() as snapshot:
+    near = meanings.near(embedder_of(memory)) if meanings else {}
+    with ledger_of(memory).snapshot() as snapshot:
         return reader(snapshot).read().candidates
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from conversations import Chat, arguments, loaded
 
 from onceward.core.filters import EVERYTHING
-from onceward.memory import parts_of
+from onceward.internal import embedder_of, recall_of
 from onceward.views.recall import weights
 from onceward.views.recall.ranking import FIXED, rank
 from onceward.views.recall.search import FINALISTS
@@ -36,9 +36,7 @@ class Example:
 def examples(chat: Chat, *, lexical: bool) -> list[Example]:
     found = []
     for question in chat.questions:
-        with parts_of(chat.hybrid).recall.find(
-            question["question"], EVERYTHING, 10, lexical=lexical
-        ) as result:
+        with recall_of(chat.hybrid).find(question["question"], EVERYTHING, 10, lexical=lexical) as result:
             if result.candidates is None or result.question.asks_overview:
                 continue
             ids = [entry.id for entry in result.snapshot.entries_at(result.candidates.events + 1)]
@@ -47,14 +45,14 @@ def examples(chat: Chat, *, lexical: bool) -> list[Example]:
 
 
 def thorough_examples(chat: Chat, hybrid: Weights) -> list[Example]:
-    parts, found = parts_of(chat.hybrid), []
+    found = []
     for question in chat.questions:
-        with parts.recall.find(question["question"], EVERYTHING, FINALISTS) as result:
+        with recall_of(chat.hybrid).find(question["question"], EVERYTHING, FINALISTS) as result:
             if result.candidates is None or "meaning" not in result.candidates.signals:
                 continue
             ranking = rank(result.snapshot, result.candidates, hybrid, FINALISTS, with_context=True)
         signals = dict(zip(ranking.names, ranking.signals, strict=True))
-        signals |= token_signals(parts.shared.embedder, result.question.gist, ranking.finalists)
+        signals |= token_signals(embedder_of(chat.hybrid), result.question.gist, ranking.finalists)
         found.append(_example(chat, question, [finalist.entry.id for finalist in ranking.finalists], signals))
     return found
 

@@ -26,7 +26,7 @@ import numpy as np
 from server_load import SETTINGS, fetch, plant_events
 
 import onceward
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.server import running
 from onceward.server.app import api_app
 from onceward.server.service import Service
@@ -107,7 +107,7 @@ def measure(url, options):
             idle, busy = defaultdict(list), defaultdict(list)
             for _ in range(options.rounds):
                 time_small(call, names, options.requests, idle)
-                with parts_of(large).ledger.write() if is_locked else contextlib.nullcontext():
+                with ledger_of(large).write() if is_locked else contextlib.nullcontext():
                     stop.clear()
                     orders.send(request)
                     time.sleep(0.5)

@@ -31,7 +31,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from fastapi import FastAPI
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
 import onceward
 from onceward.server import logs, running
@@ -116,13 +118,11 @@ def serve(db: Path | None, options: dict, log: Path, listener) -> None:
     sys.stderr = log.open("a", buffering=1)
     logs.log_to_stderr(requests=True)
     if db is None:
-        app = FastAPI(telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False})
 
-        @app.get("/")
-        async def empty():
-            return {}
+        async def empty(request):
+            return JSONResponse({})
 
-        running.run(app, listener, SETTINGS)
+        running.run(Starlette(routes=[Route("/", empty)]), listener, SETTINGS)
         return
     with onceward.open(db, **options) as store:
         running.run(api_app(Service(store, SETTINGS)), listener, SETTINGS)
@@ -212,8 +212,8 @@ def measure_rates(folder: Path, rounds: int, connections: int) -> None:
             for each in (server(folder, None), server(folder, db, embedder=FreeEmbedder()))
         )
         facts = [f"GET /v1/memories/plant/facts/{pump}/status " for pump in pumps]
-        contenders = {"empty FastAPI route": partial(bare, ["GET / "]), "read a fact": partial(own, facts)}
-        baselines = {"read a fact": "empty FastAPI route"}
+        contenders = {"empty Starlette route": partial(bare, ["GET / "]), "read a fact": partial(own, facts)}
+        baselines = {"read a fact": "empty Starlette route"}
         for kind, asked in questions.items():
             requests = [f"POST /v1/memories/plant/ask {json.dumps({'question': each})}" for each in asked]
             contenders[f"ask, {kind}, in process"] = partial(in_process, memory, asked)

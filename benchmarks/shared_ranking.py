@@ -9,14 +9,14 @@ from statistics import fmean
 
 from conversations import arguments, loaded
 
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 from onceward.wiring import Parts
 
 EVERY_NTH_QUESTION = 4
 
 
 def copied(events: list[dict], name: str, beside: Memory) -> Memory:
-    memory = Memory(Parts(parts_of(beside).shared, name))
+    memory = Memory(Parts(beside._parts.shared, name))
     memory.extend(events)
     memory.index()
     return memory

@@ -20,11 +20,11 @@ from pathlib import Path
 import numpy as np
 
 import onceward
+from onceward.internal import transactions_of
 from onceward.notifications import Webhook
 from onceward.notifications.store_notifications import courier
 from onceward.server.logs import WorkLog
 from onceward.storage.schema import memory_tables
-from onceward.store import shared_of
 from onceward.worker import Duties, Worker
 
 WAITING = 30
@@ -60,7 +60,7 @@ def prepare(store, memories):
             memory.state.propose("A-7", "status", "lost", by="model")
 
     hook = Webhook("http://127.0.0.1:9/")  # never called: its queue is emptied here
-    transactions = shared_of(store).transactions
+    transactions = transactions_of(store)
     with transactions.database.transaction(write=True) as sql:
         end = sql.value("SELECT max(position) FROM ow_notifications")
         sql.execute("UPDATE ow_store SET value = ? WHERE name = 'feed-end'", str(end))
@@ -73,7 +73,7 @@ def prepare(store, memories):
 
 
 def copy_memory(store, copies):
-    with shared_of(store).transactions.database.transaction(write=True) as sql:
+    with transactions_of(store).database.transaction(write=True) as sql:
         key, *head = sql.row("SELECT memory, seq, epoch, timezone, queued FROM ow_memories")
         rows = [(f"customer-{number}", number, *head) for number in range(1, copies + 1)]
         sql.insert("ow_memories", ("name", "memory", "seq", "epoch", "timezone", "queued"), rows)

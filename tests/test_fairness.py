@@ -10,9 +10,9 @@ import pytest
 import onceward
 from onceward import aio
 from onceward.aio.fair_pool import FairPool
+from onceward.internal import transactions_of
 from onceward.ledger.admission import Admission
 from onceward.server.endpoint import Effect
-from onceward.store import shared_of
 from tests.support.server import ThreadedServer, ok, refused
 from tests.support.waiting import held, until
 
@@ -85,7 +85,7 @@ def test_a_write_passes_those_that_wait_for_another_memory(store, url):
     with ThreadedServer(store, requests_waiting=10) as server, ThreadPoolExecutor(11) as callers:
         a, b, lane = server.client(memory="a"), server.client(memory="b"), server.service.lanes[Effect.WRITE]
         order = []
-        shared_of(store).transactions.after_append.append(order.append)
+        transactions_of(store).after_append.append(order.append)
         with held(store.memory("a"), "write"):
             waiting = [callers.submit(a.post, "/events", json={"text": "x"}) for _ in range(10)]
             until(lambda: lane.waiting["a"] == 10)
@@ -133,7 +133,7 @@ def test_a_new_owner_waits_for_no_slow_read_and_so_holds_up_no_write(sqlite_url)
 @pytest.mark.parametrize("lock", ["snapshot", "write"])
 def test_threads_that_wait_for_one_memory_leave_connections_for_others(postgres_url, lock):
     with onceward.open(postgres_url, embedder=None) as store, ThreadPoolExecutor(20) as threads:
-        a, b, transactions = store.memory("a"), store.memory("b"), shared_of(store).transactions
+        a, b, transactions = store.memory("a"), store.memory("b"), transactions_of(store)
         call, admission = (a.count, transactions.readers)
         if lock == "write":
             call, admission = partial(a.append, "x"), transactions.writers

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from onceward.models.embedding import default_embedder, normalized
+from onceward.models.embedding import normalized
+from onceward.models.onnx import default_embedder
 
 START, END = datetime(2022, 1, 1, tzinfo=UTC), datetime(2024, 1, 1, tzinfo=UTC)
 TAGS = ("starred", "urgent", "private", "draft")

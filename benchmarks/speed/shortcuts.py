@@ -10,7 +10,7 @@ from benchmarks.speed import stores
 from benchmarks.speed.corpus import END, Corpus
 from benchmarks.speed.measuring import Report, figure, medians, short
 from benchmarks.speed.stores import MEMORY, SIZES
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.views.recall import kernels, vector_index
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_index import Probe, Scan, VectorIndex
@@ -46,7 +46,7 @@ def _kept(corpus: Corpus, path: Path, questions: Sequence[str]) -> list[float]:
             return {hit.event.seq for hit in memory.recall(question, now=END).hits}
 
         def nearest(question: str) -> set[int]:
-            with parts_of(memory).ledger.snapshot() as snapshot:
+            with ledger_of(memory).snapshot() as snapshot:
                 text = TextIndex.of(snapshot)
                 vectors = VectorIndex.of(snapshot, text)
                 scan = Scan(vectors, Probe.of(corpus.query_vector(question)))

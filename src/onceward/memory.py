@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from onceward.core import limits
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.events import Event
-from onceward.core.filters import FilterKeys
+from onceward.core.keywords import EventKeys, FilterKeys
 from onceward.core.messages import FormName
 from onceward.core.queries import Query
 from onceward.core.times import TimeLike
@@ -93,7 +93,7 @@ class Memory:
         with self._ledger.write() as tx:
             corrections.protect(tx, kinds)
 
-    def append(self, text: str | None = None, **keys: Any) -> Event:
+    def append(self, text: str | None = None, **keys: Unpack[EventKeys]) -> Event:
         """Stores one event durably. The same `id` and content again returns the first event.
 
         The keys are id, at, kind, role, actor, thread, subject, call_id, tags, data, fact and replaces.
@@ -281,11 +281,6 @@ class Memory:
 
     def __repr__(self) -> str:
         return f"<Memory {self.name!r}>"
-
-
-def parts_of(memory: Memory) -> Parts:
-    """For Onceward's own upper layers; not public."""
-    return memory._parts
 
 
 # Other memories to read beside one's own: the objects, or their names in the same store.

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from functools import partial
 from pathlib import Path
 from types import EllipsisType
@@ -15,10 +14,12 @@ from onceward.core.values import check_name, check_whole
 from onceward.ledger import forgetting, jobs, outbox
 from onceward.ledger.cache import DEFAULT_CACHE_BYTES, IndexCache
 from onceward.ledger.forgetting import Removal
-from onceward.ledger.scope import WHOLE_STORE, Scope, period
+from onceward.ledger.retention import reindex
+from onceward.ledger.scope import WHOLE_STORE, period
 from onceward.ledger.transactions import Transactions
 from onceward.memory import Memory
-from onceward.models.embedding import Embedder, default_embedder
+from onceward.models.embedding import Embedder
+from onceward.models.onnx import default_embedder
 from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter, estimate_tokens
 from onceward.query.sql.workers import DEFAULT_BYTES, DEFAULT_SECONDS, Workers
@@ -54,7 +55,7 @@ class Store:
             parts = Parts(self._shared, name)
             with parts.ledger.write() as tx:
                 if jobs.is_queued(tx, jobs.UPGRADE):
-                    parts.reindex(tx)
+                    reindex(tx, parts.keepers())
                     for keeper in parts.keepers():
                         keeper.upgraded(tx)
                     outbox.announce(tx)
@@ -215,20 +216,8 @@ def open(
         )
     )
     if chat is not None:
-        shared_of(store).extractor.start(chat)
+        store._shared.extractor.start(chat)
     return store
-
-
-def shared_of(store: Store) -> Shared:
-    """For Onceward's own upper layers; not public."""
-    return store._shared
-
-
-def confined(store: Store, scope: Scope) -> Store:
-    """The same store, whose reads across memories take in only these. Not public."""
-    narrowed = copy(store)
-    narrowed._scope = scope
-    return narrowed
 
 
 def _random_id() -> str:

@@ -14,7 +14,6 @@ from onceward.ledger.ledger import Ledger
 from onceward.ledger.pieces import PieceKeeper
 from onceward.ledger.records import RecordKeeper
 from onceward.ledger.replies import ReplyKeeper
-from onceward.ledger.retention import schedule_next
 from onceward.ledger.transaction import Transaction
 from onceward.ledger.transactions import Transactions
 from onceward.models.embedding import Embedder
@@ -126,12 +125,6 @@ class Parts:
 
     def _extraction_notes(self, tx: Transaction) -> Sequence[Note]:
         return standing_notes(tx, is_automatic=self.shared.extractor.model is not None)
-
-    def reindex(self, tx: Transaction) -> None:
-        """Enters a memory that comes from an older format or from an archive in the store's indexes."""
-        for keeper in self.keepers():
-            keeper.reindex(tx)
-        schedule_next(tx)
 
     def keepers(self) -> list[Keeper]:
         """All that forgetting, erasing, retention and `verify` must reach."""

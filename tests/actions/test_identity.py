@@ -8,7 +8,7 @@ import pytest
 
 import onceward
 from onceward import Conflict, InvalidInput, NotSent, Refused
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from tests.support.billing import ORDER, REPLY_LOST, Billing, causes, state
 
 
@@ -191,7 +191,7 @@ def test_an_action_tells_what_a_tool_schema_needs():
 
 
 def test_nothing_is_sent_inside_a_transaction(sqlite_memory):
-    with parts_of(sqlite_memory).ledger.write(), pytest.raises(InvalidInput, match="inside a transaction"):
+    with ledger_of(sqlite_memory).write(), pytest.raises(InvalidInput, match="inside a transaction"):
         Billing().act(sqlite_memory)
 
 

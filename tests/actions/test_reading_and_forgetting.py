@@ -6,7 +6,7 @@ import pytest
 from onceward import Conflict, InvalidInput, NotSent, Refused
 from onceward.actions import Outcome, Undecided
 from onceward.core.results import to_plain
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from tests.support.billing import REPLY_LOST, Billing, causes, state
 from tests.support.files import store_bytes
 
@@ -164,7 +164,7 @@ def test_a_memory_with_an_unresolved_operation_is_not_erased_unseen(store, memor
 
 def test_verify_checks_each_status_against_its_history(memory):
     key = Billing(TimeoutError()).act(memory).key
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         tx.execute("UPDATE ow_operations SET status = 'not-sent', stage = 0")
 
     assert key in str(memory.verify())

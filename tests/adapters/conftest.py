@@ -1,6 +1,6 @@
 import pytest
 
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.storage.schema import memory_tables
 from onceward.testing import FaultyService
 from tests.support.frameworks import Billing
@@ -22,7 +22,7 @@ def copies():
     """How many times some text stands in the rows of a memory."""
 
     def count(memory, text):
-        with parts_of(memory).ledger.read() as tx:
+        with ledger_of(memory).read() as tx:
             tables = (table for table in memory_tables() if table != "ow_segments")
             return sum(str(tx.rows(f"SELECT * FROM {table}")).count(text) for table in tables)
 

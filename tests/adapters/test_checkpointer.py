@@ -17,7 +17,7 @@ from langgraph.types import Command, Send, interrupt
 import onceward
 from onceward.adapters.langgraph import Checkpointer, memory_tools
 from onceward.formats import export_file, import_files
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from tests.support.frameworks import graph_of
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -274,7 +274,7 @@ def test_a_backup_and_an_archive_carry_the_checkpoints(sqlite_url, postgres_url,
 
 def test_verify_finds_a_message_that_was_changed_or_lost(memory):
     say(chat(Checkpointer(memory)), "hello", "m")
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         tx.execute("UPDATE ow_events SET text = 'jello' WHERE id = 'm'")
         tx.execute("UPDATE ow_pieces SET source = 'gone' WHERE source = 'a-1'")
 
@@ -322,7 +322,7 @@ def test_a_value_that_grows_is_not_stored_whole_each_time(sqlite_memory, kind, r
         expected = reducer(expected, added := more(n, random.randbytes(20_000).hex()))
         graph.invoke({"kept": added}, THREAD)
 
-    with parts_of(sqlite_memory).ledger.read() as tx:
+    with ledger_of(sqlite_memory).read() as tx:
         size = tx.value("SELECT sum(length(body) + length(refs)) FROM ow_pieces")
     assert size < 2.5 * 16 * 40_000
     assert graph.get_state(THREAD).values["kept"] == expected

@@ -7,7 +7,7 @@ import pytest
 from onceward import Agent, Conflict
 from onceward.adapters import Tools
 from onceward.adapters.recording import Recorder, Said
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.models import ScriptedModel
 from tests.support.agents import ORDER, bytes_of, call, refund_action
 
@@ -48,7 +48,7 @@ def test_an_agents_proposals_notes_and_replies(memory, sqlite_url, reply, stays)
 
 @pytest.mark.parametrize("shown_by", ["context", "tool"])
 def test_those_of_another_loop_and_its_actions(memory, sqlite_url, shown_by):
-    tools, ledger = Tools(memory, actions=[refund_action([])]), parts_of(memory).ledger
+    tools, ledger = Tools(memory, actions=[refund_action([])]), ledger_of(memory)
     memory.append(MESSAGE, id="m1", role="user")
     if shown_by == "context":
         tools.context(MESSAGE, request="m1")

@@ -5,8 +5,8 @@ import pytest
 
 import onceward
 from onceward.core.filters import EVERYTHING
+from onceward.internal import asker_of
 from onceward.ledger.transaction import Transaction
-from onceward.memory import parts_of
 from onceward.models import ScriptedModel
 from onceward.models.chat import ModelError
 from tests.support.plant import fill
@@ -142,7 +142,7 @@ def test_a_model_that_fails_leaves_a_note_and_the_evidence(sqlite_memory, readin
 
 
 def test_a_mechanism_that_is_left_out_is_not_stood_in_for(sqlite_memory):
-    asker = parts_of(fill(sqlite_memory)).asker
+    asker = asker_of(fill(sqlite_memory))
     answer = asker.ask("What is the status of pump-3?", EVERYTHING, without=["state"])
     assert not answer.exact
     assert "isolated" not in answer.text

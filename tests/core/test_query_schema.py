@@ -1,7 +1,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from onceward.core.filters import FILTER_KEYS
+from onceward.core.keywords import FILTER_KEYS
 from onceward.core.queries import OPERATIONS
 from onceward.core.query_schema import filter_schema, query_schema
 

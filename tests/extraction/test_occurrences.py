@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from tests.support.agents import causes
 from tests.support.extractors import happened, told
 
@@ -91,7 +91,7 @@ def test_what_is_yet_to_happen_is_no_occurrence(sqlite_memory):
 
 
 def test_verify_finds_one_that_its_message_does_not_say(diary):
-    with parts_of(diary).ledger.write() as tx:
+    with ledger_of(diary).write() as tx:
         tx.execute("UPDATE ow_mentions SET quote = 'made up' WHERE source = '2026-02-20'")
     assert [each.view for each in diary.verify().differences] == ["occurrences"]
     assert diary.verify(repair=True).ok

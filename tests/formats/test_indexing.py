@@ -6,8 +6,8 @@ import pytest
 
 import onceward
 from onceward.formats import import_files
+from onceward.internal import ledger_of
 from onceward.ledger import blocks as catalog_blocks
-from onceward.memory import parts_of
 from onceward.views.recall import blocks, prebuilding, text_index, told
 
 EVENTS = 5_200
@@ -20,7 +20,7 @@ def write_notes(path):
 
 
 def stored_blocks(memory):
-    with parts_of(memory).ledger.read() as tx:
+    with ledger_of(memory).read() as tx:
         query = "SELECT family, count(DISTINCT first_seq) FROM ow_segments WHERE memory = ? GROUP BY 1"
         return dict(tx.rows(query, tx.memory))
 
@@ -54,7 +54,7 @@ def test_a_table_is_indexed_only_when_asked(tmp_path, index, expected):
 def test_what_is_forgotten_during_the_indexing_is_not_stored_again(url, tmp_path, monkeypatch):
     with onceward.open(url, embedder=None) as store, onceward.open(url, embedder=None) as other:
         import_files(store, "m", write_notes(tmp_path / "notes.jsonl"), index=False)
-        ledger = parts_of(store.memory("m")).ledger
+        ledger = ledger_of(store.memory("m"))
         save = ledger.transactions.save_segments
 
         def forget_then_save(*given, **keywords):

@@ -1,15 +1,15 @@
 import pytest
 
 import onceward
+from onceward.internal import ledger_of, transactions_of
 from onceward.ledger.columns import Column
-from onceward.memory import parts_of
 
 
 def test_the_cache_stays_within_its_bound_and_answers_stay_right(sqlite_url):
     with onceward.open(sqlite_url, embedder=None, cache_bytes=200_000) as store:
         for n in range(60):
             store.memory(str(n)).extend({"text": "x", "tags": ["t"]} for _ in range(n + 1))
-        cache = parts_of(store.memory("0")).shared.transactions.cache
+        cache = transactions_of(store.memory("0")).cache
 
         for n in [*range(60), 0]:
             assert store.memory(str(n)).count(tags=["t"]).value == n + 1
@@ -22,7 +22,7 @@ def test_a_new_process_reads_stored_segments_and_the_tail_after_them(url, store)
     expected = memory.count(by="n", data={"ok": True}).value
     memory.append("y", replaces="0")
     expected[0] -= 1
-    with parts_of(memory).ledger.read() as tx:
+    with ledger_of(memory).read() as tx:
         assert tx.value("SELECT count(DISTINCT first_seq) FROM ow_segments WHERE family = 'catalog'") == 2
 
     with onceward.open(url, embedder=None) as fresh:

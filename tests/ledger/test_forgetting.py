@@ -7,8 +7,8 @@ import pytest
 
 import onceward
 from onceward import InvalidInput
+from onceward.internal import ledger_of
 from onceward.ledger.records import Records
-from onceward.memory import parts_of
 from tests.support.files import store_bytes
 
 
@@ -82,7 +82,7 @@ def test_another_connections_cache_follows_forget_and_erase(url, store):
 
 
 def test_forgetting_reaches_records_drawn_from_the_event(memory):
-    ledger = parts_of(memory).ledger
+    ledger = ledger_of(memory)
     memory.append("x", id="e")
     with ledger.write() as tx:
         Records(tx, "summaries").put("drawn", "about x", sources=["e"])

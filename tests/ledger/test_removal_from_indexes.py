@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import onceward
+from onceward.internal import ledger_of
 from onceward.ledger import blocks, lineage
-from onceward.memory import parts_of
 from onceward.query import texts
 from onceward.views.recall import text_index, told
 from tests.support import rewinds
@@ -128,7 +128,7 @@ def test_the_sample_of_texts_loses_just_theirs_or_is_taken_again(
     sqlite_memory, monkeypatch, sample, doomed, is_kept
 ):
     monkeypatch.setattr(texts, "SAMPLE_EVENTS", sample)
-    memory, ledger = sqlite_memory, parts_of(sqlite_memory).ledger
+    memory, ledger = sqlite_memory, ledger_of(sqlite_memory)
     memory.extend({"id": f"e{n}", "text": f"line {n % 45}" + " hush" * (n < 59)} for n in range(60))
     memory.schema()
     memory.append("mended", replaces="e59")
@@ -170,7 +170,7 @@ def test_a_process_that_has_missed_too_many_removals_loads_its_indexes_again(
             other.memory("test").forget(ids=[f"e{n}"], scrub=False)
 
     assert sqlite_memory.count().value == 2
-    with parts_of(sqlite_memory).ledger.read() as tx:
+    with ledger_of(sqlite_memory).read() as tx:
         assert tx.value("SELECT count(*) FROM ow_removals") == 2
 
 
@@ -196,7 +196,7 @@ def test_retention_of_one_kind_builds_again_only_blocks_with_a_fact_that_it_keep
 def test_a_damaged_block_does_not_stand_in_the_way_of_forgetting(sqlite_memory):
     sqlite_memory.extend({"id": f"e{n}", "text": "x"} for n in range(16))
     sqlite_memory.index()
-    with parts_of(sqlite_memory).ledger.write() as tx:
+    with ledger_of(sqlite_memory).write() as tx:
         tx.execute("UPDATE ow_segments SET body = ?", b"junk")
 
     assert sqlite_memory.forget(ids=["e0", "e15"]).events == 2
@@ -204,7 +204,7 @@ def test_a_damaged_block_does_not_stand_in_the_way_of_forgetting(sqlite_memory):
 
 
 def test_removing_nothing_keeps_every_index_and_rewrites_no_file(sqlite_memory, monkeypatch):
-    memory, ledger = sqlite_memory, parts_of(sqlite_memory).ledger
+    memory, ledger = sqlite_memory, ledger_of(sqlite_memory)
     memory.append("old, but kept", kind="note", at="2020-01-01")
     memory.append("new", kind="reading")
     memory.retention.set("reading", timedelta(days=1))

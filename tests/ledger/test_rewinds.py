@@ -14,8 +14,8 @@ import pytest
 import onceward
 from onceward import Conflict, StorageError
 from onceward.formats import import_files
+from onceward.internal import ledger_of
 from onceward.ledger.selection import Selection
-from onceward.memory import parts_of
 from onceward.storage.database import Sql
 from onceward.views.occurrences import Mention, store_mentions
 from tests.support import rewinds
@@ -164,7 +164,7 @@ def test_another_removal_at_the_same_seq_is_noticed_by_every_reader(sqlite_url, 
 
 def test_what_a_restore_takes_without_any_event_is_noticed_too(sqlite_url, small_blocks):
     def mention(what):
-        with parts_of(memory).ledger.write() as tx:
+        with ledger_of(memory).write() as tx:
             store_mentions(tx, [Mention(1, 0, "e0", "user", what, 0, 1, 1, "cat")])
 
     with onceward.open(sqlite_url, embedder=WordEmbedder()) as store:
@@ -209,7 +209,7 @@ def test_a_restore_that_takes_only_a_commit_or_only_an_operation_changes_every_a
     memory.state.commit("pump-1", "status", "running")
     assert answers()[:2] == ["running"] * 2
     restore()
-    with onceward.open(url, embedder=None, clock=parts_of(memory).ledger.clock) as other:
+    with onceward.open(url, embedder=None, clock=ledger_of(memory).clock) as other:
         other.memory("test").state.commit("pump-1", "status", "broken")  # the same seq and version
     assert answers()[:2] == ["broken"] * 2
 
@@ -218,7 +218,7 @@ def test_a_read_that_a_restore_overtakes_stores_no_segment(url, memory, small_bl
     add(memory, "alert", 10)
     restore = back_up(url)
     add(memory, "refund", 30)
-    with parts_of(memory).ledger.snapshot() as snapshot:
+    with ledger_of(memory).snapshot() as snapshot:
         snapshot.column("kind")
         assert snapshot.unsaved
         restore()
@@ -267,7 +267,7 @@ def test_a_restore_between_choosing_and_deleting_makes_forget_choose_again(url, 
 def test_rows_changed_behind_the_indexes_stop_a_forget_and_fail_verify(memory):
     add(memory, "refund", 3)
     assert len(memory.recall("refund").hits) == 3
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         tx.execute("UPDATE ow_events SET kind = 'note', text = 'a note' WHERE seq = 2")
 
     with pytest.raises(StorageError, match="seq 2, which does not pass the filter"):
@@ -288,7 +288,7 @@ def test_telling_a_rewind_takes_only_the_statement_that_reads_the_head(url, memo
         Sql, "_run", lambda sql, query, values: statements.append(query) or run(sql, query, values)
     )
 
-    with parts_of(memory).ledger.snapshot() as snapshot:
+    with ledger_of(memory).snapshot() as snapshot:
         assert snapshot.held_indexes(object)
     assert len(statements) == 1
 

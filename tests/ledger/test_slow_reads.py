@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from onceward.internal import transactions_of
 from onceward.ledger import cache
 from onceward.ledger.catalog import Catalog
 from onceward.ledger.snapshot import Snapshot
-from onceward.store import shared_of
 from onceward.views.recall import loading
 from onceward.views.recall.text_index import TextIndex
 from tests.support.waiting import inside, until
@@ -58,7 +58,7 @@ def test_during_a_build_counts_go_on_and_a_second_recall_builds_nothing(store, n
     with ThreadPoolExecutor(1) as thread:
         with stalled(monkeypatch, TextIndex, "_catch_up", lambda: notes.recall("valve")) as (first, builds):
             second = thread.submit(notes.recall, "valve")
-            until(lambda: shared_of(store).transactions.cache.of("test").spare)
+            until(lambda: transactions_of(store).cache.of("test").spare)
 
             assert notes.count(kind="note").value == 20
             assert not (first.done() or second.done())
@@ -77,7 +77,7 @@ def test_the_catalog_which_every_read_needs_is_built_once(notes, monkeypatch):
 
 @pytest.mark.parametrize("reason", ["forgetting", "disuse"])
 def test_a_spare_set_counts_toward_the_cache_until_it_is_dropped(store, notes, monkeypatch, reason):
-    held = shared_of(store).transactions.cache
+    held = transactions_of(store).cache
     notes.count()
     alone = held.nbytes
     with inside(notes, "snapshot"):

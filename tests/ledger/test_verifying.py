@@ -2,7 +2,7 @@ import pytest
 
 import onceward
 from onceward import StorageError
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def filled(memory):
 
 
 def tamper(memory, statement, *parameters):
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         assert tx.change(statement, *parameters)
 
 

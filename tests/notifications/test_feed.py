@@ -6,9 +6,8 @@ import pytest
 
 import onceward
 from onceward.actions import Undecided
-from onceward.memory import parts_of
+from onceward.internal import ledger_of, transactions_of
 from onceward.notifications import feed
-from onceward.store import shared_of
 from tests.support.billing import Billing, causes
 
 
@@ -45,7 +44,7 @@ def test_a_person_is_told_once_of_each_thing_and_of_its_end(store, memory, clock
 
 
 def test_a_write_that_is_undone_or_decides_its_own_proposal_tells_nobody(store, memory):
-    ledger = parts_of(memory).ledger
+    ledger = ledger_of(memory)
     with pytest.raises(KeyError), ledger.write():
         memory.request("m1").prepare({"name": "pay", "approval": True})
         propose(store, "test")
@@ -60,7 +59,7 @@ def test_the_cursor_does_not_pass_a_write_that_commits_late(postgres_url, clock)
     begun, may_commit = threading.Event(), threading.Event()
 
     def slow_writer():
-        with parts_of(store.memory("slow")).ledger.write():
+        with ledger_of(store.memory("slow")).write():
             store.memory("slow").request("m1").prepare({"name": "pay", "approval": True})
             begun.set()
             may_commit.wait(60)
@@ -150,7 +149,7 @@ def test_old_ones_go_unless_they_are_still_to_be_delivered(store, clock):
     store.notifications.deliver(lambda each: 1 / (each.memory == "b"))
     clock.advance(days=11)
     propose(store, "c")
-    feed.drop_old(shared_of(store).transactions.database, clock.now)
+    feed.drop_old(transactions_of(store).database, clock.now)
 
     page = store.notifications.list(cursor="0")
     assert ([each.memory for each in page], causes(page)) == (["a", "c"], {"expired"})
@@ -160,7 +159,7 @@ def test_a_retired_receiver_keeps_nothing_past_its_time(store, clock):
     propose(store, "a")
     store.notifications.deliver(lambda each: 1 / 0, name="retired")
     clock.advance(days=31)
-    feed.drop_old(shared_of(store).transactions.database, clock.now)
+    feed.drop_old(transactions_of(store).database, clock.now)
     assert told(store) == []
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import onceward
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.playbook import index
 from tests.support.embedders import WordEmbedder
 from tests.support.rewinds import back_up
@@ -42,7 +42,7 @@ def test_under_other_writers_undone_writes_forgetting_and_restores(url, clock):
                 restore()
             change_something(rng.choice([kept, kept, store.memory("m")]), rng, clock)
             if step % 7 == 0:
-                with suppress(InterruptedError), parts_of(kept).ledger.write():
+                with suppress(InterruptedError), ledger_of(kept).write():
                     kept.playbook.add(f"undone {step}", by="dana")
                     raise InterruptedError
             task, fresh = " ".join(rng.sample(WORDS, 3)), store.memory("m").playbook

@@ -11,9 +11,9 @@ import pytest
 import onceward
 from onceward import InvalidInput
 from onceward.core.results import to_plain
+from onceward.internal import sql_workers_of
 from onceward.query.sql import functions
 from onceward.query.sql.workers import DuckError
-from onceward.store import shared_of
 
 CANARY = "canary" + "7f3a"
 # What the file, the other memory, DuckDB's settings and its system tables would give away.
@@ -132,7 +132,7 @@ def test_a_statement_that_reaches_beyond_the_tables_is_refused(guarded, statemen
 
 def test_duckdb_itself_would_refuse_files_and_settings(guarded):
     store, _, names = guarded
-    with shared_of(store).workers.lend() as worker:
+    with sql_workers_of(store).lend() as worker:
         worker.request((10, "load", -1, []))
         for statement in (
             "from read_csv('{file}')",

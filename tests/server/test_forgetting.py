@@ -5,9 +5,9 @@ from langchain_core.messages import HumanMessage
 
 import onceward
 from onceward.adapters.langgraph import Checkpointer, memory_tools
+from onceward.internal import transactions_of
 from onceward.models import ScriptedModel
 from onceward.storage.schema import memory_tables
-from onceward.store import shared_of
 from tests.support.files import store_bytes
 from tests.support.frameworks import graph_of
 from tests.support.served_with_vectors import WordEmbedder
@@ -74,7 +74,7 @@ def fill(server, store, name, word):
 
 
 def places_holding(word, store, client):
-    with shared_of(store).transactions.database.transaction(write=False) as sql:
+    with transactions_of(store).database.transaction(write=False) as sql:
         tables = {table: str(sql.rows(f"SELECT * FROM {table}")) for table in memory_tables()}
     replies = {path: client.get(path).text for path in READS}
     replies["ask"] = client.post("/ask", json={"question": "Which street does the user live at?"}).text

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.server.errors import RateLimited
 from onceward.server.rates import RateLimiter
 from tests.support.server import ThreadedServer, ok, refused
@@ -92,7 +92,7 @@ def test_writers_that_queue_are_bounded_and_hold_up_no_reader(store):
     holding, release = threading.Event(), threading.Event()
 
     def hold():
-        with parts_of(store.memory("test")).ledger.write():
+        with ledger_of(store.memory("test")).write():
             holding.set()
             release.wait(60)
 

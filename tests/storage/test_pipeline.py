@@ -10,7 +10,7 @@ import pytest
 
 import onceward
 from onceward import InvalidInput, StorageError
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.storage import pipeline
 from onceward.storage.pipeline import Pipeline
 from tests.support.postgres import PgBouncer, find_pgbouncer
@@ -54,7 +54,7 @@ def test_a_call_waits_for_the_server_only_a_few_times(store, monkeypatch, call, 
 
 
 def test_a_read_that_was_fetched_early_still_sees_what_its_transaction_writes(store):
-    ledger, numbers = parts_of(store.memory("a")).ledger, count()
+    ledger, numbers = ledger_of(store.memory("a")), count()
     for _ in range(5):
         with ledger.write() as tx:
             tx.setting("first")
@@ -68,8 +68,8 @@ def test_a_read_that_was_fetched_early_still_sees_what_its_transaction_writes(st
 
 
 def test_a_write_reads_afresh_what_its_lock_does_not_cover(store):
-    ledger = parts_of(store.memory("a")).ledger
-    other = parts_of(store.memory("b")).ledger
+    ledger = ledger_of(store.memory("a"))
+    other = ledger_of(store.memory("b"))
 
     def change(value):
         with other.write() as tx:
@@ -86,7 +86,7 @@ def test_a_write_reads_afresh_what_its_lock_does_not_cover(store):
 def test_a_write_that_fails_on_its_way_with_the_commit_stores_nothing(store):
     memory = store.memory("a")
     for n in range(4):  # the statements around it come to be prepared
-        with pytest.raises(StorageError, match="duplicate key"), parts_of(memory).ledger.write() as tx:
+        with pytest.raises(StorageError, match="duplicate key"), ledger_of(memory).write() as tx:
             memory.append("lost")
             for _ in "12":
                 tx.execute("INSERT INTO ow_settings VALUES (?, ?, ?)", tx.memory, "twice", "1")
@@ -101,13 +101,13 @@ def test_a_plan_made_for_a_small_table_does_not_outlast_its_growth(store, monkey
 
     def scans_to_find_an_id():
         query = "SELECT pg_stat_get_xact_numscans((?::text)::regclass)"
-        with parts_of(memory).ledger.write() as tx:
+        with ledger_of(memory).write() as tx:
             before = tx.value(query, "ow_events")
             tx.entries_by_id([str(uuid.uuid4())])
             return tx.value(query, "ow_events") - before
 
     memory.append("one")
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         tx.execute("ALTER TABLE ow_events SET (autovacuum_enabled = false)")
         tx.execute("ANALYZE ow_events")
     for _ in range(12):

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from onceward.core.errors import ModelUnavailable
-from onceward.models.embedding import default_embedder
+from onceward.models.onnx import default_embedder
 
 SYNONYMS = {"kitten": "cat", "automobile": "car", "physician": "doctor"}
 

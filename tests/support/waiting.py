@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import contextmanager, nullcontext
 
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 
 
 def until(condition):
@@ -28,7 +28,7 @@ def inside(memory, lock):
     holding, release = threading.Event(), threading.Event()
 
     def hold():
-        with getattr(parts_of(memory).ledger, lock)():
+        with getattr(ledger_of(memory), lock)():
             holding.set()
             release.wait(120)
 

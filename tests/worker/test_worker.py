@@ -6,11 +6,10 @@ import pytest
 import onceward
 from onceward.actions import Undecided, schedule
 from onceward.formats import export_file, import_files
+from onceward.internal import ledger_of, transactions_of
 from onceward.ledger import jobs
 from onceward.ledger.scope import WHOLE_STORE
-from onceward.memory import parts_of
 from onceward.storage.database import Sql
-from onceward.store import shared_of
 from onceward.worker import Duties, Worker
 from tests.support.billing import ORDER, REPLY_LOST, Billing, causes, state
 from tests.support.embedders import WordEmbedder
@@ -156,7 +155,7 @@ def test_an_upgrade_makes_only_what_was_approved_due(sqlite_url, clock):
         memory.request("m1").prepare(declared, ORDER, requires=[fact])
         key = memory.request("m2").prepare(declared, ORDER | {"order": "B"}).key
         memory.actions.approve(key, by="dana")
-        with parts_of(memory).ledger.write() as tx:
+        with ledger_of(memory).write() as tx:
             jobs.schedule(tx, jobs.UPGRADE, 0)
     with onceward.open(sqlite_url, embedder=None, clock=clock) as store:
         for minutes in (1, 120, 120):
@@ -212,7 +211,7 @@ def test_what_only_a_person_can_settle_leaves_its_queue(store, clock):
     billing.act(store.memory("a"))
     Worker(store, Duties(actions=[billing.refund]), log, 600).sweep()
     clock.advance(days=1)
-    assert schedule.due(shared_of(store).transactions, WHOLE_STORE, "refund") == []
+    assert schedule.due(transactions_of(store), WHOLE_STORE, "refund") == []
     assert (log.counts["operations"], store.waiting().total) == (0, 1)
 
 

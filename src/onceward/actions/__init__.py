@@ -2,9 +2,8 @@
 
 from onceward.actions.declaration import Idempotent, Keyed
 from onceward.actions.defining import Action, Observe, action
-from onceward.actions.operations import Actions
+from onceward.actions.operations import Actions, Request
 from onceward.actions.replies import KeyMismatch, NotSent, Refused, RevisionConflict, Undecided
-from onceward.actions.request import Request
 from onceward.actions.results import Claim, Operation, Operations, Outcome
 
 __all__ = [

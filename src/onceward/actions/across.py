@@ -12,10 +12,11 @@ from onceward.actions.change import Change
 from onceward.actions.machine import Status
 from onceward.actions.record import Record
 from onceward.actions.results import Operations, operation_of
+from onceward.core.pages import key_in, page_of
 from onceward.core.results import Note
 from onceward.core.times import Clock
 from onceward.core.values import check_name, check_whole
-from onceward.ledger.scope import Scope, cursor_at, place_of
+from onceward.ledger.scope import Scope
 from onceward.ledger.transaction import Head, Transaction
 from onceward.ledger.transactions import Transactions
 from onceward.storage.database import Sql
@@ -61,7 +62,7 @@ def page(
     cursor: str | None,
 ) -> Operations:
     most = _END if limit is None else min(check_whole(limit, "limit", 1), _END)
-    before = (_END, 0, 0) if cursor is None else tuple(place_of(cursor, 3))
+    before = (_END, 0, 0) if cursor is None else key_in(cursor, int, int, int)
     where, values = selection.condition()
     order = f"({', '.join(_PLACE)}) < (?, ?, ?) ORDER BY {' DESC, '.join(_PLACE)} DESC"
     # Where every memory is in scope, a count needs no names.
@@ -76,11 +77,10 @@ def page(
                 sql, clock, f"{stored} AND {where} AND {order} LIMIT ?", *values, *before, most + 1
             )
     found.sort(key=_place, reverse=True)
-    operations = tuple(operation_of(each.record, each.current) for each in found[:most])
-    if len(found) <= most:
-        return Operations(operations, total)
+    shown = page_of(found, most, total, _place)
+    operations = tuple(operation_of(each.record, each.current) for each in shown)
     note = Note("more", f"these are {most:,} of {total:,} operations; the cursor leads to older ones")
-    return Operations(operations, total, cursor_at(*_place(found[most - 1])), (note,))
+    return Operations(operations, total, shown.cursor, (note,) if shown.cursor else ())
 
 
 def table_rows(transactions: Transactions, selection: Selection, status: str | None) -> list[dict[str, Any]]:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from onceward.actions.declaration import check_period, micros, period_of
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import is_number, quoted
-from onceward.core.values import check_keys, check_name
+from onceward.core.values import check_keys, check_name, is_number, quoted
 
 _PERIODS = {"minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import is_number
-from onceward.core.values import check_keys, check_name, check_whole
+from onceward.core.values import check_keys, check_name, check_whole, is_number
 
 OncePer = Literal["request", "ever"] | timedelta
 OnRepeat = Literal["allow", "approve"]

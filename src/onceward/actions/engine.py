@@ -15,10 +15,9 @@ from onceward.actions.policy import Rule
 from onceward.actions.record import Basis, Decision, Intent, Record
 from onceward.actions.replies import KeyMismatch
 from onceward.core.errors import Conflict, InvalidInput
-from onceward.core.filters import quoted
 from onceward.core.results import Note
 from onceward.core.times import to_micros
-from onceward.core.values import check_name
+from onceward.core.values import check_name, quoted
 from onceward.ledger import outbox, records
 from onceward.ledger.appending import refuse_forgotten
 from onceward.ledger.ledger import Ledger

@@ -6,9 +6,9 @@ from onceward.actions import attention, authority, table
 from onceward.actions.change import Change
 from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, Kind, Observation, Phase
 from onceward.actions.record import OTHER_CAUSE, Record
-from onceward.core.filters import quoted
 from onceward.core.results import Note
 from onceward.core.times import to_micros
+from onceward.core.values import quoted
 from onceward.ledger import outbox, records
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.snapshot import Snapshot

@@ -11,6 +11,7 @@ from onceward.actions.record import Record
 from onceward.actions.results import Operation, Operations, operation_of
 from onceward.actions.table import Stage
 from onceward.core.errors import InvalidInput
+from onceward.core.pages import key_in
 from onceward.core.results import Note
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import check_name, check_whole
@@ -107,6 +108,9 @@ def page(
     limit: int | None,
     cursor: int | str | None,
 ) -> Operations:
+    if isinstance(cursor, str):
+        (cursor,) = key_in(cursor, int)
+    before = 2**62 if cursor is None else check_whole(cursor, "cursor")
     with ledger.read() as tx:
         where, values = _having_status(tx, status)
         if action is not None:
@@ -115,7 +119,6 @@ def page(
             where += f" AND {_among(table.numbers_of(tx, check_name(request, 'request')))}"
         total = _count(tx, where, values)
         most = total if limit is None else min(check_whole(limit, "limit", 1), total)
-        before = 2**62 if cursor is None else check_whole(cursor, "cursor")
         found = table.select(
             tx, f"{where} AND number < ? ORDER BY number DESC LIMIT ?", *values, before, most + 1
         )

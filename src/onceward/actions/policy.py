@@ -5,8 +5,9 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
 
 from onceward.actions.caps import Cap, parse_caps
+from onceward.core.conditions import RANGES, Condition, leaves
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import RANGES, Condition, Filter, is_number, leaves, same
+from onceward.core.filters import Filter
 from onceward.core.results import Note
 from onceward.core.values import check_keys, check_name
 
@@ -98,17 +99,10 @@ def _named(name: str, patterns: Sequence[str]) -> bool:
 
 def _holds(condition: Condition, cells: Sequence[tuple[str, Any]], *, every: bool) -> bool | None:
     """None if the values cannot be compared. Of a list, all must pass to allow, and one to restrict."""
-    if condition.op == "exists":
-        return bool(condition.value == any(condition.covers(column) for column, _ in cells))
-    values = [value for column, value in cells if column == condition.column]
+    values = [value for column, value in cells if condition.reads(column)]
+    if not all(map(condition.can_compare, values)) or (condition.op in RANGES and not values and not every):
+        return None
     if not values:
-        return None if condition.op in RANGES and not every else condition.op == "ne"
-    if condition.op in RANGES:
-        comparable = is_number if is_number(condition.value) else lambda value: isinstance(value, str)
-        if not all(map(comparable, values)):
-            return None
-    passes = (
-        not same(value, condition.value) if condition.op == "ne" else condition.passes(value)
-        for value in values
-    )
+        return condition.is_negated
+    passes = (condition.passes(value) != condition.is_negated for value in values)
     return all(passes) if every else any(passes)

@@ -10,9 +10,9 @@ from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, Kind, Observat
 from onceward.actions.record import Record
 from onceward.core.errors import InvalidInput
 from onceward.core.facts import Basis
-from onceward.core.filters import quoted
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso
+from onceward.core.values import quoted
 
 _SHOWN_CHARACTERS = 240
 _MEANING = {

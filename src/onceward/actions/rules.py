@@ -18,9 +18,8 @@ from onceward.actions.policy import Ruling
 from onceward.actions.record import Intent, Record
 from onceward.actions.replies import KeyMismatch, RevisionConflict
 from onceward.core.errors import Conflict
-from onceward.core.filters import quoted
 from onceward.core.times import FAR_AHEAD_MICROS, from_micros, iso
-from onceward.core.values import canonical_json
+from onceward.core.values import canonical_json, quoted
 
 WITHOUT_EFFECT = frozenset({Phase.CLOSED, Phase.REFUSED})
 _FAILURES = frozenset({Kind.NO_ANSWER, Kind.NO_EFFECT})

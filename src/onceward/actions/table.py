@@ -8,9 +8,8 @@ from onceward.actions import attention
 from onceward.actions.machine import STATUS, UNRESOLVED, Phase
 from onceward.actions.record import Record
 from onceward.core.errors import NotFound
-from onceward.core.filters import quoted
 from onceward.core.times import to_micros
-from onceward.core.values import check_name
+from onceward.core.values import check_name, quoted
 from onceward.ledger.transaction import Transaction
 
 FAMILY = "operation"

@@ -9,7 +9,8 @@ from onceward.adapters.serving import Service, with_context
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import needs_extra
-from onceward.memory import Also, Memory, parts_of
+from onceward.internal import ledger_of
+from onceward.memory import Also, Memory
 
 with needs_extra("langchain", "The LangChain adapter"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
@@ -115,7 +116,7 @@ class Onceward(AgentMiddleware[_State, Any]):
             return
         run = Run.current(self._memory)
         asked = [each for each in state["messages"] if each.id == state.get("onceward_asked")]
-        ledger = parts_of(run.memory).ledger
+        ledger = ledger_of(run.memory)
         with ledger.write() as tx:
             recorder = Recorder(ledger, tx, run.thread)
             for message in asked:

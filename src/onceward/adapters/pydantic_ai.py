@@ -15,10 +15,11 @@ from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.values import digest
+from onceward.internal import ledger_of
 from onceward.ledger.pieces import LATEST
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
-from onceward.memory import Also, Memory, parts_of
+from onceward.memory import Also, Memory
 from onceward.models import chat
 
 with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
@@ -42,7 +43,7 @@ class _Run:
 
     def requests(self, tx: Transaction) -> Requests:
         opening = self.message if self.may_be_first else None
-        return Requests(parts_of(self.memory).ledger, tx, self.thread, opening=opening)
+        return Requests(ledger_of(self.memory), tx, self.thread, opening=opening)
 
     def name_of(self, call_id: str | None) -> str:
         """The name of the record that says which operation a deferred call waits for."""
@@ -103,7 +104,7 @@ class Onceward(AbstractCapability[Any]):
             )
 
     def _begin(self, goes_on: bool) -> None:
-        run, ledger = self._run, parts_of(self._run.memory).ledger
+        run, ledger = self._run, ledger_of(self._run.memory)
         with ledger.write() as tx:
             # The history's last prompt may be a summary by now, so the thread's own record comes first.
             asked = (run.request or Recorder(ledger, tx, run.thread).latest_request) if goes_on else None
@@ -137,7 +138,7 @@ class Onceward(AbstractCapability[Any]):
         if result.outcome is None or result.outcome.status != "awaiting-approval":
             return result.text
         if not ctx.tool_call_approved:
-            with parts_of(memory).ledger.write() as tx:
+            with ledger_of(memory).write() as tx:
                 record = self._run.name_of(ctx.tool_call_id)
                 Records(tx, LATEST).put(record, result.outcome.key, [request] if request else [])
             raise ApprovalRequired({"key": result.outcome.key})
@@ -156,7 +157,7 @@ class Onceward(AbstractCapability[Any]):
 
     def _deny(self, denial: ToolReturnPart) -> None:
         memory = self._run.memory
-        with parts_of(memory).ledger.read() as tx:
+        with ledger_of(memory).read() as tx:
             key = Records(tx, LATEST).get(self._run.name_of(denial.tool_call_id))
         if key and memory.actions.get(key).status == "awaiting-approval":
             memory.actions.deny(key, by="application", reason=str(denial.content))
@@ -170,7 +171,7 @@ class Onceward(AbstractCapability[Any]):
         run = self._run
         text = output if isinstance(output, str) else to_json(output, bytes_mode="hex", fallback=str).decode()
         name = run.request and f"{run.request}-r{digest(text)[:8]}"
-        with parts_of(run.memory).ledger.write() as tx:
+        with ledger_of(run.memory).write() as tx:
             run.requests(tx).add(Said("assistant", text, name), run.request)
 
 

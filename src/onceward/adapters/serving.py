@@ -11,9 +11,10 @@ from onceward.core.errors import InvalidInput
 from onceward.core.facts import Basis
 from onceward.core.filters import EVERYTHING
 from onceward.core.values import check_keys, check_name, check_whole, digest
+from onceward.internal import asker_of, ledger_of
 from onceward.ledger.pieces import SEEN, SHOWN, SHOWN_TO, request_key
 from onceward.ledger.records import Records, link, sources_of
-from onceward.memory import Also, Memory, check_also, parts_of, shared_recalls
+from onceward.memory import Also, Memory, check_also, shared_recalls
 from onceward.tracing.traces import ANY_EVENT
 
 Given = TypeVar("Given")
@@ -69,7 +70,7 @@ class Service:
         toolbox = Toolbox(
             memory, actions=actions, tools=self._names, by=self._by, tokens=self._tokens, also=self._also
         )
-        with parts_of(memory).ledger.read() as tx:
+        with ledger_of(memory).read() as tx:
             facts = Records(tx, SEEN).get(request_key(request)) or []
             shown = sources_of(tx, SHOWN_TO, request_key(request))
         result = toolbox.call(name, arguments, request=request, requires=facts, sources=shown)
@@ -80,7 +81,7 @@ class Service:
     def context(self, memory: Memory, message: str, request: str | None) -> str:
         """What the memory holds about the person's message, within the budget."""
         question = message[-_LONGEST_QUESTION:].strip() or "What is new?"
-        answer = parts_of(memory).asker.ask(
+        answer = asker_of(memory).ask(
             question,
             EVERYTHING,
             tokens=self._tokens,
@@ -102,7 +103,7 @@ def _note_shown(
 ) -> None:
     if not sources and not basis:
         return
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         facts = [fact.id for seen in basis if (fact := memory.state.get(seen.subject, seen.field))]
         if text is not None:
             shown = [*sources, *facts]

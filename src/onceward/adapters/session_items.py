@@ -12,12 +12,13 @@ from onceward.core.events import Entry
 from onceward.core.messages.forms import FORMS
 from onceward.core.messages.forms.openai_responses import is_item
 from onceward.core.values import digest
+from onceward.internal import ledger_of
 from onceward.ledger import pieces
 from onceward.ledger.appending import tombstones
 from onceward.ledger.pieces import LATEST, Piece
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 
 _POSITION_DIGITS = 12
 
@@ -61,7 +62,7 @@ class StoredItems:
 
     def __init__(self, memory: Memory, thread: str, request: str | None) -> None:
         self._memory = memory
-        self._ledger = parts_of(memory).ledger
+        self._ledger = ledger_of(memory)
         self._thread = thread
         self._owner = f"session:{thread}"
         self._removed_key = digest([thread, "removed"])[:32]
@@ -75,7 +76,7 @@ class StoredItems:
 
     def get(self, limit: int | None) -> list[Any]:
         with self._ledger.read() as tx:
-            found = pieces.whole(tx, self._last(tx, limit))
+            found = pieces.whole(tx, pieces.last(tx, self._owner, limit))
         items = [json.loads(piece.body) for piece in found]
         for item, piece in zip(items, found, strict=True):
             if piece.source and (said := _said(item)):
@@ -87,23 +88,22 @@ class StoredItems:
         messages = [_said(item) for item in items]
         with self._ledger.write() as tx:
             told = self._origins(tx, items, [said for said in messages if said], replacing)
-            start = sum(int(last.key[:_POSITION_DIGITS]) + 1 for last in self._last(tx, 1))
+            start = sum(int(last.key[:_POSITION_DIGITS]) + 1 for last in pieces.last(tx, self._owner, 1))
             made = [_piece(item, start + number) for number, item in enumerate(items)]
             request = self._save(tx, items, made, messages, told)
         self._request, self._last_read = request or self._request, None
 
     def pop(self) -> Any:
         with self._ledger.write() as tx:
-            for last in pieces.whole(tx, self._last(tx, 1)):
+            for last in pieces.whole(tx, pieces.last(tx, self._owner, 1)):
                 self._note_removed(tx, [last], cleared=False)
-                query = "DELETE FROM ow_pieces WHERE memory = ? AND owner = ? AND key = ?"
-                tx.execute(query, tx.memory, self._owner, last.key)
+                pieces.delete(tx, self._owner, [last.key])
                 return json.loads(last.body)
         return None
 
     def clear(self) -> None:
         with self._ledger.write() as tx:
-            self._note_removed(tx, self._last(tx, None), cleared=True)
+            self._note_removed(tx, pieces.last(tx, self._owner, None), cleared=True)
             pieces.drop(tx, self._owner)
         self._rewriting = bool(self._last_read)
 
@@ -119,11 +119,6 @@ class StoredItems:
     def message(self) -> str:
         event = self._memory.get(request) if (request := self.request()) else None
         return event.text if event else ""
-
-    def _last(self, tx: Transaction, limit: int | None) -> list[Piece]:
-        query = f"SELECT {pieces.COLUMNS} FROM ow_pieces WHERE memory = ? AND owner = ? ORDER BY key DESC"
-        rows = tx.rows(f"{query} LIMIT ?", tx.memory, self._owner, 2**62 if limit is None else limit)
-        return [Piece._make(row) for row in rows][::-1]
 
     def _see(self, said: Said, event: str) -> None:
         self._seen.setdefault(hash(likeness(said)), set()).add(event)

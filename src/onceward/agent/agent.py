@@ -6,14 +6,14 @@ from dataclasses import replace
 from onceward.actions import Action
 from onceward.agent.gathering import MECHANISMS, Gatherer
 from onceward.agent.loop import Loop, Setup, ToolSink
-from onceward.agent.memory_tools import query_tool
 from onceward.agent.prompt import Shares
+from onceward.agent.tool_schemas import query_tool
 from onceward.agent.tools import Act, Toolbox, allows_sql
 from onceward.core.errors import Conflict, InvalidInput, NotFound
-from onceward.core.filters import quoted
 from onceward.core.results import Note
-from onceward.core.values import check_keys, check_name, check_text, check_whole
-from onceward.memory import Also, Memory, parts_of
+from onceward.core.values import check_keys, check_name, check_text, check_whole, quoted
+from onceward.internal import ledger_of, token_counter_of
+from onceward.memory import Also, Memory
 from onceward.models.calling import Caller
 from onceward.models.chat import TextSink, Tool
 from onceward.models.naming import ModelLike, chat_model
@@ -58,8 +58,8 @@ class Agent:
         off = frozenset([without] if isinstance(without, str) else without)
         check_keys(off, MECHANISMS, "without")
         self._memory = memory
-        self._ledger = parts_of(memory).ledger
-        self._count_tokens = parts_of(memory).shared.count_tokens
+        self._ledger = ledger_of(memory)
+        self._count_tokens = token_counter_of(memory)
         self._model = chat_model(model)
         self._temperature = temperature
         self._seed = seed

@@ -8,9 +8,10 @@ from onceward.context.packing import Line, Listed, Material, pack
 from onceward.core.filters import Filter
 from onceward.core.messages import one_line
 from onceward.core.results import Note
+from onceward.internal import ledger_of, token_counter_of, transactions_of
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.scope import Scope
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 from onceward.notifications import waiting
 
 _DECIDED_WITH = {"proposal": "onceward state proposals", "lesson": "onceward playbook show --status pending"}
@@ -21,14 +22,13 @@ _MOST_TURNS, _EVENTS_LOOKED_AT, _TURN_CHARACTERS = 12, 200, 400
 
 def briefing(memory: Memory, tokens: int, *, recent: Filter | None = None) -> str:
     """Text for a prompt, empty if there is nothing to say. The newest of `recent` fill the room left."""
-    parts = parts_of(memory)
-    count_tokens = parts.shared.count_tokens
+    count_tokens = token_counter_of(memory)
     blocks = [memory.profile(tokens=tokens // 3).text, *(note.message for note in waiting_notes(memory))]
     operations = memory.actions.list(status="unresolved", limit=_MOST_OPERATIONS)
     lines = [Line(one_line(f"- {operation}")) for operation in operations]
     listed = {"operations": Listed("Open operations", lines, operations.total)}
     if recent:
-        listed["recent"] = Listed("The last turns, newest first", _last_turns(parts.ledger, recent))
+        listed["recent"] = Listed("The last turns, newest first", _last_turns(ledger_of(memory), recent))
     room = tokens - sum(count_tokens(f"{block}\n") for block in blocks)
     blocks.insert(1, pack(Material(listed), max(room, 0), count_tokens).text)
     return "\n".join(filter(None, blocks))
@@ -46,7 +46,7 @@ def _last_turns(ledger: Ledger, where: Filter) -> list[Line]:
 
 def waiting_notes(memory: Memory) -> list[Note]:
     """One note if proposals or lessons wait for a person, else none."""
-    transactions, selection = parts_of(memory).shared.transactions, Selection(Scope((memory.name,)))
+    transactions, selection = transactions_of(memory), Selection(Scope((memory.name,)))
     name = shlex.quote(memory.name) if len(memory.name) <= _LONGEST_NAME_SHOWN else "NAME"
     found = [
         f"{total:,} {kind}{'s' * (total > 1)} (`{command} --memory={name}`)"

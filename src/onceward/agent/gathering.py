@@ -11,7 +11,8 @@ from onceward.core.events import Event
 from onceward.core.filters import EVERYTHING
 from onceward.core.messages import message_from_event
 from onceward.core.results import Note, to_plain
-from onceward.memory import Also, Memory, parts_of, shared_recalls
+from onceward.internal import asker_of, token_counter_of
+from onceward.memory import Also, Memory, shared_recalls
 from onceward.models.chat import Message
 from onceward.playbook import Playbook, Selection
 from onceward.tracing.traces import ANY_EVENT
@@ -68,7 +69,7 @@ class Gatherer:
 
     def _answer(self, turn: Turn, tokens: int, shown: list[str]) -> Answer:
         without = self.without & {"recall", "statistics", "state"}
-        return parts_of(self.memory).asker.ask(
+        return asker_of(self.memory).ask(
             turn.message,
             EVERYTHING,
             tokens=tokens,
@@ -84,7 +85,7 @@ class Gatherer:
         message = self.memory.get(turn.id)
         if "window" in self.without or message is None:
             return [], [], ()
-        own = parts_of(self.memory).shared.count_tokens(turn.message) + 8
+        own = token_counter_of(self.memory)(turn.message) + 8
         until = turn.at + timedelta(microseconds=1)
         window = self.memory.window(
             tokens=tokens + own, thread=turn.thread, kind="message", role=_NOT_TURNS, until=until

@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 from onceward.agent import provenance
 from onceward.agent.sql_results import cells_in, facts_shown, holds_text, may_read_facts, shown_rows
+from onceward.agent.tool_schemas import TOOLS
 from onceward.context import Answer
 from onceward.core.errors import Conflict, Denied
 from onceward.core.events import FACT_KIND, Event
 from onceward.core.facts import Basis, parse_basis
-from onceward.core.filters import FILTER_KEYS
+from onceward.core.keywords import FILTER_KEYS
 from onceward.core.limits import NAME_BYTES
-from onceward.core.queries import OPERATIONS, STATE_OPERATIONS, Query
-from onceward.core.query_schema import filter_schema, query_schema
+from onceward.core.queries import Query
 from onceward.core.results import to_plain
 from onceward.core.times import iso
 from onceward.core.values import check_keys, digest
+from onceward.internal import asker_of, ledger_of, token_counter_of
 from onceward.ledger import corrections
 from onceward.ledger.appending import refuse_forgotten
 from onceward.ledger.records import MODEL_WRITTEN, Records
-from onceward.memory import Also, Memory, parts_of
-from onceward.models.chat import Tool
+from onceward.memory import Also, Memory
 from onceward.query.result import Result
 from onceward.tracing.traces import link_reply
 from onceward.views.recall import Hit
@@ -121,8 +121,8 @@ def _recall(call: Occasion, arguments: Arguments) -> Found:
     )
     # The message that is being answered would be its own best hit.
     hits = [hit for hit in found.hits if hit.cited_from(own) != call.request][:k]
-    parts = parts_of(call.memory)
-    marks = parts.asker.outdated([hit.event for hit in hits if hit.memory == own], parts.ledger.filter(where))
+    own_events = [hit.event for hit in hits if hit.memory == own]
+    marks = asker_of(call.memory).outdated(own_events, ledger_of(call.memory).filter(where))
     shown = [_shown_hit(hit, own) for hit in hits]
     shown = [each | {"outdated": marks[each["id"]].text} if each["id"] in marks else each for each in shown]
     counts = {"searched": found.searched, "matched_by_words": found.matched}
@@ -158,18 +158,18 @@ def _query(call: Occasion, arguments: Arguments) -> Found:
 
 
 def _sql(call: Occasion, arguments: Arguments) -> Found:
-    memory, parts = call.memory, parts_of(call.memory)
-    query = Query.parse({"op": "sql", **arguments}, parts.ledger.zone)
+    memory, ledger = call.memory, ledger_of(call.memory)
+    query = Query.parse({"op": "sql", **arguments}, ledger.zone)
     statement = query.sql or ""
-    with parts.ledger.read() as tx:
+    with ledger.read() as tx:
         epoch = tx.epoch
     # Read first: a fact that changes meanwhile then makes an action stale, and is never taken as seen.
     facts = memory.state.facts() if may_read_facts(statement) else ()
-    rows = parts.sql.run(statement, max_rows=_MOST_ROWS, now=call.now, where=query.filter)
-    shown = shown_rows(rows, str(query), call.tokens, parts.shared.count_tokens)
+    rows = memory.sql(statement, max_rows=_MOST_ROWS, now=call.now, **query.filter.to_dict())
+    shown = shown_rows(rows, str(query), call.tokens, token_counter_of(memory))
     cells = cells_in(shown["value"])
     texts = [cell for cell in cells if isinstance(cell, str)]
-    with parts.ledger.read() as tx:
+    with ledger.read() as tx:
         if texts and tx.epoch != epoch:
             raise Conflict("events were removed while the statement ran; call it again")
         ids = tx.entries_by_id(text for text in texts if len(text) <= NAME_BYTES and text.isprintable())
@@ -203,7 +203,7 @@ def _traced(
     """The same tool, whose new event is forgotten with any shown event that it was drawn from."""
 
     def run(call: Occasion, arguments: Arguments) -> Found:
-        with parts_of(call.memory).ledger.write() as tx:
+        with ledger_of(call.memory).write() as tx:
             refuse_forgotten(tx, call.shown, "nothing was stored")
             newest, found = tx.seq, write(call, arguments)
             if found.written and call.shown and tx.seq > newest:
@@ -248,7 +248,7 @@ def _remember(call: Occasion, arguments: Arguments) -> Found:
         event["fact"] = {"committed": False, **event["fact"], "by": call.by}
     if call.request:
         event.setdefault("id", f"{call.request}-n{digest(event)[:8]}")
-    ledger = parts_of(call.memory).ledger
+    ledger = ledger_of(call.memory)
     with ledger.write() as tx, corrections.made_by(tx, call.by, any_replaces="replaces" in event):
         _check_within_a_models_power(call.memory, event)
         newest = tx.seq
@@ -305,126 +305,15 @@ def _brief(value: Any) -> Any:
     return [_brief(item) for item in value] if isinstance(value, list | tuple) else to_plain(value)
 
 
-def _tool(name: str, description: str, required: list[str], **properties: Any) -> Tool:
-    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-    return Tool(name, description, schema)
-
-
-_TEXT = {"type": "string"}
-_TEXTS = {"type": "array", "items": _TEXT}
-_VALUE = {"type": ["string", "number", "boolean", "object"]}
-_FACT = {"type": "object", "properties": {"field": _TEXT, "value": _VALUE}, "required": ["field", "value"]}
-_EVENT = dict.fromkeys(("id", "at", "kind", "role", "actor", "thread", "subject", "call_id"), _TEXT)
-# Not spelt out: a statement has its own WHERE, and every tool's schema is sent with every prompt.
-_PLAIN_FILTER = {"type": "object", "description": "optional: only these events"}
-
-
-def query_tool(*, statistics: bool = True, state: bool = True, sql: bool = True) -> Tool:
-    allowed = dict.fromkeys(STATE_OPERATIONS, state) | {"sql": sql and statistics and state}
-    operations = [op for op in OPERATIONS if allowed.get(op, statistics)]
-    return Tool(
-        "query",
-        "An exact answer over the whole history, or from the committed facts.",
-        query_schema(operations),
-    )
-
-
-MEMORY_TOOLS: dict[str, tuple[Tool, Callable[[Occasion, Arguments], Found]]] = {
-    tool.name: (tool, run)
-    for tool, run in (
-        (
-            _tool(
-                "ask",
-                "Ask the memory a question in words. Start here. If `exact`, `value` is the answer; "
-                "otherwise `text` holds evidence, which may be incomplete.",
-                ["question"],
-                question=_TEXT,
-                filter=filter_schema(),
-            ),
-            _ask,
-        ),
-        (
-            _tool(
-                "recall",
-                "Find the few events most relevant to a query. It cannot count or prove absence.",
-                ["query"],
-                query=_TEXT,
-                k={"type": "integer", "minimum": 1, "maximum": 50},
-                filter=filter_schema(),
-            ),
-            _recall,
-        ),
-        (
-            _tool(
-                "count",
-                "Count the matching events exactly, over the whole history.",
-                [],
-                filter=filter_schema(),
-                by=query_schema(["count"])["properties"]["by"],
-            ),
-            _count,
-        ),
-        (query_tool(), _query),
-        (
-            _tool(
-                "sql",
-                "Run one DuckDB SELECT over the whole history, for totals, rankings and lists. Call `schema` "
-                "first for the columns and their values. Example: select kind, count(*) from events where ts "
-                ">= '2026-03-01' group by 1 order by 2 desc. Durations come as seconds.",
-                ["sql"],
-                sql=_TEXT,
-                filter=_PLAIN_FILTER,
-            ),
-            _sql,
-        ),
-        (
-            _tool(
-                "schema",
-                "List the memory's tables and columns, with their commonest values. Use these exact names "
-                "and values in a query.",
-                [],
-                filter=_PLAIN_FILTER,
-            ),
-            _schema,
-        ),
-        (
-            _tool(
-                "get_state",
-                "Read the committed facts: all, a subject's, or one. Pending proposals are not facts.",
-                [],
-                subject=_TEXT,
-                field=_TEXT,
-                as_of={**_TEXT, "description": "ISO 8601; by default now"},
-            ),
-            _get_state,
-        ),
-        (
-            _tool(
-                "propose",
-                "Propose a value for a subject's field. It changes nothing until an authority accepts it.",
-                ["subject", "field", "value"],
-                subject=_TEXT,
-                field=_TEXT,
-                value=_VALUE,
-                reason=_TEXT,
-                evidence={**_TEXTS, "description": "ids of events"},
-            ),
-            _propose,
-        ),
-        (
-            _tool(
-                "remember",
-                "Store an event for later. `at` is ISO 8601; `replaces` is the id of an event that this "
-                "corrects; a `fact` about `subject` is only proposed.",
-                ["text"],
-                text=_TEXT,
-                **_EVENT,
-                tags=_TEXTS,
-                data={"type": "object"},
-                fact=_FACT,
-                replaces=_TEXT,
-            ),
-            _remember,
-        ),
-    )
+_RUNS: dict[str, Callable[[Occasion, Arguments], Found]] = {
+    "ask": _ask,
+    "recall": _recall,
+    "count": _count,
+    "query": _query,
+    "sql": _sql,
+    "schema": _schema,
+    "get_state": _get_state,
+    "propose": _propose,
+    "remember": _remember,
 }
+MEMORY_TOOLS = {tool.name: (tool, _RUNS[tool.name]) for tool in TOOLS}

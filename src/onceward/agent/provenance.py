@@ -6,8 +6,8 @@ and reply. So wording decides, and a word that the person has just used is no si
 
 from collections.abc import Iterable, Iterator
 
+from onceward.core.conditions import leaves
 from onceward.core.events import Entry
-from onceward.core.filters import leaves
 from onceward.core.messages import without_original
 from onceward.core.values import load_json
 from onceward.ledger.transaction import Transaction

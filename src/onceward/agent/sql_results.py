@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from onceward.agent.bounding import fits
-from onceward.core.filters import Scalar, leaves
+from onceward.core.conditions import leaves
 from onceward.core.results import Note, to_plain
-from onceward.core.values import composed
+from onceward.core.values import Scalar, composed
 from onceward.models.tokens import TokenCounter
 from onceward.query.sql.rows import Rows
 from onceward.views.state import Fact

@@ -10,14 +10,17 @@ from typing import Any
 from onceward.actions import Action, Outcome
 from onceward.agent.action_tools import tool_of
 from onceward.agent.bounding import as_text, bounded
-from onceward.agent.memory_tools import MEMORY_TOOLS, Found, Occasion, basis_of, query_tool, runs_sql
+from onceward.agent.memory_tools import MEMORY_TOOLS, Found, Occasion, basis_of, runs_sql
+from onceward.agent.tool_schemas import query_tool
+from onceward.core.conditions import leaves
 from onceward.core.errors import Conflict, Denied, InvalidInput, NotFound, discreet_message
 from onceward.core.facts import Basis, parse_basis
-from onceward.core.filters import FILTER_KEYS, leaves
+from onceward.core.keywords import FILTER_KEYS
 from onceward.core.queries import OPERATIONS, STATE_OPERATIONS
 from onceward.core.results import Note
 from onceward.core.values import check_keys, check_whole, dump_json, nearest
-from onceward.memory import Also, Memory, parts_of, shared_recalls
+from onceward.internal import sql_workers_of, token_counter_of
+from onceward.memory import Also, Memory, shared_recalls
 from onceward.models.chat import Tool
 from onceward.models.parsing import misfit
 from onceward.views.state.results import events_of
@@ -86,7 +89,7 @@ class Toolbox:
         self._by_name = {tool.name: tool for tool in offered(tools, described, sql=True)}
         self.actions = {action.name: action for action in actions}
         self._act = act or (lambda request, *call, **options: memory.request(request).act(*call, **options))
-        self._count_tokens = parts_of(memory).shared.count_tokens
+        self._count_tokens = token_counter_of(memory)
         tokens = check_whole(tokens, "tokens", 100)
         self._occasion = Occasion(
             memory=memory,
@@ -182,7 +185,7 @@ class Toolbox:
 
 
 def allows_sql(memory: Memory) -> bool:
-    return parts_of(memory).shared.workers.enabled
+    return sql_workers_of(memory).enabled
 
 
 def offered(tools: Sequence[str | Tool], actions: Sequence[Tool], *, sql: bool) -> tuple[Tool, ...]:

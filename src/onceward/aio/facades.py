@@ -19,7 +19,7 @@ from onceward.aio.parts import (
 from onceward.aio.threads import Arguments, Facade, Pools, Result, Stream, awaited, on_thread, streamed
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import FilterKeys
+from onceward.core.keywords import FilterKeys
 from onceward.core.results import Note
 from onceward.core.values import check_name
 from onceward.ledger import ledger
@@ -49,7 +49,7 @@ class Memory(Facade[_Memory]):
     """Made by `Store.memory`."""
 
     name: str
-    append = awaited(_Memory.append, writes=True)  # type: ignore[arg-type]  # **keys could hold "self"
+    append = awaited(_Memory.append, writes=True)
     extend = awaited(_Memory.extend, writes=True)
     append_messages = awaited(_Memory.append_messages, writes=True)
     get = awaited(_Memory.get)

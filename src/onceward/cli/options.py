@@ -12,6 +12,7 @@ import typer
 
 from onceward.cli.embedders import models_from_environment
 from onceward.core.errors import InvalidInput, NotFound
+from onceward.core.keywords import FILTER_KEYS, Form, Keyword
 from onceward.core.values import nearest
 from onceward.memory import Memory
 from onceward.store import Store, open
@@ -96,30 +97,28 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _filter_option(name: str, annotation: Any, metavar: str, help: str, *aliases: str) -> inspect.Parameter:
-    flag = f"--{name.replace('_', '-')}"
-    option = typer.Option(flag, *aliases, metavar=metavar, help=help, rich_help_panel="Filter")
+# For each form of keyword: the option's type, its placeholder, and how it is used.
+_FORMS: dict[Form, tuple[Any, str, str]] = {
+    "name-test": (list[str], "NAME", "; repeat it for any of several"),
+    "tags-test": (list[str], "TAG", "; repeat it for each"),
+    "text-test": (str, "TEXT", ""),
+    "time": (str, "TIME", ", in ISO 8601"),
+    "number": (int, "N", ""),
+    "object": (list[str], "TEST", ": Level=FATAL, 'bar>9', 'unit!=psi'"),
+}
+
+
+def _filter_option(name: str, keyword: Keyword) -> inspect.Parameter:
+    kind, metavar, usage = _FORMS[keyword.form]
+    flags = ["--tag", "--tags"] if name == "tags" else [f"--{name.replace('_', '-')}"]
+    help = f"{keyword.meaning.capitalize()}{usage}."
+    option = typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Filter")
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[annotation, option]
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
 
 
-_FILTER_OPTIONS = [
-    *(
-        _filter_option(name, list[str] | None, "NAME", f"Only this {name}; repeat it for any of several.")
-        for name in ("kind", "role", "actor", "thread", "subject")
-    ),
-    _filter_option(
-        "tag", list[str] | None, "TAG", "Only events with this tag; repeat it for all of several.", "--tags"
-    ),
-    _filter_option("since", str | None, "TIME", "From this ISO 8601 time, inclusive."),
-    _filter_option("until", str | None, "TIME", "Up to this time, exclusive."),
-    _filter_option("after_seq", int | None, "N", "Only events stored after this position."),
-    _filter_option("contains", str | None, "TEXT", "Only events whose text holds this, in any letter case."),
-    _filter_option(
-        "data", list[str] | None, "TEST", "A test on a data field: Level=FATAL, 'bar>9', 'unit!=psi'."
-    ),
-]
+_FILTER_OPTIONS = [_filter_option(name, keyword) for name, keyword in FILTER_KEYS.items()]
 _DATA_OPERATORS = {"!=": "ne", ">=": "gte", "<=": "lte", "=": "eq", ">": "gt", "<": "lt"}
 
 
@@ -140,18 +139,12 @@ def with_filter(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _filter_keywords(given: dict[str, Any]) -> dict[str, Any]:
-    keywords: dict[str, Any] = {}
-    for name, value in given.items():
-        if value is None:
-            continue
-        if name == "tag":
-            keywords["tags"] = value
-        elif name == "data":
-            keywords["data"] = _data_tests(value)
-        else:
-            keywords[name] = (
-                value if not isinstance(value, list) else {"in": value} if value[1:] else value[0]
-            )
+    keywords = {name: value for name, value in given.items() if value is not None}
+    for name, value in keywords.items():
+        if FILTER_KEYS[name].form == "object":
+            keywords[name] = _data_tests(value)
+        elif FILTER_KEYS[name].form == "name-test":
+            keywords[name] = {"in": value} if len(value) > 1 else value[0]
     return keywords
 
 

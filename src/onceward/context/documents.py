@@ -7,8 +7,9 @@ mostly that of its import, and a figure in front matter is repeated in each.
 import re
 from collections.abc import Iterable
 
+from onceward.core.conditions import DATA_PREFIX, Condition, column_named
 from onceward.core.documents import PASSAGE_KIND
-from onceward.core.filters import DATA_PREFIX, Condition, Filter, column_named
+from onceward.core.filters import Filter
 from onceward.core.queries import BUCKETS, STATE_OPERATIONS, Query
 from onceward.core.results import Note
 from onceward.english.reader import Understanding

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
+from onceward.core.conditions import DATA_PREFIX, leaves
 from onceward.core.documents import citation_of, is_passage, without_place
 from onceward.core.events import DEFAULT_KIND, SAID_KINDS, Event
-from onceward.core.filters import DATA_PREFIX, leaves, quoted
 from onceward.core.messages import one_line, without_original
 from onceward.core.times import from_micros, iso
 from onceward.core.told_dates import told_dates
+from onceward.core.values import quoted
 from onceward.query.result import Result, in_words
 from onceward.views.occurrences import Mention
 from onceward.views.state import Fact, Proposal

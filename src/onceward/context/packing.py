@@ -9,9 +9,9 @@ from typing import NamedTuple
 from onceward.context.answer import Section
 from onceward.context.lines import CUT, Span, day_of, event_line
 from onceward.core.events import Event
-from onceward.core.filters import quoted
 from onceward.core.messages import CONTEXT_END, CONTEXT_HEADING, CONTEXT_START, one_line
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.models.tokens import TokenCounter
 from onceward.views.state import Fact
 from onceward.views.state.results import events_of

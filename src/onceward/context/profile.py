@@ -10,8 +10,8 @@ from typing import Any
 from onceward.context.knowledge import Knowledge, Relevance
 from onceward.context.lines import brief_fact_line, proposal_line
 from onceward.context.packing import Line, Listed, Material, pack
-from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.ledger.transaction import Transaction
 from onceward.models.tokens import TokenCounter
 from onceward.views.state import Fact, Proposal

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from onceward.core.errors import Denied, InvalidInput
-from onceward.core.filters import Filter, quoted
+from onceward.core.filters import Filter
 from onceward.core.queries import STATE_OPERATIONS, Query
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.english.reader import Candidate
 from onceward.query.result import Result
 

@@ -1,134 +1,29 @@
 """A filter: which events a read, a statistic or a forgetting applies to."""
 
-import json
 import math
-import operator
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
+from onceward.core.conditions import (
+    DATA_PREFIX,
+    NAME_COLUMNS,
+    RANGES,
+    Condition,
+    Contains,
+    admits,
+    paths_above,
+)
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND, Event
 from onceward.core.items import ItemCell, choices
-from onceward.core.times import TimeLike, iso, parse_time
-from onceward.core.values import check_keys, check_text, check_whole, composed, folded
+from onceward.core.keywords import FILTER_KEYS
+from onceward.core.times import iso, parse_time
+from onceward.core.values import Scalar, check_keys, check_text, check_whole
 
-Scalar = str | int | float | bool
-NAME_COLUMNS = ("kind", "role", "actor", "thread", "subject")
-DATA_PREFIX = "data."
-RANGES: dict[str, Callable[[Any, Any], Any]] = {
-    "gt": operator.gt,
-    "gte": operator.ge,
-    "lt": operator.lt,
-    "lte": operator.le,
-}
 _OPERATORS = ("eq", "ne", "in", "exists", *RANGES)
-_SIGNS = {"eq": "=", "ne": "!=", "in": "in", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
-
-Match = str | Mapping[str, Any] | None
-
-
-class FilterKeys(TypedDict, total=False):
-    """The keywords of a filter, the same everywhere."""
-
-    kind: Match
-    role: Match
-    actor: Match
-    thread: Match
-    subject: Match
-    tags: list[str] | tuple[str, ...] | Match
-    since: TimeLike | None
-    until: TimeLike | None
-    after_seq: int | None
-    contains: Match
-    data: Mapping[str, Any] | None
-
-
-FILTER_KEYS = tuple(FilterKeys.__annotations__)
-
-
-@dataclass(frozen=True, slots=True)
-class Condition:
-    """A test on one column: a name such as `kind`, `tags`, or `data.` and a dotted path.
-
-    A column can hold several values (tags, a list in data); the test holds if any of them passes.
-    `ne` is the opposite of `eq`, so it also holds where the column is missing.
-    """
-
-    column: str
-    op: str
-    value: Any
-
-    def holds(self, event: Event) -> bool:
-        if self.column in NAME_COLUMNS:
-            return _holds_among(self, ((self.column, value) for value in values_in(event, self.column)))
-        return _holds_among(self, cells(event))
-
-    def passes(self, value: Scalar) -> bool:
-        """Whether one value meets an `eq`, `in` or range test."""
-        if self.op not in RANGES:
-            return any(same(value, named) for named in self.named)
-        if isinstance(self.value, str):
-            return isinstance(value, str) and RANGES[self.op](composed(value), composed(self.value))
-        return is_number(value) and RANGES[self.op](value, self.value)
-
-    def covers(self, column: str) -> bool:
-        """Whether `column` is this one or lies inside it."""
-        return column == self.column or column.startswith(self.column + ".")
-
-    @property
-    def named(self) -> tuple[Scalar, ...]:
-        """The values that the test spells out."""
-        if self.op == "in":
-            return tuple(self.value)
-        return (self.value,) if self.op in ("eq", "ne") else ()
-
-    def __str__(self) -> str:
-        name = self.column.removeprefix(DATA_PREFIX)
-        if self.op == "exists":
-            return f"{name} is {'present' if self.value else 'missing'}"
-        if (self.column, self.op) == ("tags", "eq"):
-            return f"tagged {quoted(self.value)}"
-        return f"{name} {_SIGNS[self.op]} {quoted(self.value)}"
-
-
-def admits(condition: Condition, value: Scalar) -> bool:
-    """Whether the condition holds of a column that has just this value."""
-    return _holds_among(condition, [(condition.column, value)])
-
-
-def _holds_among(condition: Condition, held: Iterable[tuple[str, Scalar]]) -> bool:
-    if condition.op == "exists":
-        return bool(condition.value == any(condition.covers(column) for column, _ in held))
-    values = (value for column, value in held if column == condition.column)
-    if condition.op == "ne":
-        return not any(same(value, condition.value) for value in values)
-    return any(condition.passes(value) for value in values)
-
-
-@dataclass(frozen=True, slots=True)
-class Contains:
-    """Literal text to find: anywhere and in any case, as a whole `word`, or `cased` exactly."""
-
-    text: str
-    mode: str = "any"
-
-    def finder(self) -> Callable[[str], bool]:
-        if self.mode == "cased":
-            exactly = composed(self.text)
-            return lambda text: exactly in composed(text)
-        wanted = folded(self.text)
-        if self.mode == "word":
-            search = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)").search
-            return lambda text: search(folded(text)) is not None
-        return lambda text: wanted in folded(text)
-
-    def __str__(self) -> str:
-        wording = {"any": "contains", "word": "has the word", "cased": "contains exactly"}[self.mode]
-        return f"text {wording} {quoted(self.text)}"
 
 
 class ItemJoin(NamedTuple):
@@ -164,7 +59,7 @@ class ItemJoin(NamedTuple):
     def passing(self, data: Mapping[str, Any]) -> Iterator[list[ItemCell]]:
         """The cells of each choice of items that meets the conditions."""
         for chosen in choices(data, self.paths):
-            if all(_holds_among(condition, (cell[:2] for cell in chosen)) for condition in self.conditions):
+            if all(condition.holds_among(cell[:2] for cell in chosen) for condition in self.conditions):
                 yield chosen
 
     def holds(self, data: Mapping[str, Any]) -> bool:
@@ -258,67 +153,6 @@ class Filter:
 
 
 EVERYTHING = Filter()
-
-
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
-def quoted(value: Any) -> str:
-    """A stored value on one line, so that it cannot pass for anything around it."""
-    text = str(value) if type(value) is int else _as_json(value)
-    return text if text.isprintable() else json.dumps(value)
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def same(left: Scalar, right: Scalar) -> bool:
-    """Equality as in JSON: 1 is 1.0, and is not true. How an accent is encoded makes no difference."""
-    if isinstance(left, str) and isinstance(right, str):
-        return composed(left) == composed(right)
-    return left == right and isinstance(left, bool) == isinstance(right, bool)
-
-
-def column_named(name: str) -> str:
-    """The column that a user means by a field's name; `data.kind` reaches a data field called `kind`."""
-    if check_text(name, "a field's name") in ("tag", "tags"):
-        return "tags"
-    return name if name in NAME_COLUMNS or name.startswith(DATA_PREFIX) else DATA_PREFIX + name
-
-
-def paths_above(column: str) -> list[str]:
-    """`data.a` and `data.a.b`, for `data.a.b.c`."""
-    steps = column.split(".")
-    return [".".join(steps[:count]) for count in range(2, len(steps))]
-
-
-def leaves(path: str, value: Any) -> Iterator[tuple[str, Scalar]]:
-    """Every scalar inside a JSON value with its dotted path. Lists add no step; null is missing."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(f"{path}.{key}", item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from leaves(path, item)
-    elif value is not None:
-        yield path, value
-
-
-def cells(event: Event) -> Iterator[tuple[str, Scalar]]:
-    """Every (column, value) of an event."""
-    yield from ((name, value) for name in NAME_COLUMNS if (value := getattr(event, name)) is not None)
-    yield from (("tags", tag) for tag in event.tags)
-    yield from leaves("data", event.data)
-
-
-def values_in(event: Event, column: str) -> list[Scalar]:
-    if column in NAME_COLUMNS:
-        return [] if (value := getattr(event, column)) is None else [value]
-    if column == "tags":
-        return list(event.tags)
-    near = {key: value for key, value in event.data.items() if column.startswith(key, len(DATA_PREFIX))}
-    return [value for name, value in leaves("data", near) if name == column]
 
 
 def _conditions(given: Mapping[str, Any]) -> Iterator[Condition]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+from onceward.core.conditions import column_named
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import EVERYTHING, Filter, column_named, quoted
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.times import iso, parse_time
-from onceward.core.values import check_keys, check_name, check_text, dump_json
+from onceward.core.values import check_keys, check_name, check_text, dump_json, quoted
 
 BUCKETS = ("hour", "day", "week", "month", "year")
 RATE_UNITS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}

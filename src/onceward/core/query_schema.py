@@ -5,9 +5,10 @@ They are sent with every prompt, so they are short, and hold no `$ref`, which so
 """
 
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
-from onceward.core.filters import NAME_COLUMNS
+from onceward.core.keywords import FILTER_KEYS, Form
 from onceward.core.queries import BUCKETS, OPERATIONS, RATE_UNITS
 
 _MEANINGS = {
@@ -29,17 +30,21 @@ def _text(description: str | None = None) -> dict[str, Any]:
     return {"type": "string", "description": description} if description else {"type": "string"}
 
 
+# A model is offered the plainest form of each keyword, and no positions in the ledger.
+_FORMS: dict[Form, dict[str, Any]] = {
+    "name-test": _text(),
+    "text-test": _text(),
+    "time": _text(),
+    "tags-test": {"type": "array", "items": _text()},
+    "object": {"type": "object"},
+}
+
+
 def filter_schema() -> dict[str, Any]:
     properties = {
-        **{name: _text() for name in NAME_COLUMNS},
-        "tags": {"type": "array", "items": _text(), "description": "all of"},
-        "since": _text("ISO 8601, inclusive"),
-        "until": _text("ISO 8601, exclusive"),
-        "contains": _text("literal text"),
-        "data": {
-            "type": "object",
-            "description": "dotted path: a value, or {gt|gte|lt|lte|ne|in|exists: value}",
-        },
+        name: deepcopy(_FORMS[keyword.form]) | ({"description": keyword.hint} if keyword.hint else {})
+        for name, keyword in FILTER_KEYS.items()
+        if keyword.form in _FORMS
     }
     return {"type": "object", "properties": properties, "additionalProperties": False}
 

@@ -152,3 +152,24 @@ def check_keys(given: Iterable[object], allowed: Iterable[str], what: str) -> No
             guess = nearest(str(key), allowed, cutoff=0.6)
             hint = f"did you mean {guess!r}?" if guess else f"the keys are {', '.join(allowed)}"
             raise InvalidInput(f"{what} has no key {key!r}; {hint}")
+
+
+Scalar = str | int | float | bool
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def quoted(value: Any) -> str:
+    """A stored value on one line, so that it cannot pass for anything around it."""
+    text = str(value) if type(value) is int else _as_json(value)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def same(left: Scalar, right: Scalar) -> bool:
+    """Equality as in JSON: 1 is 1.0, and is not true. How an accent is encoded makes no difference."""
+    if isinstance(left, str) and isinstance(right, str):
+        return composed(left) == composed(right)
+    return left == right and isinstance(left, bool) == isinstance(right, bool)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
-from onceward.core.filters import quoted
 from onceward.core.periods import Period
+from onceward.core.values import quoted
 from onceward.english.comparisons import Comparisons, with_bounds
 from onceward.english.links import (
     Bound,

@@ -10,9 +10,10 @@ from datetime import timedelta
 
 import numpy as np
 
-from onceward.core.filters import DATA_PREFIX, quoted
+from onceward.core.conditions import DATA_PREFIX
 from onceward.core.periods import Period
 from onceward.core.times import from_micros, to_micros
+from onceward.core.values import quoted
 from onceward.english import lexicon
 from onceward.english.focus import Focus
 from onceward.english.links import Bound, Rows, Test

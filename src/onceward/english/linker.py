@@ -7,8 +7,8 @@ from typing import Any
 
 from onceward.core import limits
 from onceward.core.events import DEFAULT_KIND, FACT_KIND
-from onceward.core.filters import quoted
 from onceward.core.numbers import ordinal
+from onceward.core.values import quoted
 from onceward.english import lexicon
 from onceward.english.lexicon import FUNCTION_WORDS
 from onceward.english.links import Cue, EventId, Filler, Link, Noun, Quotation, Rows, Test, Verb

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from onceward.core.filters import is_number, leaves, quoted
+from onceward.core.conditions import leaves
+from onceward.core.values import is_number, quoted
 from onceward.english import lexicon
 from onceward.english.vocabulary import Vocabulary
 from onceward.english.words import stem

@@ -11,11 +11,11 @@ from onceward.actions import table
 from onceward.actions.change import Change
 from onceward.actions.machine import STATUS, Kind
 from onceward.actions.record import Record
-from onceward.core.filters import is_number, quoted
 from onceward.core.periods import Period, find_periods
 from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso, to_micros
+from onceward.core.values import is_number, quoted
 from onceward.english import operation_checks as checks
 from onceward.english.parts import Setting
 from onceward.english.words import split_words, stem

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from onceward.core.conditions import Condition, values_in
 from onceward.core.events import Event
-from onceward.core.filters import EVERYTHING, Condition, Filter, quoted, values_in
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.queries import Query
+from onceward.core.values import quoted
 from onceward.english.counts import counts
 from onceward.english.groups import groups
 from onceward.english.links import Cue, EventId, Link, Remark, Test

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from onceward.core.filters import quoted
 from onceward.core.queries import Query
 from onceward.core.results import Note
-from onceward.core.values import nearest
+from onceward.core.values import nearest, quoted
 from onceward.english import signals
 from onceward.english.conditions import with_tests
 from onceward.english.data_checks import data_doubts

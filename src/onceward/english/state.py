@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any
 
-from onceward.core.filters import admits, quoted
+from onceward.core.conditions import admits
 from onceward.core.periods import Period
 from onceward.core.queries import Query
+from onceward.core.values import quoted
 from onceward.english import lexicon
 from onceward.english.links import Choices, Cue, Dates, FactName, Noun, Owned, Remark, Test, Unknown
 from onceward.english.parts import Parts, Reading, Setting

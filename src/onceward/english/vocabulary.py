@@ -5,9 +5,10 @@ from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from onceward.core.conditions import DATA_PREFIX
 from onceward.core.events import DEFAULT_KIND, FACT_KIND
-from onceward.core.filters import DATA_PREFIX, Filter, Scalar
-from onceward.core.values import folded
+from onceward.core.filters import Filter
+from onceward.core.values import Scalar, folded
 from onceward.english import lexicon
 from onceward.english.words import forms, singulars, stem
 from onceward.ledger.columns import Column

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from onceward.core.events import DEFAULT_KIND
-from onceward.core.filters import quoted
 from onceward.core.periods import Period
+from onceward.core.values import quoted
 from onceward.english import lexicon
 from onceward.english.focus import Focus, said_direction
 from onceward.english.links import Bound, EventId, Test

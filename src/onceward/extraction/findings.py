@@ -6,10 +6,9 @@ from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import quoted
 from onceward.core.times import to_micros
 from onceward.core.told_dates import Told, told_dates
-from onceward.core.values import check_name
+from onceward.core.values import check_name, quoted
 from onceward.extraction.messages import Part
 from onceward.views.occurrences import Mention
 from onceward.views.recall.english import BASE_FORMS

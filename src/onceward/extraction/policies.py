@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from onceward.context.knowledge import members
 from onceward.core.errors import Conflict, Denied, InvalidInput, NotFound
-from onceward.core.filters import quoted
-from onceward.core.values import canonical_json, load_json
+from onceward.core.values import canonical_json, load_json, quoted
 from onceward.extraction.findings import Discard, Said, check_asserted
 from onceward.extraction.messages import Part
 from onceward.ledger.records import linked

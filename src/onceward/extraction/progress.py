@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from onceward.core.events import DEFAULT_KIND
-from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.ledger.records import Records
 from onceward.ledger.sources import sources_of
 from onceward.ledger.transaction import Transaction

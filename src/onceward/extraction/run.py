@@ -8,9 +8,8 @@ from typing import Any
 
 from onceward.context.knowledge import Relevance, knowledge_of
 from onceward.core.errors import Conflict, InvalidInput, NotFound
-from onceward.core.filters import quoted
 from onceward.core.results import Note
-from onceward.core.values import check_name, check_whole, dump_json, load_json
+from onceward.core.values import check_name, check_whole, dump_json, load_json, quoted
 from onceward.extraction import progress
 from onceward.extraction.findings import Discard, mention_of, said_in
 from onceward.extraction.messages import Batches, Part

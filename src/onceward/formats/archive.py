@@ -14,13 +14,15 @@ from onceward.core.times import zone_named
 from onceward.core.values import check_text, check_whole, load_json
 from onceward.formats.native import json_line
 from onceward.formats.reading.text import Record, TextFile
+from onceward.internal import keepers_of, ledger_of
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.lineage import new_mark
+from onceward.ledger.retention import reindex
 from onceward.ledger.transaction import Transaction
+from onceward.memory import Memory
 from onceward.storage.database import Row
 from onceward.storage.opening import open_database
 from onceward.storage.schema import memory_tables
-from onceward.wiring import Parts
 
 _MARK = "onceward_archive"
 # Indexes that are built again on first use, what restoring queues and lists again, and the store's feed.
@@ -116,7 +118,7 @@ def _count(tx: Transaction, table: str) -> int:
     return int(tx.value(f"SELECT count(*) FROM {table} WHERE memory = ?", tx.memory))
 
 
-def restore_archive(parts: Parts, file: TextFile) -> tuple[int, list[Note]]:
+def restore_archive(memory: Memory, file: TextFile) -> tuple[int, list[Note]]:
     """Fills an empty memory, whole or not at all, and returns its number of events with any notes.
 
     No name from the file reaches a query.
@@ -125,7 +127,7 @@ def restore_archive(parts: Parts, file: TextFile) -> tuple[int, list[Note]]:
     _check_sum(file)
     records = _records(file)
     header = next(records)
-    with parts.ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         if tx.seq or any(_count(tx, table) for table in _schema()):
             raise Conflict(
                 f"{file.name} is an archive, which is restored only into an empty memory, "
@@ -136,12 +138,12 @@ def restore_archive(parts: Parts, file: TextFile) -> tuple[int, list[Note]]:
         if tx.seq > _count(tx, "ow_events") + _count(tx, "ow_tombstones"):
             raise header.error(f"seq is {tx.seq:,}, but the archive does not hold so many events")
         try:
-            parts.reindex(tx)
+            reindex(tx, keepers_of(memory))
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise InvalidInput(
                 f"{file.name} holds a malformed operation, lesson or setting: {error!r}"
             ) from None
-        for keeper in parts.keepers():
+        for keeper in keepers_of(memory):
             keeper.restored(tx)
         return _count(tx, "ow_events"), tx.notes
 

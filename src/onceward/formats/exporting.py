@@ -9,7 +9,8 @@ from onceward.core.errors import InvalidInput
 from onceward.formats.archive import write_archive
 from onceward.formats.native import write_csv, write_json_lines
 from onceward.formats.reading.sources import PathLike
-from onceward.memory import Memory, parts_of
+from onceward.internal import ledger_of
+from onceward.memory import Memory
 
 _FORMATS = ("native", "csv", "archive")
 
@@ -49,5 +50,5 @@ def _refuse_a_database(path: Path) -> None:
 
 def _write(memory: Memory, out: IO[bytes], format: str) -> int:
     if format == "archive":
-        return write_archive(parts_of(memory).ledger, out)
+        return write_archive(ledger_of(memory), out)
     return (write_csv if format == "csv" else write_json_lines)(memory.export(), out)

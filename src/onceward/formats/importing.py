@@ -39,9 +39,9 @@ from onceward.formats.reading.text import TextFile
 from onceward.formats.report import Imported, ImportedFile, SkippedFile
 from onceward.formats.users import HeldEvents
 from onceward.formats.writing import Tally, batches, replacing_former, store_batch
+from onceward.internal import ledger_of
 from onceward.ledger import sources
 from onceward.ledger.ledger import Ledger
-from onceward.memory import parts_of
 from onceward.store import Store
 
 Progress = Callable[[int, int], None]
@@ -179,7 +179,7 @@ class _Import:
     def read(self, given: list[PathLike], files: list[Source], options: Options, progress: Progress) -> None:
         total, done = sum(file.size for file in files), 0
         with ExitStack() as writes:
-            ledger = parts_of(self._store.memory(self._name)).ledger
+            ledger = ledger_of(self._store.memory(self._name))
             documents = DocumentImport(given, options, ledger, lambda: self._ledger(self._name, writes))
             for source, ids in writes.enter_context(closing(with_ids(files))):
                 if format := documents.format_of(source):
@@ -226,7 +226,7 @@ class _Import:
     def _ledger(self, name: str, writes: ExitStack) -> Ledger:
         """Its write opens with the first batch, so that an import of nothing makes no memory."""
         memory = self._store.memory(name)
-        ledger = parts_of(memory).ledger
+        ledger = ledger_of(memory)
         if not ledger.transactions.any_open:
             is_new = not memory.exists
             tx = writes.enter_context(ledger.write())
@@ -247,7 +247,7 @@ class _Import:
 
     def _restore(self, file: TextFile) -> int:
         memory = self._store.memory(self._name)
-        count, notes = restore_archive(parts_of(memory), file)
+        count, notes = restore_archive(memory, file)
         self._notes += notes
         self._memories[self._name] = None
         self._notes += [

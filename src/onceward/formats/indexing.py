@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from onceward.formats.binary_tables import BINARY_FORMATS
 from onceward.formats.report import Imported
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.store import Store
 from onceward.views.recall.prebuilding import prebuild
 
@@ -18,4 +18,4 @@ def index_words(
     if index is None:
         index = any(file.format not in _TABLE_FORMATS for file in imported.files)
     for name in imported.memories if index else ():
-        prebuild(parts_of(store.memory(name)).ledger, imported.added, progress)
+        prebuild(ledger_of(store.memory(name)), imported.added, progress)

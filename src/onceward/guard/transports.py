@@ -15,7 +15,7 @@ from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, PROTOCOL_VERSION_META_KEY, REQUEST_TIMEOUT
 
-from onceward.core.filters import quoted
+from onceward.core.values import quoted
 from onceward.guard.jsonrpc import Id, Message, envelope, part
 
 Streams = tuple[Any, Any]

@@ -14,8 +14,8 @@ from onceward.actions.change import Change
 from onceward.actions.declaration import micros
 from onceward.actions.machine import UNSENT, Kind, Phase
 from onceward.actions.record import Intent, Record
-from onceward.core.filters import quoted
 from onceward.core.times import to_micros
+from onceward.core.values import quoted
 from onceward.guard.policy import WINDOW
 from onceward.guard.ruling import Ruling, Verdict, is_same_call, only_failed, verdict_on
 from onceward.ledger.ledger import Ledger

@@ -7,8 +7,8 @@ from typing import Any
 
 from onceward.actions.machine import Kind
 from onceward.actions.record import Record
-from onceward.core.filters import quoted
 from onceward.core.times import from_micros
+from onceward.core.values import quoted
 from onceward.guard.gate import Choice
 from onceward.guard.ruling import TOOL_ERROR, Ruling, Verdict, only_failed
 

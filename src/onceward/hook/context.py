@@ -10,9 +10,10 @@ from onceward.core.filters import Filter
 from onceward.core.messages import without_context
 from onceward.core.times import iso
 from onceward.core.values import digest
+from onceward.internal import ledger_of, token_counter_of
 from onceward.ledger.records import Records
 from onceward.ledger.snapshot import Snapshot
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 
 _COMPACTIONS = "compactions"
 _HITS, _FACTS = 8, 8
@@ -35,7 +36,7 @@ def at_start(memory: Memory, session: str, tokens: int) -> str:
     from onceward.agent.briefing import briefing
 
     where = {"kind": "message", "role": _SPOKEN} | _other_than(session)
-    recent = parts_of(memory).ledger.filter(where)
+    recent = ledger_of(memory).filter(where)
     return _prefaced(briefing(memory, _room(memory, tokens), recent=recent))
 
 
@@ -43,18 +44,14 @@ def for_prompt(memory: Memory, session: str, prompt: str, tokens: int) -> str:
     """The facts and messages most like the prompt, by words alone, less the turns that the model has."""
     if not (query := _query_in(prompt)):
         return ""
-    parts = parts_of(memory)
-    with parts.ledger.read() as tx:
+    with ledger_of(memory).read() as tx:
         compacted_at = Records(tx, _COMPACTIONS).get(digest(session))
     scopes = [_other_than(session), *([{"thread": session, "until": compacted_at}] if compacted_at else [])]
-    found = [
-        parts.recall.search(query, parts.ledger.filter({"role": _SPOKEN, **scope}), k=3 * _HITS, lexical=True)
-        for scope in scopes
-    ]
+    found = [memory.recall(query, k=3 * _HITS, lexical=True, role=_SPOKEN, **scope) for scope in scopes]
     # A tool call has no text, and its line would be mostly ids.
     hits = [hit for each in found for hit in each.hits if hit.event.text]
     hits = sorted(hits, key=lambda hit: -hit.score)[:_HITS]
-    with parts.ledger.snapshot() as snapshot:
+    with ledger_of(memory).snapshot() as snapshot:
         facts = _facts_about(query, snapshot)
         marks = outdated_marks(snapshot, [hit.event for hit in hits], Filter())
     material = Material(
@@ -64,7 +61,7 @@ def for_prompt(memory: Memory, session: str, prompt: str, tokens: int) -> str:
         zone=snapshot.zone,
         outdated=lambda events: marks,
     )
-    return _prefaced(pack(material, _room(memory, tokens), parts.shared.count_tokens).text)
+    return _prefaced(pack(material, _room(memory, tokens), token_counter_of(memory)).text)
 
 
 def _query_in(prompt: str) -> str:
@@ -90,7 +87,7 @@ def _facts_about(query: str, snapshot: Snapshot) -> Listed:
 
 def note_compaction(memory: Memory, session: str) -> None:
     """The session's turns so far have left the model's context, so they may be supplied again."""
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         Records(tx, _COMPACTIONS).put(digest(session), iso(tx.now))
 
 
@@ -99,7 +96,7 @@ def _other_than(session: str) -> dict[str, object]:
 
 
 def _room(memory: Memory, tokens: int) -> int:
-    return tokens - parts_of(memory).shared.count_tokens(f"{_PREFACE}\n")
+    return tokens - token_counter_of(memory)(f"{_PREFACE}\n")
 
 
 def _prefaced(text: str) -> str:

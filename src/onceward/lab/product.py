@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from onceward.internal import recall_of
 from onceward.lab.protocol import Event, Reply
 from onceward.lab.questions import Question
 from onceward.lab.truth import RECEIPT, SENT
-from onceward.memory import parts_of
 from onceward.store import open
 from onceward.views.recall import Recalled
 
@@ -49,7 +49,7 @@ class Onceward:
         return Reply(answer.value, answer.text, abstained=not answer.exact)
 
     def lose_chunk(self) -> None:
-        recall: Any = parts_of(self._memory).recall
+        recall: Any = recall_of(self._memory)
         search = recall.search
 
         def lossy(*arguments: Any, **options: Any) -> Recalled:

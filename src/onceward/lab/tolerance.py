@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import is_number
+from onceward.core.values import is_number
 from onceward.lab.truth import same
 
 

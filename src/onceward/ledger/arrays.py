@@ -76,6 +76,12 @@ class Gaps:
         return numbers + self._others_before.searchsorted(numbers, "right")
 
 
+def seqs_in(mask: Mask) -> list[int]:
+    """The `seq` of each event in the mask. The event at position 0 has the `seq` 1."""
+    seqs: list[int] = (np.flatnonzero(mask) + 1).tolist()
+    return seqs
+
+
 def mask_of(positions: Positions, size: int) -> Mask:
     """True at each of these positions that is below `size`."""
     mask = np.zeros(size, bool)

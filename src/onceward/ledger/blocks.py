@@ -8,10 +8,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from onceward.core.conditions import NAME_COLUMNS, leaves
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import NAME_COLUMNS, Scalar, leaves
 from onceward.core.messages import ORIGINAL
-from onceward.core.values import digest
+from onceward.core.values import Scalar, digest
 from onceward.ledger.arrays import Mask
 from onceward.ledger.columns import decode_strip, encode_strip, strip_without
 

@@ -4,13 +4,9 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol
 
-from onceward.ledger.arrays import Positions
 from onceward.ledger.transaction import NO_MEMORY
-
-if TYPE_CHECKING:
-    from onceward.ledger.snapshot import Snapshot
 
 DEFAULT_CACHE_BYTES = 2**30
 # The Python objects around even an empty set of indexes.
@@ -24,14 +20,6 @@ class Index(Protocol):
     @property
     def nbytes(self) -> int:
         """Its size in memory. Read after every use, so it must be cheap."""
-
-
-@runtime_checkable
-class Shrinking(Protocol):
-    """An index that is too costly to build again whenever events are removed. All others are dropped."""
-
-    def remove(self, snapshot: "Snapshot", positions: Positions) -> None:
-        """Drops all that it has of these ascending positions, some of which may lie past its end."""
 
 
 class Indexes:

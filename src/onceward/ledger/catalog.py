@@ -6,21 +6,19 @@ An event's position in every array is its `seq` less one.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import Condition, Filter, paths_above
+from onceward.core.conditions import Condition, paths_above
+from onceward.core.filters import Filter
 from onceward.core.times import to_micros
 from onceward.ledger import blocks
 from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.blocks import BLOCK_EVENTS, SHAPE, Outline
-from onceward.ledger.columns import Column, strip_without
-
-if TYPE_CHECKING:
-    from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.columns import Column, rows_where, strip_without
+from onceward.ledger.index_read import IndexRead
 
 _BEFORE_ALL_TIME = -(2**62)
 _BYTES_AN_EVENT = 14
@@ -95,16 +93,16 @@ class Catalog:
             return positions
         return positions[np.argsort(self.at[positions], kind="stable")]
 
-    def catch_up(self, snapshot: "Snapshot") -> None:
-        whole_block_behind = snapshot.seq - self.size >= BLOCK_EVENTS
-        outlines = snapshot.segments(blocks.FAMILY, blocks.OUTLINE, self.size) if whole_block_behind else {}
-        while self.size < snapshot.seq:
+    def catch_up(self, read: IndexRead) -> None:
+        whole_block_behind = read.seq - self.size >= BLOCK_EVENTS
+        outlines = read.segments(blocks.FAMILY, blocks.OUTLINE, self.size) if whole_block_behind else {}
+        while self.size < read.seq:
             first = self.size + 1
             if first in outlines:
                 self._absorb(Outline.decode(outlines[first]), {})
                 continue
-            last = min(snapshot.seq, (self.size // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
-            self._absorb(*_built(snapshot, first, last))
+            last = min(read.seq, (self.size // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
+            self._absorb(*_built(read, first, last))
 
     def _absorb(self, outline: Outline, strips: dict[str, bytes]) -> None:
         stored, visible = outline.status != blocks.GONE, outline.status == blocks.ORDINARY
@@ -150,7 +148,7 @@ class Catalog:
                 for path in paths_above(name):
                     self._beneath[path].append(name)
 
-    def remove(self, snapshot: "Snapshot", positions: Positions) -> None:
+    def remove(self, read: IndexRead, positions: Positions) -> None:
         """Leaves it as it would be built now, with no name, value or time that only these events had."""
         if not len(positions := positions[positions < self.size]):
             return
@@ -161,7 +159,7 @@ class Catalog:
         self._columns = {name: column.without(gone) for name, column in self._columns.items()}
         for name, waiting in self._waiting.items():
             self._waiting[name] = _without(waiting, positions, gone)
-        names, self.containers = blocks.layout(self._loaded(snapshot, SHAPE).values)
+        names, self.containers = blocks.layout(self._loaded(read, SHAPE).values)
         for name in self._names.keys() - names:
             del self._waiting[name]
             self._columns.pop(name, None)
@@ -175,34 +173,32 @@ class Catalog:
         """The column, if it has nothing left to absorb."""
         return self._columns.get(name) if name in self._names and not self._waiting[name] else None
 
-    def load_column(self, snapshot: "Snapshot", name: str) -> Column:
+    def load_column(self, read: IndexRead, name: str) -> Column:
         """Only for `Snapshot.column`, which drops the catalog if this is cut short."""
-        return self._loaded(snapshot, name) if name in self._names else Column()
+        return self._loaded(read, name) if name in self._names else Column()
 
-    def _loaded(self, snapshot: "Snapshot", name: str) -> Column:
+    def _loaded(self, read: IndexRead, name: str) -> Column:
         if name not in self._columns:
             self._columns[name] = Column()
         column = self._columns[name]
         if waiting := self._waiting.pop(name, None):
             self.nbytes -= column.nbytes + _bytes_of(waiting)
             wanted = [first for first, _, strip in waiting if strip is None]
-            stored = (
-                snapshot.segments(blocks.FAMILY, blocks.segment_name(name), wanted[0] - 1) if wanted else {}
-            )
+            stored = read.segments(blocks.FAMILY, blocks.segment_name(name), wanted[0] - 1) if wanted else {}
             for first, _, strip in waiting:
-                if found := strip or stored.get(first) or self._missing_strip(snapshot, name, first):
+                if found := strip or stored.get(first) or self._missing_strip(read, name, first):
                     column.absorb(first - 1, found)
             self.nbytes += column.nbytes
         return column
 
-    def _missing_strip(self, snapshot: "Snapshot", name: str, first: int) -> bytes | None:
+    def _missing_strip(self, read: IndexRead, name: str, first: int) -> bytes | None:
         """A removal has emptied it, or else its block was never stored, or was lost in a restore."""
-        if outline := snapshot.segments(blocks.FAMILY, blocks.OUTLINE, first - 1, first).get(first):
+        if outline := read.segments(blocks.FAMILY, blocks.OUTLINE, first - 1, first).get(first):
             columns = Outline.decode(outline).columns
             if name in columns or (name == SHAPE and columns):
                 raise LookupError("a stored block lacks one of its strips")
             return None
-        _, strips = _built(snapshot, first, first + BLOCK_EVENTS - 1)
+        _, strips = _built(read, first, first + BLOCK_EVENTS - 1)
         for other, strip in strips.items():
             waiting = self._waiting.get(other, [])
             place = bisect_left(waiting, (first,))
@@ -211,9 +207,8 @@ class Catalog:
                 self.nbytes += len(strip)
         return strips.get(name)
 
-    def differences(self, snapshot: "Snapshot", fresh: "Snapshot") -> Iterator[str]:
-        """The parts in which it differs from the catalog of a snapshot that has loaded its own."""
-        other = fresh.catalog
+    def differences(self, read: IndexRead, other: "Catalog") -> Iterator[str]:
+        """The parts in which it differs from a catalog of the same instant that was loaded afresh."""
         if not all(
             map(np.array_equal, (self.at, self.live, self.visible), (other.at, other.live, other.visible))
         ):
@@ -221,17 +216,16 @@ class Catalog:
         if self.containers != other.containers:
             yield "lists and objects"
         for name in self._names | other._names:
-            with snapshot.updating():
-                is_same = self.load_column(snapshot, name).equals(other.load_column(fresh, name))
+            is_same = self.load_column(read, name).equals(other.load_column(read, name))
             if not is_same or self.has_column(name) != other.has_column(name):
                 yield f"column {name!r}"
 
-    def select(self, snapshot: "Snapshot", where: Filter, *, hidden_too: bool = False) -> Mask:
+    def select(self, where: Filter, column: Callable[[str], Column], *, hidden_too: bool = False) -> Mask:
         """The events that pass everything in `where` but its `contains`, as a new array."""
         start = self._stored if hidden_too else self._live if where.asks_for_facts else self._visible
         mask: Mask = start.array.copy()
         for condition in where.conditions:
-            mask &= self._passing(snapshot, condition)
+            mask &= self.where(condition, column)
         if where.since or where.until:
             self._keep_within(mask, where)
         if where.after_seq:
@@ -248,24 +242,16 @@ class Catalog:
         elif where.until:
             mask &= self.at < to_micros(where.until)
 
-    def _passing(self, snapshot: "Snapshot", condition: Condition) -> Mask:
-        if condition.op != "exists":
-            return snapshot.column(condition.column).select(condition, self.size)
-        present = self.present(snapshot, condition.column)
-        return present if condition.value else ~present
-
-    def present(self, snapshot: "Snapshot", path: str) -> Mask:
-        """The events that have a value at this path or beneath it."""
-        present = np.zeros(self.size, bool)
-        for name in (path, *self.columns_beneath(path)):
-            present[snapshot.column(name).rows] = True
-        return present
+    def where(self, condition: Condition, column: Callable[[str], Column]) -> Mask:
+        """The events for which one condition holds, hidden ones too."""
+        inside = self.columns_beneath(condition.column) if condition.op == "exists" else ()
+        return rows_where(condition, map(column, (condition.column, *inside)), self.size)
 
 
-def _built(snapshot: "Snapshot", first: int, last: int) -> tuple[Outline, dict[str, bytes]]:
-    outline, strips = blocks.build_block(snapshot.entries_between(first, last), first, last)
+def _built(read: IndexRead, first: int, last: int) -> tuple[Outline, dict[str, bytes]]:
+    outline, strips = blocks.build_block(read.entries_between(first, last), first, last)
     if len(outline.at) == BLOCK_EVENTS:
-        snapshot.save_segments(blocks.FAMILY, first, last, blocks.segments_of(outline, strips))
+        read.save_segments(blocks.FAMILY, first, last, blocks.segments_of(outline, strips))
     return outline, strips
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from onceward.core.filters import RANGES, Condition, Scalar, is_number
-from onceward.core.values import composed, folded
+from onceward.core.conditions import RANGES, Condition
+from onceward.core.values import Scalar, composed, folded, is_number
 from onceward.ledger.arrays import Growing, Mask
 
 if TYPE_CHECKING:
@@ -216,11 +216,13 @@ class Column:
         passing[codes] = True
         return self._spread(passing.take(self.codes), size)
 
-    def select(self, condition: Condition, size: int) -> Mask:
+    def passing(self, condition: Condition, size: int) -> Mask:
+        """The rows that hold a value which `Condition.passes`, as a new array."""
+        if condition.op == "exists":
+            return self._spread(np.ones(len(self.codes), bool), size)
         if condition.op in RANGES:
             return self._spread(self._in_range(condition).take(self.codes), size)
-        mask = self.holding((code for code in map(self.code, condition.named) if code is not None), size)
-        return ~mask if condition.op == "ne" else mask
+        return self.holding((code for code in map(self.code, condition.named) if code is not None), size)
 
     def _in_range(self, condition: Condition) -> Mask:
         # Past 2**53 a float no longer tells whole numbers apart.
@@ -234,6 +236,17 @@ class Column:
         mask = np.zeros(size, bool)
         mask[self.rows[np.flatnonzero(cells)]] = True
         return mask
+
+
+def rows_where(condition: Condition, columns: Iterable[Column], size: int) -> Mask:
+    """The rows for which the condition holds, given the columns that it reads."""
+    masks = (column.passing(condition, size) for column in columns)
+    mask = next(masks, None)
+    if mask is None:
+        return np.full(size, condition.is_negated)
+    for other in masks:
+        mask |= other
+    return ~mask if condition.is_negated else mask
 
 
 def _as_list(found: Scalar | list[Scalar]) -> list[Scalar]:

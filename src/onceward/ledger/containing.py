@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from onceward.core.conditions import leaves
 from onceward.core.events import Entry
-from onceward.core.filters import Filter, leaves
+from onceward.core.filters import Filter
 from onceward.ledger.arrays import Mask
 from onceward.ledger.snapshot import Snapshot
 

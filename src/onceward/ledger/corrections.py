@@ -8,9 +8,8 @@ from contextlib import contextmanager
 
 from onceward.core.errors import Denied, InvalidInput
 from onceward.core.events import Entry
-from onceward.core.filters import quoted
 from onceward.core.results import Note
-from onceward.core.values import check_name
+from onceward.core.values import check_name, quoted
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onceward.core.conditions import DATA_PREFIX, RANGES, Condition, admits
 from onceward.core.events import FACT_KIND
-from onceward.core.filters import DATA_PREFIX, RANGES, Condition, Filter, Scalar, admits, is_number, quoted
+from onceward.core.filters import Filter
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso, to_micros
-from onceward.core.values import folded, nearest
+from onceward.core.values import Scalar, folded, is_number, nearest, quoted
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction

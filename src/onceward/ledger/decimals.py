@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import Scalar, is_number
+from onceward.core.values import Scalar, is_number
 from onceward.ledger.arrays import Growing
 
 # Leaves 31 of a float's 53 bits for the number of cells.

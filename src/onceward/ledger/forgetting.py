@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from onceward.core.errors import Conflict, InvalidInput
-from onceward.core.filters import Filter, quoted
+from onceward.core.filters import Filter
 from onceward.core.results import Note
 from onceward.core.times import to_micros
-from onceward.core.values import check_name, digest
+from onceward.core.values import check_name, digest, quoted
 from onceward.ledger import lineage
 from onceward.ledger.appending import tombstones
 from onceward.ledger.keeper import Keeper

@@ -1,20 +1,18 @@
 """Columns with a row for each item of a list. The catalog's own do not say which values share an item."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import Condition
+from onceward.core.conditions import Condition
 from onceward.core.items import ItemCell, choices
 from onceward.core.values import load_json
 from onceward.ledger.arrays import Growing, Mask, Positions, mask_of
 from onceward.ledger.blocks import BLOCK_EVENTS
-from onceward.ledger.columns import Column, encode_strip
-
-if TYPE_CHECKING:
-    from onceward.ledger.snapshot import Snapshot
+from onceward.ledger.columns import Column, encode_strip, rows_where
+from onceward.ledger.index_read import IndexRead
 
 
 class ItemRows:
@@ -45,16 +43,11 @@ class ItemRows:
         """The rows of these events that meet the conditions."""
         mask = events.take(self.events)
         for condition in conditions:
-            if condition.op == "exists":
-                present = np.zeros(len(mask), bool)
-                for name in filter(condition.covers, self._columns):
-                    present[self._columns[name].rows] = True
-                mask &= present if condition.value else ~present
-            else:
-                mask &= (self.column(condition.column) or Column()).select(condition, len(mask))
+            columns = (column for name, column in self._columns.items() if condition.reads(name))
+            mask &= rows_where(condition, columns, len(mask))
         return mask
 
-    def remove(self, snapshot: "Snapshot", positions: Positions) -> None:
+    def remove(self, read: IndexRead, positions: Positions) -> None:
         """Their rows stay, with no cells."""
         gone = mask_of(positions, self.size).take(self.events)
         for name, column in list(self._columns.items()):
@@ -65,15 +58,11 @@ class ItemRows:
             else:
                 del self._columns[name]
 
-    def catch_up(self, snapshot: "Snapshot") -> None:
-        has_items = np.zeros(snapshot.seq, bool)
-        for path in self._paths:
-            if path.count(".") == 1:
-                has_items |= snapshot.catalog.present(snapshot, path)
-        for start in range(self.size, snapshot.seq, BLOCK_EVENTS):
-            end = min(start + BLOCK_EVENTS, snapshot.seq)
-            self._add(start, end, snapshot.stored("data", np.flatnonzero(has_items[start:end]) + start))
-        self.size = snapshot.seq
+    def catch_up(self, read: IndexRead, has_items: Mask) -> None:
+        for start in range(self.size, read.seq, BLOCK_EVENTS):
+            end = min(start + BLOCK_EVENTS, read.seq)
+            self._add(start, end, read.stored("data", np.flatnonzero(has_items[start:end]) + start))
+        self.size = read.seq
         self.nbytes = self._events.nbytes + sum(
             column.nbytes + self._numbers[name].nbytes for name, column in self._columns.items()
         )

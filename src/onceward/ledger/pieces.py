@@ -122,6 +122,23 @@ def stored(tx: Transaction, owner: str, keys: Iterable[str]) -> list[Piece]:
     return list(map(Piece._make, tx.look_up(query, tx.memory, owner, among=keys)))
 
 
+def cuts_of(tx: Transaction, owner: str, keys: Iterable[str]) -> dict[str, int | None]:
+    """The `cut` of each of these pieces that is stored and was never masked."""
+    query = "SELECT key, cut FROM ow_pieces WHERE memory = ? AND owner = ? AND masked = 0 AND key IN (...)"
+    return dict(tx.look_up(query, tx.memory, owner, among=keys))
+
+
+def last(tx: Transaction, owner: str, limit: int | None) -> list[Piece]:
+    """The pieces with the highest keys, in ascending order."""
+    query = f"SELECT {COLUMNS} FROM ow_pieces WHERE memory = ? AND owner = ? ORDER BY key DESC LIMIT ?"
+    return list(map(Piece._make, tx.rows(query, tx.memory, owner, 2**62 if limit is None else limit)))[::-1]
+
+
+def delete(tx: Transaction, owner: str, keys: Iterable[str]) -> None:
+    query = "DELETE FROM ow_pieces WHERE memory = ? AND owner = ? AND key IN (...)"
+    tx.execute_in(query, tx.memory, owner, among=keys)
+
+
 def whole(tx: Transaction, pieces: Sequence[Piece]) -> list[Piece]:
     """These pieces with their text put back. One whose event is missing, as `verify` reports, is left out."""
     cut = {piece.key: piece.source for piece in pieces if piece.is_cut}

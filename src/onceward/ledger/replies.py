@@ -8,6 +8,7 @@ from onceward.core.events import Entry
 from onceward.core.times import to_micros
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.transaction import Transaction
+from onceward.storage.database import Database
 
 KEPT_FOR = timedelta(hours=24)
 # The `seq` of a reply that may quote anything in the memory, and so goes whenever anything is forgotten.
@@ -31,6 +32,18 @@ def keep(tx: Transaction, key_hash: str, reply: KeptReply, seq: int) -> None:
         "INSERT INTO ow_replies VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         *(tx.memory, key_hash, reply.request_hash, to_micros(tx.now), seq, reply.body),
     )
+
+
+def memories_with_old(database: Database, before: int, most: int) -> set[int]:
+    """The keys of the memories that hold the oldest replies from before this time."""
+    with database.transaction(write=False) as sql:
+        query = "SELECT memory FROM ow_replies WHERE at < ? ORDER BY at LIMIT ?"
+        return {memory for (memory,) in sql.rows(query, before, most)}
+
+
+def drop_old(database: Database, before: int, memory: int) -> int:
+    with database.transaction(write=True) as sql:
+        return sql.change("DELETE FROM ow_replies WHERE memory = ? AND at < ?", memory, before)
 
 
 class ReplyKeeper(Keeper):

@@ -3,9 +3,10 @@
 from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
 
+from onceward.core.conditions import Condition
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import Condition, Filter
+from onceward.core.filters import Filter
 from onceward.core.results import Note
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import check_name
@@ -145,3 +146,10 @@ def _holds_fact(tx: Transaction, seq: int) -> bool:
     while found and not found[0].fact:
         found = tx.entries_at([found[0].replaces_seq or 0])
     return bool(found)
+
+
+def reindex(tx: Transaction, keepers: Sequence[Keeper]) -> None:
+    """Enters a memory that comes from an older format or from an archive in the store's indexes."""
+    for keeper in keepers:
+        keeper.reindex(tx)
+    schedule_next(tx)

@@ -1,12 +1,9 @@
-"""Which memories a read across the store takes in, and how such a read is paged."""
+"""Which memories a read across the store takes in."""
 
-import re
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
-from onceward.core.errors import InvalidInput
 from onceward.core.times import TimeLike, parse_time, to_micros
 from onceward.core.values import check_text
 
@@ -65,15 +62,3 @@ def period(since: TimeLike | None, until: TimeLike | None) -> tuple[int, int]:
         -(2**62) if since is None else to_micros(parse_time(since, UTC, "since")),
         2**62 if until is None else to_micros(parse_time(until, UTC, "until")),
     )
-
-
-def cursor_at(*place: int) -> str:
-    return "_".join(map(str, place))
-
-
-def place_of(cursor: object, numbers: int = 1) -> Sequence[int]:
-    parts = cursor.split("_") if isinstance(cursor, str) else []
-    is_ours = len(parts) == numbers and all(re.fullmatch("-?[0-9]{1,19}", part) for part in parts)
-    if not is_ours or any(abs(int(part)) > 2**62 for part in parts):
-        raise InvalidInput("this is not a cursor that this list gave")
-    return [int(part) for part in parts]

@@ -12,7 +12,6 @@ from onceward.ledger import lineage
 from onceward.ledger.containing import all_text, select_with_data
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.ledger import Ledger
-from onceward.ledger.renamed import Renaming
 from onceward.ledger.transaction import Transaction
 
 
@@ -32,7 +31,7 @@ class Selection:
             self.holding: set[int] = set((np.flatnonzero(holding) + 1).tolist())
             self.notes = doubts_about(snapshot, where).notes
             named = {condition.column for condition in where.conditions}
-            self._renamings = [Renaming(snapshot, name) for name in named & snapshot.renamed.keys()]
+            self._renamings = [snapshot.renaming(name) for name in named & snapshot.renamed.keys()]
 
     def is_current(self, tx: Transaction) -> bool:
         """Whether the memory has only been appended to since."""

@@ -4,34 +4,30 @@ import logging
 import math
 import struct
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 
+from onceward.core.conditions import DATA_PREFIX, Condition
 from onceward.core.errors import StorageError
-from onceward.core.events import Event
-from onceward.core.filters import DATA_PREFIX, NO_JOIN, Filter, ItemJoin
+from onceward.core.filters import NO_JOIN, Filter, ItemJoin
 from onceward.core.times import Clock
 from onceward.ledger import lineage
 from onceward.ledger.arrays import Mask, Positions
 from onceward.ledger.blocks import LIST
-from onceward.ledger.cache import Index, Indexes, Shrinking
+from onceward.ledger.cache import Index, Indexes
 from onceward.ledger.catalog import Catalog
 from onceward.ledger.columns import Column
-from onceward.ledger.renamed import TEXT, RenamedColumn, renamed_columns
+from onceward.ledger.index_read import IndexRead
+from onceward.ledger.item_rows import ItemRows
+from onceward.ledger.renamed import TEXT, RenamedColumn, Renaming, renamed_columns
 from onceward.ledger.sources import Source, sources_of
-from onceward.ledger.transaction import Head, Transaction
+from onceward.ledger.transaction import Head
 from onceward.storage.database import Sql
 
-if TYPE_CHECKING:
-    from onceward.ledger.item_rows import ItemRows
-
 AnyIndex = TypeVar("AnyIndex", bound=Index)
-# A row of `ow_segments`: memory, family, name, first and last seq, and body.
-Segment = tuple[int, str, str, int, int, bytes]
-_TEXTS_A_READ = 8_192
 _log = logging.getLogger("onceward")
 
 
@@ -54,12 +50,11 @@ class _Imports:
         self.seq = snapshot.seq
 
 
-class Snapshot(Transaction):
+class Snapshot(IndexRead):
     """Holds one of the memory's two sets of indexes, so call no model inside it, and do not write."""
 
     def __init__(self, sql: Sql, name: str, head: Head, clock: Clock, indexes: Indexes) -> None:
-        super().__init__(sql, name, head, clock, writable=False)
-        self.unsaved: list[Segment] = []
+        super().__init__(sql, name, head, clock)
         self._indexes = indexes
         self._generation = indexes.generation
 
@@ -149,12 +144,19 @@ class Snapshot(Transaction):
             renamed = self.index(f"column:{self.timezone}:{catalog.has_column(TEXT)}:{name}", RenamedColumn)
             if renamed.size < self.seq:
                 with self.updating():
-                    renamed.catch_up(self, name)
+                    renamed.catch_up(self, self.renaming(name), catalog.load_column(self, name))
             return renamed.column
         if (ready := catalog.ready_column(name)) is not None:
             return ready
         with self.updating():
             return catalog.load_column(self, name)
+
+    def renaming(self, name: str) -> Renaming:
+        """Where the values of a column in `renamed` come from."""
+        header = name.removeprefix(DATA_PREFIX)
+        is_any_text = name == TEXT and not self.catalog.has_column(TEXT)
+        sources = [Source(1, self.seq, None, True, None, header)] if is_any_text else self.sources
+        return Renaming(header, self.zone, [each for each in sources if header in (each.at, each.text)])
 
     def undated(self) -> Mask | None:
         """The rows of tables that had no time column; None if there are none."""
@@ -172,19 +174,21 @@ class Snapshot(Transaction):
             return join
         return NO_JOIN
 
-    def item_rows(self, join: ItemJoin) -> "ItemRows":
-        from onceward.ledger.item_rows import ItemRows
-
+    def item_rows(self, join: ItemJoin) -> ItemRows:
         rows = self.index(f"items:{sorted(join.paths)}", lambda: ItemRows(join.paths))
         if rows.size < self.seq:
+            has_items = np.zeros(self.seq, bool)
+            for path in join.paths:
+                if path.count(".") == 1:
+                    has_items |= self.catalog.where(Condition(path, "exists", True), self.column)
             with self.updating():
-                rows.catch_up(self)
+                rows.catch_up(self, has_items)
         return rows
 
     def select(self, where: Filter, *, hidden_too: bool = False) -> Mask:
         """Which positions pass the filter. `hidden_too` takes in replaced events and those of kind `fact`."""
         join = self.item_join(where)
-        mask = self.catalog.select(self, join.rest_of(where), hidden_too=hidden_too)
+        mask = self.catalog.select(join.rest_of(where), self.column, hidden_too=hidden_too)
         if join.conditions:
             rows = self.item_rows(join)
             passing = rows.events[rows.select(mask, join.conditions)]
@@ -195,43 +199,10 @@ class Snapshot(Transaction):
             mask[[seq - 1 for seq, text in self.texts(mask) if not find(text)]] = False
         return mask
 
-    def stored(self, column: str, positions: Positions) -> dict[int, Any]:
-        """A column of the ledger's rows, by position, for these ascending positions."""
-        found: dict[int, Any] = {}
-        for start in range(0, len(positions), _TEXTS_A_READ):
-            seqs = (positions[start : start + _TEXTS_A_READ] + 1).tolist()
-            rows = dict(self._read(column, seqs))
-            found.update((seq - 1, rows[seq]) for seq in seqs)
-        return found
 
-    def texts(self, mask: Mask) -> Iterator[tuple[int, str]]:
-        """The seq and text of each event in `mask`, and perhaps of others near them."""
-        for start in range(0, len(mask), _TEXTS_A_READ):
-            if seqs := (np.flatnonzero(mask[start : start + _TEXTS_A_READ]) + start + 1).tolist():
-                yield from self._read("text", seqs)
+@runtime_checkable
+class Shrinking(Protocol):
+    """An index that is too costly to build again whenever events are removed. All others are dropped."""
 
-    def _read(self, column: str, seqs: list[int]) -> Iterable[tuple[Any, ...]]:
-        query = f"SELECT seq, {column} FROM ow_events WHERE memory = ? AND seq "
-        if 3 * len(seqs) > seqs[-1] - seqs[0]:
-            return self.rows(query + "BETWEEN ? AND ?", self.memory, seqs[0], seqs[-1])
-        return self.look_up(query + "IN (...)", self.memory, among=seqs)
-
-    def events_at(self, positions: Iterable[int]) -> list[Event]:
-        return [entry.event() for entry in self.entries_at(position + 1 for position in positions)]
-
-    def segments(
-        self, family: str, name: str, after_seq: int = 0, up_to_seq: int = 2**62
-    ) -> dict[int, bytes]:
-        """The stored segments of that name that start in that range, by their first seq."""
-        query = "SELECT first_seq, body FROM ow_segments WHERE memory = ? AND family = ? AND name = ?"
-        within = "first_seq > ? AND first_seq <= ?"
-        return dict(self.rows(f"{query} AND {within}", self.memory, family, name, after_seq, up_to_seq))
-
-    def save_segments(self, family: str, first_seq: int, last_seq: int, bodies: Mapping[str, bytes]) -> None:
-        """Offers prebuilt parts of an index for later processes, stored together once the read has ended.
-
-        They are skipped if a writer is busy, and rewritten when an event in their range is removed.
-        """
-        self.unsaved += [
-            (self.memory, family, name, first_seq, last_seq, body) for name, body in bodies.items()
-        ]
+    def remove(self, snapshot: "Snapshot", positions: Positions) -> None:
+        """Drops all that it has of these ascending positions, some of which may lie past its end."""

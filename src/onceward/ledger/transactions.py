@@ -13,7 +13,8 @@ from onceward.ledger import jobs, lineage
 from onceward.ledger.admission import Admission, Place
 from onceward.ledger.cache import PATIENCE_SECONDS, IndexCache
 from onceward.ledger.clock_check import ClockCheck
-from onceward.ledger.snapshot import Segment, Snapshot
+from onceward.ledger.index_read import Segment
+from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import NO_MEMORY, Head, Transaction
 from onceward.storage.database import Database, Sql
 

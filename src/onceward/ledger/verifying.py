@@ -118,7 +118,10 @@ def _catalog_faults(snapshot: Snapshot) -> Iterator[str]:
 
 def _unlike_fresh(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.held_indexes(Catalog):
-        yield from snapshot.catalog.differences(snapshot, snapshot.afresh())
+        held, fresh = snapshot.catalog, snapshot.afresh()
+        with snapshot.updating():
+            differences = list(held.differences(fresh, fresh.catalog))
+        yield from differences
 
 
 def process_faults(differing: Iterator[str]) -> Iterator[str]:

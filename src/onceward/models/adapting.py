@@ -15,11 +15,11 @@ from typing import Any
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_whole, digest
 from onceward.models.attachments import attachments_in, without_attachments
-from onceward.models.calling import prompt_tokens
 from onceward.models.chat import ChatRequest, ModelError, Reply, TextSink
 from onceward.models.failures import OUT_OF_TOKENS
 from onceward.models.parsing import PARSING_CAUSES
 from onceward.models.prices import Price
+from onceward.models.prompt_size import prompt_tokens
 from onceward.models.tokens import estimate_tokens
 
 DEFAULT_CONTEXT_TOKENS = 8_192

@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
-from onceward.core.messages.sizes import MEDIA_TOKENS
 from onceward.core.results import to_plain
 from onceward.core.values import check_whole, digest
-from onceward.models.attachments import attachments_in, without_attachments
 from onceward.models.chat import (
-    OPAQUE,
     PASSING_CAUSES,
     ChatModel,
     ChatRequest,
@@ -25,14 +22,10 @@ from onceward.models.chat import (
 )
 from onceward.models.naming import ModelLike, chat_model
 from onceward.models.parsing import parse_object
+from onceward.models.prompt_size import message_tokens, prompt_tokens
 from onceward.models.tokens import TokenCounter, estimate_tokens
 
 T = TypeVar("T")
-# What a chat template wraps around each message, and around the whole prompt.
-_MESSAGE_TOKENS = 6
-_PROMPT_TOKENS = 16
-# Encrypted reasoning cannot be counted as text. It is longer than the tokens that it stands for.
-_OPAQUE_CHARACTERS_A_TOKEN = 4
 _MOST_ADJUSTMENTS = 6
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 30.0
@@ -110,7 +103,7 @@ class Caller:
         return self._model.context_tokens
 
     def tokens_in(self, messages: Iterable[Message]) -> int:
-        return _tokens_in(messages, self._count_tokens)
+        return message_tokens(messages, self._count_tokens)
 
     def room(self, request: ChatRequest) -> int:
         """The tokens left over once the prompt, its tools and the reply are counted; negative if too many."""
@@ -209,24 +202,6 @@ class Caller:
             )
 
 
-def prompt_tokens(request: ChatRequest, count_tokens: TokenCounter = estimate_tokens) -> int:
-    """About how many tokens the messages, tools and schema take."""
-    extras = [
-        json.dumps(to_plain(part), separators=(",", ":")) for part in (request.tools, request.schema) if part
-    ]
-    return _PROMPT_TOKENS + _tokens_in(request.messages, count_tokens) + sum(map(count_tokens, extras))
-
-
-def _tokens_in(messages: Iterable[Message], count_tokens: TokenCounter) -> int:
-    return sum(
-        _MESSAGE_TOKENS
-        + count_tokens(_words(without_attachments(message)))
-        + MEDIA_TOKENS * attachments_in(message)
-        + len(str(message.get(OPAQUE, ""))) // _OPAQUE_CHARACTERS_A_TOKEN
-        for message in messages
-    )
-
-
 def request_key(request: ChatRequest) -> str:
     """A hash of all that a request asks."""
     return digest(to_plain(request))[:32]
@@ -278,8 +253,3 @@ def _is_storable(opaque: Mapping[str, Any]) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def _words(message: Message) -> str:
-    parts = (value for key, value in message.items() if key not in ("role", OPAQUE) and value)
-    return " ".join(part if isinstance(part, str) else json.dumps(part, ensure_ascii=False) for part in parts)

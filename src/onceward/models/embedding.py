@@ -40,19 +40,6 @@ class TokenEmbedder(Protocol):
         """A matrix for each text, with a unit vector for each token that `tokenize` gives."""
 
 
-def default_embedder() -> Embedder:
-    """all-MiniLM-L6-v2, quantized (23 MB). Nothing is fetched or loaded until a text is embedded."""
-    from onceward.models.onnx import OnnxEmbedder
-
-    return OnnxEmbedder(
-        "Xenova/all-MiniLM-L6-v2",
-        file="onnx/model_quantized.onnx",
-        dimensions=384,
-        related_above=0.25,
-        latin_only=True,
-    )
-
-
 def unit_vectors(embedder: Embedder, texts: Sequence[str], purpose: Purpose) -> Vectors:
     """The embedder's vectors, checked and of length one. Any failure of it is a `ModelUnavailable`."""
     try:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onceward.core.errors import InvalidInput, ModelUnavailable
-from onceward.models.embedding import Purpose, Vectors, normalized
+from onceward.models.embedding import Embedder, Purpose, Vectors, normalized
 
 Input = str | tuple[str, str]
 Result = TypeVar("Result")
@@ -249,3 +249,15 @@ def _on_every_core(work: Callable[[Any], Result], inputs: Sequence[Input]) -> li
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         return list(pool.map(work, inputs))
+
+
+def default_embedder() -> Embedder:
+    """all-MiniLM-L6-v2, quantized (23 MB). Nothing is fetched or loaded until a text is embedded."""
+
+    return OnnxEmbedder(
+        "Xenova/all-MiniLM-L6-v2",
+        file="onnx/model_quantized.onnx",
+        dimensions=384,
+        related_above=0.25,
+        latin_only=True,
+    )

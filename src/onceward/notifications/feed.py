@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from onceward.actions.record import Record
-from onceward.core.pages import Page
+from onceward.core.pages import Page, cursor_at
 from onceward.core.results import Note
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import load_json
@@ -92,7 +92,7 @@ def after(
         notes.append(
             Note("cursor-ahead", "the cursor is past this store's feed, as after restoring a backup")
         )
-    return Page(items, total, str(rows[-1][0] if total > len(rows) else end), tuple(notes))
+    return Page(items, total, cursor_at(rows[-1][0] if total > len(rows) else end), tuple(notes))
 
 
 def at(sql: Sql, position: int, details: bool) -> Notification | None:

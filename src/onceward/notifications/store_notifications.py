@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection
 from typing import get_args
 
 from onceward.core.errors import InvalidInput
-from onceward.core.pages import Page
+from onceward.core.pages import Page, key_in
 from onceward.core.values import check_keys, check_name, check_whole
 from onceward.ledger.outbox import Type
-from onceward.ledger.scope import WHOLE_STORE, Scope, place_of
+from onceward.ledger.scope import WHOLE_STORE, Scope
 from onceward.ledger.transactions import Transactions
 from onceward.notifications import feed
 from onceward.notifications.delivery import Courier, Delivered
@@ -31,7 +31,7 @@ class Notifications:
 
         With `details`, each has its item's arguments, value or text.
         """
-        position = None if cursor is None else place_of(cursor)[0]
+        position = None if cursor is None else key_in(cursor, int)[0]
         scope = self._scope.under(prefix)
         return feed.after(
             self._transactions.database, scope, position, check_whole(limit, "limit", 1), details

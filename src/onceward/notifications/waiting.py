@@ -9,11 +9,10 @@ from onceward.actions import across, attention
 from onceward.actions.change import Change
 from onceward.actions.machine import Phase
 from onceward.core.errors import InvalidInput
-from onceward.core.pages import Page
+from onceward.core.pages import Page, key_in, page_of
 from onceward.core.results import Note
 from onceward.core.times import from_micros
 from onceward.core.values import check_whole
-from onceward.ledger.scope import cursor_at, place_of
 from onceward.ledger.transactions import Transactions
 
 Kind = Literal["approval", "unknown", "proposal", "lesson"]
@@ -68,7 +67,7 @@ def page(
     if kind is not None and kind not in KINDS:
         raise InvalidInput(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
     most = _END if limit is None else min(check_whole(limit, "limit", 1), _END)
-    after = (-_END, 0, 0, 0) if cursor is None else tuple(place_of(cursor, 4))
+    after = (-_END, 0, 0, 0) if cursor is None else key_in(cursor, int, int, int, int)
     kinds = [each for each in (KINDS[:2] if selection.action else KINDS) if kind in (None, each)]
     with transactions.database.transaction(write=False) as sql:
         lapsable = across.lapsable(
@@ -85,11 +84,9 @@ def page(
             listed = sql.rows(f"{query} ORDER BY {order} LIMIT ?", *values, *after[:3], most + 2)
             found += (placed for row in listed if (placed := _placed(each, *row))[0] > after)
     found.sort(key=lambda placed: placed[0])
-    items = tuple(item for _, item in found[:most])
-    if len(found) <= most:
-        return Page(items, total, None)
+    first = page_of(found, most, total, lambda placed: placed[0])
     note = Note("more", f"these are {most:,} of {total:,} that wait; the cursor leads to newer ones")
-    return Page(items, total, cursor_at(*found[most - 1][0]), (note,))
+    return Page(tuple(item for _, item in first), total, first.cursor, (note,) if first.cursor else ())
 
 
 def _judged(changes: Iterator[Change], selection: across.Selection, kinds: list[Kind]) -> Iterator[_Placed]:

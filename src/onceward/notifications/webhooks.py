@@ -14,8 +14,8 @@ import orjson
 
 from onceward.actions.http_replies import retry_after
 from onceward.core.errors import Error, InvalidInput, needs_extra
-from onceward.core.filters import quoted
 from onceward.core.results import to_plain
+from onceward.core.values import quoted
 from onceward.notifications.feed import Notification
 
 _TIMEOUT_SECONDS = 15

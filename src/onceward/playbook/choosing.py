@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import quoted
 from onceward.core.messages import CONTEXT_END, CONTEXT_HEADING, CONTEXT_START
+from onceward.core.values import quoted
 from onceward.ledger.arrays import Growing, Mask
 from onceward.ledger.ledger import Ledger
 from onceward.models.embedding import Embedder, unit_vectors

@@ -7,6 +7,7 @@ from onceward.core.errors import NotFound
 from onceward.core.results import Note
 from onceward.core.times import from_micros
 from onceward.core.values import check_whole
+from onceward.ledger.transaction import Transaction
 from onceward.playbook.book import Book
 from onceward.playbook.lessons import Diff, Difference, History, Lesson, Status, Trust, Version
 
@@ -71,6 +72,13 @@ def history(book: Book, limit: int | None) -> History:
         for version, at, by, action, reason in book.tx.rows(query, book.tx.memory, left_out)
     )
     return History(versions, (Note("cut", f"{left_out:,} older versions are not shown"),) if left_out else ())
+
+
+def made_by(tx: Transaction, version: int) -> tuple[str, str, str] | None:
+    """What made this version, who did it and why. None if there is no such version."""
+    query = "SELECT action, actor, reason FROM ow_playbook_versions WHERE memory = ? AND version = ?"
+    row = tx.row(query, tx.memory, version)
+    return (row[0], row[1], row[2]) if row else None
 
 
 def roll_back(book: Book, version: int) -> Diff:

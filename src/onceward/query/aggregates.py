@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onceward.core.filters import Scalar, quoted
 from onceward.core.queries import BUCKETS, RATE_UNITS, Query, columns_of
 from onceward.core.results import Note
 from onceward.core.times import to_micros
+from onceward.core.values import Scalar, quoted
 from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot

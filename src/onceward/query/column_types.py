@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import orjson
 
-from onceward.core.filters import Scalar, leaves
+from onceward.core.conditions import leaves
 from onceward.core.time_spellings import CERTAIN, NO_YEAR, ORDERS, read_spelling
-from onceward.core.values import composed
+from onceward.core.values import Scalar, composed
 from onceward.query.quoting import identifier, unused_name
 
 Kind = Literal["boolean", "integer", "decimal", "double", "date", "time", "text", "json", "list", "struct"]

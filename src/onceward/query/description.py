@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onceward.core.filters import EVERYTHING, Filter, quoted
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.messages import one_line
 from onceward.core.results import Note
 from onceward.core.times import from_micros
-from onceward.core.values import check_whole
+from onceward.core.values import check_whole, quoted
 from onceward.ledger.arrays import Mask
 from onceward.ledger.snapshot import Snapshot
 from onceward.models.tokens import TokenCounter

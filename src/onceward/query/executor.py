@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
-from onceward.core.filters import quoted
 from onceward.core.queries import Query
+from onceward.core.values import quoted
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction

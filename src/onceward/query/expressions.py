@@ -6,17 +6,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from onceward.core.filters import (
-    DATA_PREFIX,
-    RANGES,
-    Condition,
-    Contains,
-    Filter,
-    ItemJoin,
-    is_number,
-    paths_above,
-)
-from onceward.core.values import folded
+from onceward.core.conditions import DATA_PREFIX, RANGES, Condition, Contains, paths_above
+from onceward.core.filters import Filter, ItemJoin
+from onceward.core.values import folded, is_number
 from onceward.ledger.snapshot import Snapshot
 from onceward.query.column_types import INTEGER, TEXT, Type, as_text
 from onceward.query.quoting import identifier, literal

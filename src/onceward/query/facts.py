@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from onceward.core.filters import quoted
 from onceward.core.queries import Query
 from onceward.core.results import Note
-from onceward.core.values import canonical_json
+from onceward.core.values import canonical_json, quoted
 from onceward.query.result import NAMED_IN_A_NOTE, Result, check_give
 from onceward.query.roles import words_in_name
 from onceward.views.state import Fact, State

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from onceward.core.events import FACT_KIND
-from onceward.core.filters import Filter, quoted
+from onceward.core.filters import Filter
 from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.times import from_micros
+from onceward.core.values import quoted
 from onceward.ledger.arrays import Mask
 from onceward.ledger.coverage import incomplete
 from onceward.ledger.snapshot import Snapshot

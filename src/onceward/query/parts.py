@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from onceward.core.conditions import DATA_PREFIX, column_named, values_in
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import DATA_PREFIX, column_named, quoted, same, values_in
 from onceward.core.queries import BUCKETS, Query
 from onceward.core.results import Note
 from onceward.core.times import parse_time, to_micros
+from onceward.core.values import quoted, same
 from onceward.ledger.arrays import distinct
 from onceward.ledger.coverage import undated_rows
 from onceward.ledger.snapshot import Snapshot

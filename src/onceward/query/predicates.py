@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import Any
 
-from onceward.core.filters import Condition, Contains, Filter, quoted
+from onceward.core.conditions import Condition, Contains
+from onceward.core.filters import Filter
 from onceward.core.times import iso
+from onceward.core.values import quoted
 from onceward.query.quoting import literal
 from onceward.query.terms import TEXT, Term
 from onceward.query.translation import Translator

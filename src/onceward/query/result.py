@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import quoted
 from onceward.core.queries import Query
 from onceward.core.results import Note, to_plain
 from onceward.core.times import iso
+from onceward.core.values import quoted
 from onceward.ledger.coverage import Coverage
 from onceward.views.state import Fact
 

@@ -8,8 +8,9 @@ import re
 
 import numpy as np
 
-from onceward.core.filters import DATA_PREFIX, RANGES, Condition, column_named, is_number
+from onceward.core.conditions import DATA_PREFIX, RANGES, Condition, column_named
 from onceward.core.queries import Query, columns_of, filters_of
+from onceward.core.values import is_number
 from onceward.ledger.columns import Column
 from onceward.query.column_types import BLANKS, Type
 from onceward.query.schema import Schema

@@ -9,7 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from onceward.core.filters import DATA_PREFIX, Scalar
+from onceward.core.conditions import DATA_PREFIX
+from onceward.core.values import Scalar
 from onceward.ledger.columns import Column
 from onceward.query.column_types import Type
 

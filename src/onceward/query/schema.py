@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from onceward.core.filters import DATA_PREFIX, NAME_COLUMNS, paths_above
+from onceward.core.conditions import DATA_PREFIX, NAME_COLUMNS, paths_above
 from onceward.ledger.arrays import Growing, distinct
 from onceward.ledger.blocks import LIST, LIST_IN_LIST, OBJECT
 from onceward.ledger.columns import Column

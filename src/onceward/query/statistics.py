@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
-from onceward.core.filters import FilterKeys
+from onceward.core.keywords import FilterKeys
 from onceward.core.queries import Query
 from onceward.core.times import TimeLike, parse_time, to_micros
 from onceward.core.values import check_name

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from onceward.core.filters import DATA_PREFIX, column_named
+from onceward.core.conditions import DATA_PREFIX, column_named
 from onceward.core.queries import BUCKETS
 from onceward.query.parts import OWN_PARTS
 from onceward.query.quoting import literal

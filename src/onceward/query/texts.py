@@ -8,7 +8,8 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from onceward.core.filters import Contains, Filter
+from onceward.core.conditions import Contains
+from onceward.core.filters import Filter
 from onceward.core.values import folded
 from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.columns import renumbered

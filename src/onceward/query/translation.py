@@ -6,7 +6,8 @@ Groups come as rows of two columns, where the typed query gives a mapping.
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from onceward.core.filters import DATA_PREFIX, EVERYTHING, Condition, Filter, column_named, paths_above
+from onceward.core.conditions import DATA_PREFIX, Condition, column_named, paths_above
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.queries import BUCKETS, RATE_UNITS, Query, columns_of, filters_of
 from onceward.core.times import parse_time
 from onceward.query.column_types import TEXT

@@ -9,9 +9,8 @@ from statistics import fmean
 from typing import Any
 
 from onceward.core.errors import InvalidInput, located_at
-from onceward.core.filters import is_number
 from onceward.core.results import Note
-from onceward.core.values import nearest
+from onceward.core.values import is_number, nearest
 from onceward.runs.files import Trace, read_lines
 from onceward.runs.repeats import Repeat, find_repeats, flattened, input_field
 from onceward.tracing.turn import Turn, is_ours

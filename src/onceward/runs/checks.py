@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from onceward.core.conditions import RANGES, Condition, leaves
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import RANGES, is_number, leaves, quoted
-from onceward.core.values import nearest
+from onceward.core.values import is_number, nearest, quoted
 from onceward.runs.paths import equal, find, split
 from onceward.tracing.turn import Check
 
@@ -18,7 +18,7 @@ def _contains(actual: Any, wanted: Any) -> bool:
 
 
 def _range(name: str) -> Callable[[Any, Any], bool]:
-    return lambda actual, bound: is_number(actual) and RANGES[name](actual, bound)
+    return lambda actual, bound: Condition("", name, bound).passes(actual)
 
 
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {

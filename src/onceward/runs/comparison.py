@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from onceward.core.conditions import leaves
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import leaves
 from onceward.core.results import Note
 from onceward.core.values import nearest
 from onceward.runs import own_traces

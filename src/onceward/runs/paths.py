@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Final
 
-from onceward.core.filters import same
+from onceward.core.values import same
 
 Path = tuple[str, ...]
 

@@ -15,11 +15,13 @@ from onceward.agent.action_tools import tool_of
 from onceward.core.errors import InvalidInput, StorageError
 from onceward.core.results import Note, to_plain
 from onceward.core.values import check_keys, check_name, check_whole
-from onceward.memory import Memory, parts_of
+from onceward.internal import ledger_of
+from onceward.memory import Memory
 from onceward.models.calling import Caller, storable
 from onceward.models.chat import ChatModel
-from onceward.models.embedding import Embedder, default_embedder
+from onceward.models.embedding import Embedder
 from onceward.models.naming import ModelLike, chat_model
+from onceward.models.onnx import default_embedder
 from onceward.models.reranking import Reranker
 from onceward.runs import checks
 from onceward.runs.files import PathLike, Trace, read_turns
@@ -129,7 +131,7 @@ class _Player:
         if lockstep and recorded:
             stage.follow(recorded, {action.name: action for action in self.actions})
         if stage.memory.get(turn.id):
-            with parts_of(stage.memory).ledger.write() as tx:
+            with ledger_of(stage.memory).write() as tx:
                 traces.save(tx, turn)
         return turn
 

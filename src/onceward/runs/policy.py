@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from onceward.core.errors import InvalidInput, located_at
-from onceward.core.filters import is_number
-from onceward.core.values import check_keys, check_name, check_whole, digest
+from onceward.core.values import check_keys, check_name, check_whole, digest, is_number
 from onceward.formats.reading.documents import read_document
 from onceward.runs.paths import Path, covers, overlaps, split
 

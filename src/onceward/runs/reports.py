@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 from operator import eq
 
-from onceward.core.filters import quoted
+from onceward.core.values import quoted
 from onceward.runs.auditing import Audit
 from onceward.runs.comparison import ComparedTurn, Comparison, Difference
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from onceward.core.filters import is_number
+from onceward.core.values import is_number
 from onceward.runs.paths import Path, find, split
 
 Ranking = dict[str, float]

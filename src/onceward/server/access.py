@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from onceward.core.errors import Denied, InvalidInput
-from onceward.core.filters import quoted
+from onceward.core.values import quoted
 from onceward.ledger.scope import Scope
 
 # No right implies another.

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 
-from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -25,7 +25,7 @@ from onceward.server.service import Service
 Lifespan = Callable[[], AbstractAsyncContextManager[object]]
 
 
-def api_app(service: Service, guest: str | None = None) -> FastAPI:
+def api_app(service: Service, guest: str | None = None) -> Starlette:
     """What `onceward serve` serves. With a `guest` token, the inspector needs no sign-in."""
     document = cache(openapi.document)
 
@@ -38,15 +38,15 @@ def api_app(service: Service, guest: str | None = None) -> FastAPI:
     return _assembled(service, [*routes, *inspector_routes(service, guest)], tools.running)
 
 
-def mcp_app(service: Service, memory: str) -> FastAPI:
+def mcp_app(service: Service, memory: str) -> Starlette:
     """What `onceward mcp --http` serves."""
     tools = OverHttp(service, memory)
     return _assembled(service, [Route("/mcp", tools)], tools.running)
 
 
-def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan) -> FastAPI:
+def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan) -> Starlette:
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
         service.upkeep.start()
         try:
             async with running():
@@ -54,14 +54,12 @@ def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan)
         finally:
             service.close()
 
-    app = FastAPI(
-        lifespan=lifespan,
-        openapi_url=None,
-        redirect_slashes=False,
+    app = Starlette(
+        routes=[*routes, *_for_operators(service)],
         exception_handlers={HTTPException: routing_problem},
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        lifespan=lifespan,
     )
-    app.router.routes += [*routes, *_for_operators(service)]
+    app.router.redirect_slashes = False
     app.add_middleware(Guard, service.settings, service.metrics)
     if origins := service.settings.allowed_origins:
         app.add_middleware(

@@ -16,9 +16,11 @@ from typing_extensions import NotRequired, TypedDict  # noqa: UP035 (pydantic ne
 
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_keys
+from onceward.internal import ledger_of
 from onceward.ledger.ledger import Ledger
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 from onceward.server.access import Access, Right
+from onceward.server.keywords import parameters_for
 from onceward.store import Store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,7 +80,7 @@ class Call:
 
     @property
     def ledger(self) -> Ledger:
-        return parts_of(self.memory).ledger
+        return ledger_of(self.memory)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,7 @@ class Endpoint:
         hints, found = get_type_hints(self.function, include_extras=True), dict[str, Any]()
         for name, parameter in list(inspect.signature(self.function).parameters.items())[1:]:
             if parameter.kind is parameter.VAR_KEYWORD:
-                keys = get_type_hints(get_args(hints[name])[0], include_extras=True)
+                keys = parameters_for(get_args(hints[name])[0], in_url=self.method == "GET")
                 found |= {key: NotRequired[hint] for key, hint in keys.items()}
             else:
                 found[name] = (

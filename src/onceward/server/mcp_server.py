@@ -18,6 +18,7 @@ from onceward.agent.briefing import briefing
 from onceward.agent.tools import ToolResult
 from onceward.core.errors import Denied, Error, NotFound
 from onceward.core.values import check_name
+from onceward.internal import sql_workers_of
 from onceward.server import tool_schemas
 from onceward.server.access import Access
 from onceward.server.endpoint import Call, Effect
@@ -27,7 +28,6 @@ from onceward.server.http import authenticate, path_text
 from onceward.server.logs import described, log
 from onceward.server.service import Service
 from onceward.server.tools import OFFERS, Offer, failed
-from onceward.store import shared_of
 
 _CALLER = "onceward.caller"
 _INSTRUCTIONS = (
@@ -111,7 +111,7 @@ class Tools:
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         access, _ = self._caller(context)
         offers = self._offers()
-        if not shared_of(self._service.store).workers.enabled:
+        if not sql_workers_of(self._service.store).enabled:
             del offers["sql"]
             offers["query"] = replace(offers["query"], tool=tool_schemas.query(sql=False))
         allowed = (offer for offer in offers.values() if offer.right in access.rights)

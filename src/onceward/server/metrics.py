@@ -9,10 +9,11 @@ from prometheus_client.registry import Collector
 
 from onceward.core.errors import StorageError
 from onceward.extraction.background import Extractor
+from onceward.internal import confined, extractor_of, transactions_of
 from onceward.ledger.scope import Scope
 from onceward.notifications.waiting import KINDS
 from onceward.server.logs import WorkLog
-from onceward.store import Store, confined, shared_of
+from onceward.store import Store
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
@@ -52,8 +53,8 @@ class Metrics(WorkLog):
             "notifications": self._counter("onceward_notifications_delivered", "Notifications acknowledged."),
         }
         self._failures = self._counter("onceward_upkeep_failures", "Background jobs that failed.")
-        self._registry.register(_ExtractionCounts(shared_of(store).extractor))
-        indexes = shared_of(store).transactions.cache
+        self._registry.register(_ExtractionCounts(extractor_of(store)))
+        indexes = transactions_of(store).cache
         self._gauge("onceward_cache_bytes", "The size of the cached indexes.").set_function(
             lambda: indexes.nbytes
         )
@@ -84,7 +85,7 @@ class Metrics(WorkLog):
         return generate_latest(self._registry) + waiting
 
     def _waiting(self, store: Store) -> bytes:
-        registry, now = CollectorRegistry(), shared_of(store).transactions.clock()
+        registry, now = CollectorRegistry(), transactions_of(store).clock()
         count = Gauge("onceward_waiting", "What waits for a person.", ["kind"], registry=registry)
         age = Gauge("onceward_waiting_oldest_seconds", "The longest wait.", ["kind"], registry=registry)
         for kind in KINDS:

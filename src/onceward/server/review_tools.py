@@ -6,22 +6,21 @@ Forgetting takes two calls. The first shows the events that would go, and gives 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from onceward.agent.bounding import as_text, bounded, fits
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import Filter, quoted
+from onceward.core.filters import Filter
 from onceward.core.results import Note, to_plain
-from onceward.core.values import check_whole
+from onceward.core.values import check_whole, quoted
+from onceward.internal import token_counter_of
 from onceward.ledger import forgetting
+from onceward.ledger.arrays import seqs_in
 from onceward.ledger.containing import select_with_data
 from onceward.ledger.coverage import doubts_about
-from onceward.ledger.scope import cursor_at, place_of
+from onceward.ledger.paging import cursor_after, page_of_events
 from onceward.server.endpoint import Call
 from onceward.server.endpoints.authority import guarded_keepers
 from onceward.server.shown_forgetting import code_for, rehearsal, remove
-from onceward.store import shared_of
 
 PAGE, MOST_EVENTS = 20, 100
 _SHOWN_CHARACTERS = 240
@@ -39,25 +38,19 @@ def list_remembered(call: Call, arguments: Mapping[str, Any], tokens: int) -> Js
     with call.ledger.snapshot() as snapshot:
         # Commits and proposals are remembered too, though a filter sees them only if it names their kind.
         mask = select_with_data(snapshot, where) | select_with_data(snapshot, where & facts)
-        times = snapshot.catalog.at
-        total = int(mask.sum())
-        if "cursor" in arguments:
-            at, seq = place_of(arguments["cursor"], 2)
-            mask = mask & ((times < at) | ((times == at) & (np.arange(1, len(times) + 1) < seq)))
-        rest = snapshot.catalog.ordered(mask)[::-1]
-        entries = snapshot.entries_at(rest[:limit] + 1)
+        entries, _ = page_of_events(snapshot, mask, limit, arguments.get("cursor"), newest_first=True)
         notes = to_plain(doubts_about(snapshot, where).notes)
     shown = list(map(_briefly, entries))
 
     def page(count: int) -> Json:
-        cursor = cursor_at(entries[count - 1].at, entries[count - 1].seq) if count < len(rest) else None
-        return {"cursor": cursor, "total": total, "events": shown[:count], "notes": notes}
+        cursor = cursor_after(entries[count - 1]) if count < len(entries) else entries.cursor
+        return {"cursor": cursor, "total": entries.total, "events": shown[:count], "notes": notes}
 
     if found := _longest_fitting(call, page, len(entries), tokens):
         return found
     shown = [{"id": each["id"]} for each in shown]
     notes = [*notes, to_plain(Note("cut", "the event is too long for the budget"))]
-    return bounded(page(min(len(entries), 1)), tokens, shared_of(call.store).count_tokens)
+    return bounded(page(min(len(entries), 1)), tokens, token_counter_of(call.store))
 
 
 def forget(call: Call, arguments: Mapping[str, Any], tokens: int) -> Json:
@@ -65,7 +58,7 @@ def forget(call: Call, arguments: Mapping[str, Any], tokens: int) -> Json:
     if "confirm" in arguments:
         removal = remove(call, arguments["confirm"], scrub=True, advice="call forget without confirm")
         result = {"forgotten": removal.events, "reached": removal.reached, "notes": to_plain(removal.notes)}
-        return bounded(result, tokens, shared_of(call.store).count_tokens)
+        return bounded(result, tokens, token_counter_of(call.store))
     preview = _preview(call, arguments, tokens - _ROOM_FOR_REACHED_TOKENS)
     if not preview["confirm"]:
         return preview | {"reached": {}}
@@ -100,8 +93,8 @@ def _chosen(call: Call, ids: Sequence[str], where: Filter) -> tuple[list[int], l
         raise InvalidInput("forget takes either ids or a filter that is not empty, and then confirm")
     with call.ledger.snapshot() as snapshot:
         if where:
-            seqs = np.flatnonzero(select_with_data(snapshot, where, hidden_too=True))[::-1] + 1
-            return seqs.tolist(), list(doubts_about(snapshot, where).notes)
+            seqs = seqs_in(select_with_data(snapshot, where, hidden_too=True))
+            return seqs[::-1], list(doubts_about(snapshot, where).notes)
         stored = snapshot.entries_by_id(ids)
     unknown = [quoted(each[:80]) for each in ids if each not in stored]
     note = Note("unknown-id", f"no event has {len(unknown):,} of the ids: {', '.join(unknown[:3])}")
@@ -111,7 +104,7 @@ def _chosen(call: Call, ids: Sequence[str], where: Filter) -> tuple[list[int], l
 def _longest_fitting(call: Call, result_of: Callable[[int], Json], most: int, tokens: int) -> Json | None:
     """The result with about as many events as fit. None if there are some, and not even one does."""
     count = most
-    while not fits(result := result_of(count), tokens, shared_of(call.store).count_tokens):
+    while not fits(result := result_of(count), tokens, token_counter_of(call.store)):
         if (count := count * 3 // 4) < 1:
             return None
     return result

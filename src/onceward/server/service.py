@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from onceward.core.errors import NotFound
-from onceward.core.filters import quoted
 from onceward.core.pages import Page
 from onceward.core.results import Note
+from onceward.core.values import quoted
+from onceward.internal import embedder_of, transactions_of
 from onceward.models.onnx import OnnxEmbedder
 from onceward.server.access import Access
 from onceward.server.encoding import encode
@@ -23,7 +24,7 @@ from onceward.server.settings import Settings
 from onceward.server.tokens import Tokens
 from onceward.server.withholding import discreetly
 from onceward.storage.sqlite import Sqlite
-from onceward.store import Store, shared_of
+from onceward.store import Store
 from onceward.worker import Duties, Worker
 
 Result = TypeVar("Result")
@@ -42,9 +43,8 @@ class Service:
         self.upkeep = Worker(store, duties or Duties(), self.metrics, settings.sweep_seconds, only)
         self._limiter = RateLimiter(settings.requests_a_second)
         self._just_read: dict[str, Access] = {}
-        shared = shared_of(store)
-        is_sqlite = isinstance(shared.transactions.database, Sqlite)
-        is_hosted = not isinstance(shared.embedder, OnnxEmbedder | None)
+        is_sqlite = isinstance(transactions_of(store).database, Sqlite)
+        is_hosted = not isinstance(embedder_of(store), OnnxEmbedder | None)
         self.lanes = lanes_by_effect(
             settings.requests_waiting, has_one_writer=is_sqlite, reads_call_out=is_hosted
         )

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from onceward.core.errors import Conflict
 from onceward.core.events import Entry
 from onceward.core.filters import Filter
+from onceward.core.pages import cursor_at
 from onceward.core.values import digest
 from onceward.ledger import forgetting
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.keeper import Keeper
-from onceward.ledger.scope import cursor_at
 from onceward.ledger.transaction import Transaction
 from onceward.server.endpoint import Call
 from onceward.server.endpoints.authority import guarded_keepers

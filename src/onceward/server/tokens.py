@@ -11,10 +11,11 @@ from functools import lru_cache
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import check_name, dump_json, load_json
+from onceward.internal import transactions_of
 from onceward.server.access import EVERY_MEMORY, RIGHTS, Access, Right, parse_rights
 from onceward.server.errors import Unauthenticated
 from onceward.storage.database import Row, Sql
-from onceward.store import Store, shared_of
+from onceward.store import Store
 
 _FORM = re.compile(r"ow_[\w-]{43}", re.ASCII)
 _SELECT = "SELECT id, name, scope, created_at, expires_at, revoked_at FROM ow_tokens"
@@ -37,7 +38,7 @@ class Token:
 
 class Tokens:
     def __init__(self, store: Store) -> None:
-        transactions = shared_of(store).transactions
+        transactions = transactions_of(store)
         self._database = transactions.database
         self._clock = transactions.clock
 

@@ -6,7 +6,7 @@ check their arguments against fuller schemas.
 
 from typing import Any
 
-from onceward.agent.memory_tools import query_tool
+from onceward.agent.tool_schemas import query_tool
 from onceward.core.queries import BUCKETS, RATE_UNITS
 from onceward.models.chat import Tool
 from onceward.playbook.changes import OPS

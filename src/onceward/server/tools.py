@@ -15,6 +15,7 @@ from onceward.agent.tools import Toolbox, ToolResult, as_meant, without_placehol
 from onceward.core.errors import Error, InvalidInput
 from onceward.core.results import to_plain
 from onceward.core.values import check_keys
+from onceward.internal import token_counter_of
 from onceward.models.chat import Tool
 from onceward.models.parsing import misfit
 from onceward.server import review_tools
@@ -23,7 +24,6 @@ from onceward.server.endpoint import Call, Effect
 from onceward.server.endpoints import ENDPOINTS
 from onceward.server.tool_schemas import TOOLS
 from onceward.server.withholding import discreetly
-from onceward.store import shared_of
 
 Arguments = Mapping[str, Any]
 Run = Callable[[Call, Arguments, int], ToolResult]
@@ -71,7 +71,7 @@ def _from_endpoint(name: str, endpoint_name: str) -> Offer:
         result = discreetly(
             endpoint, call, partial(endpoint.function, call, **endpoint.checked(given, required))
         )
-        return ToolResult(bounded(to_plain(result), tokens, shared_of(call.store).count_tokens))
+        return ToolResult(bounded(to_plain(result), tokens, token_counter_of(call.store)))
 
     return Offer(tool, endpoint.right, endpoint.effect, run)
 
@@ -95,7 +95,7 @@ def _telling_what_waits(offer: Offer) -> Offer:
     def run(call: Call, arguments: Arguments, tokens: int) -> ToolResult:
         if not (notes := to_plain(waiting_notes(call.memory))):
             return offer.run(call, arguments, tokens)
-        result = offer.run(call, arguments, tokens - shared_of(call.store).count_tokens(as_text(notes)))
+        result = offer.run(call, arguments, tokens - token_counter_of(call.store)(as_text(notes)))
         if result.error:
             return result
         return replace(result, value={**result.value, "notes": [*result.value.get("notes", ()), *notes]})

@@ -11,7 +11,8 @@ from typing import Any
 from onceward.core.errors import Conflict, InvalidInput
 from onceward.core.results import Note, to_plain
 from onceward.core.values import check_whole
-from onceward.memory import Memory, parts_of
+from onceward.internal import embedder_of, ledger_of, token_counter_of
+from onceward.memory import Memory
 from onceward.models.chat import ModelError
 from onceward.models.naming import ModelLike, chat_model
 from onceward.tasks.answering import answer
@@ -61,9 +62,9 @@ def solve(
     progress: Callable[[int, int], None] | None = None,
 ) -> Run:
     """Begins or resumes the run of this name. It can be made longer, with more tasks or a higher `limit`."""
-    parts, settings, model = parts_of(memory), settings or Settings(), chat_model(model)
-    scorer, journal = find_scorer(settings.scorer), Journal(parts.ledger, run)
-    bench = Bench(settings, Budgets.of(settings, model), model, scorer, parts.shared.count_tokens, journal)
+    settings, model = settings or Settings(), chat_model(model)
+    scorer, journal = find_scorer(settings.scorer), Journal(ledger_of(memory), run)
+    bench = Bench(settings, Budgets.of(settings, model), model, scorer, token_counter_of(memory), journal)
     listed, held_out, earlier = read_tasks(tasks), read_tasks(validation), read_results(continue_from)
     check_fit(scorer, listed)
     check_fit(scorer, taken_over := [result.task for result in earlier], "the earlier run's task")
@@ -73,7 +74,7 @@ def solve(
     wanted = every if limit is None else every[: check_whole(limit, "limit", 1)]
     neighbours = None
     if settings.approach in RETRIEVING_APPROACHES:
-        neighbours = Neighbours(parts.shared.embedder, settings.embeddings)
+        neighbours = Neighbours(embedder_of(memory), settings.embeddings)
         neighbours.check_covers(wanted)
     notes = doubts_about_targets(scorer.name, wanted) + (settings.sandbox.check() if settings.sandbox else ())
     recorded = settings.recorded(

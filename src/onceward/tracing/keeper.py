@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from onceward.core.conditions import leaves
 from onceward.core.events import Entry
-from onceward.core.filters import leaves
 from onceward.core.values import load_json
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.pieces import DRAWN

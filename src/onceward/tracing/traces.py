@@ -58,6 +58,12 @@ class TurnPage:
     notes: tuple[Note, ...] = ()
 
 
+def redactions(turns: Sequence[Turn]) -> tuple[Note, ...]:
+    gone = sum(turn.redacted for turn in turns)
+    note = Note("redacted", f"the text of {gone} of these turns was forgotten or has expired")
+    return (note,) if gone else ()
+
+
 class Traces:
     """An agent's turns on this memory, and the model calls of `ask` and `extract`. A thread is a run."""
 
@@ -90,9 +96,7 @@ class Traces:
             total = tx.value(f"SELECT COUNT(*) {scope}", tx.memory, check_name(run, "a run's id"))
             rows = tx.rows(f"SELECT body {scope} AND turn > ? ORDER BY turn LIMIT ?", tx.memory, run, *bounds)
         turns = tuple(Turn.parse(json.loads(body)) for (body,) in rows)
-        gone = sum(turn.redacted for turn in turns)
-        note = Note("redacted", f"the text of {gone} of these turns was forgotten or has expired")
-        return TurnPage(turns, total, (note,) if gone else ())
+        return TurnPage(turns, total, redactions(turns))
 
     def turns(self, run: str | None = None) -> Iterator[Turn]:
         """Every turn of one run, or of all runs, fetched as it is needed."""

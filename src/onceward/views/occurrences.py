@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from onceward.core.events import Entry
-from onceward.core.filters import Filter, quoted
+from onceward.core.filters import Filter
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction

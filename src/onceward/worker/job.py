@@ -9,10 +9,11 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from onceward.core.errors import Error, NotFound, StorageUnavailable
 from onceward.core.times import to_micros
+from onceward.internal import transactions_of
 from onceward.ledger import jobs
 from onceward.ledger.scope import WHOLE_STORE, Scope
 from onceward.ledger.transaction import Transaction
-from onceward.store import Store, shared_of
+from onceward.store import Store
 
 Item = TypeVar("Item")
 _A_BATCH = 100
@@ -37,8 +38,7 @@ class Shift:
 
     def __init__(self, store: Store, observer: Observer, sweep_seconds: float, only: str | None) -> None:
         self.store = store
-        self.shared = shared_of(store)
-        self.transactions = self.shared.transactions
+        self.transactions = transactions_of(store)
         self.observer = observer
         self.sweep_seconds = sweep_seconds
         self.only = only

@@ -6,8 +6,8 @@ from functools import partial
 
 from onceward.core.results import Note
 from onceward.core.times import to_micros
+from onceward.internal import embedder_of, ledger_of
 from onceward.ledger import jobs, replies, retention
-from onceward.memory import parts_of
 from onceward.models.chat import ChatModel, ModelError
 from onceward.views.recall import backlog
 from onceward.worker.job import Shift, Stopped
@@ -57,8 +57,8 @@ class Embedding:
                 self._gave_way.add(name)
             return name in self._gave_way
 
-        ledger = parts_of(shift.store.memory(name)).ledger
-        indexed = backlog.drain(ledger, shift.shared.embedder, progress=keep_lease, gives_way=gives_way)
+        ledger = ledger_of(shift.store.memory(name))
+        indexed = backlog.drain(ledger, embedder_of(shift.store), progress=keep_lease, gives_way=gives_way)
         if name in self._gave_way:
             self._hold(shift, name, 0)
             return indexed.embedded
@@ -108,17 +108,8 @@ class Expiry:
 def drop_old_replies(shift: Shift) -> None:
     database = shift.transactions.database
     oldest = to_micros(shift.cautious_now("replies") - replies.KEPT_FOR)
-
-    def batch(most: int) -> set[int]:
-        with database.transaction(write=False) as sql:
-            query = "SELECT memory FROM ow_replies WHERE at < ? ORDER BY at LIMIT ?"
-            return {memory for (memory,) in sql.rows(query, oldest, most)}
-
-    def drop(memory: int) -> int:
-        with database.transaction(write=True) as sql:
-            return sql.change("DELETE FROM ow_replies WHERE memory = ? AND at < ?", memory, oldest)
-
-    shift.drain("replies", batch, drop)
+    find = partial(replies.memories_with_old, database, oldest)
+    shift.drain("replies", find, partial(replies.drop_old, database, oldest))
 
 
 def extract(model: ChatModel, shift: Shift) -> None:

@@ -7,10 +7,11 @@ from functools import partial
 
 from onceward.actions import Action
 from onceward.core.errors import Error, InvalidInput
+from onceward.internal import embedder_of, transactions_of
 from onceward.models.chat import ChatModel
 from onceward.notifications import Webhook
 from onceward.notifications.store_notifications import courier
-from onceward.store import Store, shared_of
+from onceward.store import Store
 from onceward.worker import clock_job, ledger_jobs, operation_jobs
 from onceward.worker.job import Job, Observer, Shift, Stopped
 
@@ -44,7 +45,7 @@ class Worker:
     ) -> None:
         """With `only`, it leaves every other memory alone."""
         self._shift = shift = Shift(store, observer, sweep_seconds, only)
-        transactions, poll = shared_of(store).transactions, min(_POLL_SECONDS, sweep_seconds)
+        transactions, poll = transactions_of(store), min(_POLL_SECONDS, sweep_seconds)
         couriers = [
             courier(transactions, hook, None, duties.types, duties.details) for hook in duties.webhooks
         ]
@@ -60,7 +61,7 @@ class Worker:
             Job("retention", sweep_seconds, ledger_jobs.Expiry()),
             Job("replies", sweep_seconds, ledger_jobs.drop_old_replies),
             Job("feed", sweep_seconds, operation_jobs.drop_old_notifications),
-            *([Job("vectors", poll, ledger_jobs.Embedding())] if shift.shared.embedder else []),
+            *([Job("vectors", poll, ledger_jobs.Embedding())] if embedder_of(shift.store) else []),
         ]
         self._threads: list[threading.Thread] = []
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import onceward
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.views.recall import told
 from onceward.views.recall.blocks import BLOCK_EVENTS
 from tests.support.embedders import WordEmbedder, causes, ids
@@ -60,7 +60,7 @@ def test_told_days_are_stored_and_follow_the_zone_and_forgetting(store):
     say(memory, "told", "Yesterday I went to the dentist", "2026-09-08T23:00Z")
     memory.extend({"text": "tick", "at": "2026-09-20"} for _ in range(BLOCK_EVENTS))
     assert ids(memory.recall("What happened on 2026-09-07?")) == ["told"]
-    with parts_of(memory).ledger.snapshot() as snapshot:
+    with ledger_of(memory).snapshot() as snapshot:
         assert list(snapshot.segments(told.FAMILY, told.segment_name(snapshot))) == [1]
 
     memory = store.memory("m", timezone="Asia/Tokyo")

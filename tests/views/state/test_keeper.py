@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from onceward import Conflict, InvalidInput
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 
 MONDAY, TUESDAY, WEDNESDAY = (f"2026-03-{day}T09:00:00Z" for day in (16, 17, 18))
 
@@ -143,7 +143,7 @@ def test_an_ordinary_fact_is_exported_as_it_was_given(memory, state):
 def test_verify_finds_damage_and_repair_mends_it(memory, state, damage):
     state.propose("valve", "status", "ajar", evidence=["tue"])
     before = state.read("valve", "status")
-    with parts_of(memory).ledger.write() as tx:
+    with ledger_of(memory).write() as tx:
         tx.execute(damage)
     assert {difference.view for difference in memory.verify().differences} == {"facts"}
     assert memory.verify(repair=True).ok

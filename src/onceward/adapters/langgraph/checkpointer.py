@@ -24,8 +24,9 @@ from onceward.adapters.recording import Recorder
 from onceward.adapters.serving import chooser
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_name
+from onceward.internal import ledger_of
 from onceward.ledger.ledger import Ledger
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 
 # LangGraph's own metadata. The rest is the caller's, and is kept where forgetting reaches it.
 _OWN_METADATA = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
@@ -54,12 +55,12 @@ class Checkpointer(BaseCheckpointSaver[int]):
         self._only = memory if isinstance(memory, Memory) else None
 
     def _ledger(self, thread: str) -> Ledger:
-        return parts_of(self._memory_for(thread)).ledger
+        return ledger_of(self._memory_for(thread))
 
     def _only_ledger(self, what: str) -> Ledger:
         if self._only is None:
             raise InvalidInput(f"{what} names no thread, so it needs a Checkpointer of one memory")
-        return parts_of(self._only).ledger
+        return ledger_of(self._only)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._load(*_place(config), get_checkpoint_id(config), {})

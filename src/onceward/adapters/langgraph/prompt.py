@@ -10,7 +10,8 @@ from onceward.adapters.langgraph.dialogue import is_summary, request_for
 from onceward.adapters.recording import Recorder
 from onceward.adapters.serving import Service, chooser, with_context
 from onceward.core.errors import InvalidInput
-from onceward.memory import Also, Memory, parts_of
+from onceward.internal import ledger_of
+from onceward.memory import Also, Memory
 
 
 def memory_prompt(
@@ -56,7 +57,7 @@ class Run(NamedTuple):
         return service.context(self.memory, str(message.text) if message else "", self.request(state))
 
     def _stored_id(self, asked: HumanMessage | None) -> str | None:
-        ledger = parts_of(self.memory).ledger
+        ledger = ledger_of(self.memory)
         with ledger.read() as tx:
             return request_for(Recorder(ledger, tx, self.thread), asked)
 

@@ -22,14 +22,15 @@ from langgraph.store.base import (
 )
 
 from onceward.adapters.serving import chooser
+from onceward.core.conditions import leaves
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Entry, Event
-from onceward.core.filters import leaves
 from onceward.core.times import from_micros
+from onceward.internal import ledger_of
 from onceward.ledger.pieces import ITEMS
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 from onceward.models.calling import storable
 
 _KIND, _UNINDEXED_KIND = "item", "unindexed-item"
@@ -96,7 +97,7 @@ class _Items:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._ledger = parts_of(memory).ledger
+        self._ledger = ledger_of(memory)
 
     def write(self, puts: Collection[PutOp]) -> None:
         if puts:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from onceward.adapters.langgraph import values
 from onceward.core.errors import Conflict
 from onceward.core.values import dump_json, load_json
 from onceward.ledger import pieces
@@ -125,7 +124,7 @@ class Thread:
         roots = [*(key for saved in self._all() for key in saved.keys), *(key for (key,) in written)]
         used = {piece.key for piece in pieces.reachable(tx, self.owner, roots)}
         every = tx.rows(f"SELECT key FROM ow_pieces {_WHERE}", *self._scope)
-        values.delete(tx, self.owner, (key for (key,) in every if key not in used))
+        pieces.delete(tx, self.owner, (key for (key,) in every if key not in used))
 
 
 def thread_ids(tx: Transaction, runs: Sequence[str] | None = None) -> set[str]:

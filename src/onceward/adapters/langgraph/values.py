@@ -141,10 +141,7 @@ class Splitter:
         }
         inherited = self._inherited(lists.values())
         others = [key for key in self._pieces if key not in inherited]
-        query = (
-            "SELECT key, cut FROM ow_pieces WHERE memory = ? AND owner = ? AND masked = 0 AND key IN (...)"
-        )
-        cuts: dict[str, int | None] = dict(tx.look_up(query, tx.memory, owner, among=others))
+        cuts = pieces.cuts_of(tx, owner, others)
         new = [key for key in others if key not in cuts]
         said = {key: said_in(self._messages[key]) for key in new if key in self._messages}
         sources = {key: recorder.identify(each) for key, each in said.items() if each.id}
@@ -242,8 +239,3 @@ class Joiner:
             rest = value[len(_PIECE) :]
             return self.value(rest.decode()) if value.startswith(_PIECE) else rest
         return _mapped(value, self._unmarked)
-
-
-def delete(tx: Transaction, owner: str, keys: Iterable[str]) -> None:
-    query = "DELETE FROM ow_pieces WHERE memory = ? AND owner = ? AND key IN (...)"
-    tx.execute_in(query, tx.memory, owner, among=keys)

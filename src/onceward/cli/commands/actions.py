@@ -24,9 +24,8 @@ from onceward.cli.options import (
 )
 from onceward.cli.output import say, say_json, say_table, show, tell, tell_notes
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import quoted
 from onceward.core.times import iso
-from onceward.ledger.scope import place_of
+from onceward.core.values import quoted
 from onceward.store import Store
 
 app = typer.Typer(no_args_is_help=True, help="See, approve and settle operations.")
@@ -81,10 +80,9 @@ def list_operations(
     elif since or until:
         raise InvalidInput("--since and --until need --all-memories or --prefix")
     else:
-        place = None if cursor is None else place_of(cursor)[0]
         with open_memory(db, memory) as opened:
             found = opened.actions.list(
-                status=status, action=action, request=request, limit=limit, cursor=place
+                status=status, action=action, request=request, limit=limit, cursor=cursor
             )
     show(found, as_json, partial(_table, with_memory=across))
     if found.cursor is not None:

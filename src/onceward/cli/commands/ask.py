@@ -13,8 +13,8 @@ from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl
 from onceward.cli.options import AlsoRead, AsJson, Db, MemoryName, NoEmbed, with_filter
 from onceward.cli.output import progress, say, show, tell
 from onceward.cli.querying import FromFiles, memory_to_read
-from onceward.core.filters import quoted
 from onceward.core.times import iso
+from onceward.core.values import quoted
 from onceward.memory import Memory
 from onceward.query.result import Result, in_words
 

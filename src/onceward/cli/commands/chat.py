@@ -13,8 +13,7 @@ from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl
 from onceward.cli.options import AlsoRead, AsJson, Db, MemoryName, NoEmbed, open_memory
 from onceward.cli.output import safe, say, tell, tell_notes
 from onceward.core.errors import Conflict, InvalidInput, NotFound
-from onceward.core.filters import quoted
-from onceward.core.values import nearest
+from onceward.core.values import nearest, quoted
 from onceward.memory import Memory
 from onceward.tracing.turn import Context, ToolUse, Turn
 

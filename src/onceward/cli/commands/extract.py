@@ -5,7 +5,7 @@ import typer
 from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, ThinkingTokens, open_model
 from onceward.cli.options import AsJson, Db, MemoryName, open_memory
 from onceward.cli.output import progress, say, say_table, show
-from onceward.core.filters import quoted
+from onceward.core.values import quoted
 from onceward.extraction.results import Extraction
 from onceward.views.state.results import proposed_in_words
 

@@ -16,10 +16,10 @@ from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, P
 from onceward.cli.sql_limits import DEFAULT_MB, DEFAULT_SECONDS, NoSql, SqlMegabytes, SqlSeconds, sql_options
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.values import check_name
+from onceward.internal import extractor_of
 from onceward.memory import shared_recalls
 from onceward.server.access import Access, parse_rights
 from onceward.server.settings import Settings
-from onceward.store import shared_of
 
 
 def command(
@@ -87,9 +87,9 @@ def command(
     with open_store(db, create=True, **options) as store:
         shared_recalls(store.memory(memory), settings.mcp_also)  # a wrong name stops the start
         if chat:
-            shared_of(store).extractor.start(chat, only=memory)
+            extractor_of(store).start(chat, only=memory)
         if http:
-            from onceward.server.app import mcp_app  # FastAPI would slow every start over stdio
+            from onceward.server.app import mcp_app  # the web app would slow every start over stdio
 
             serve(store, settings, lambda service: mcp_app(service, memory), "/mcp", quiet=quiet)
             return

@@ -13,7 +13,7 @@ from onceward.cli.output import say, say_json, say_table, show, tell
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.results import to_plain
 from onceward.core.times import iso
-from onceward.memory import parts_of
+from onceward.internal import ledger_of
 from onceward.playbook.lessons import History, Lesson, Lessons
 from onceward.playbook.playbook import STATUSES
 from onceward.tasks.journal import Journal, run_headers
@@ -180,7 +180,7 @@ def reject(
 def runs(db: Db = None, memory: MemoryName = "default", as_json: AsJson = False) -> None:
     """List the runs of `solve`."""
     with open_memory(db, memory) as opened:
-        ledger = parts_of(opened).ledger
+        ledger = ledger_of(opened)
         found = [summary(Journal(ledger, header.name)) for header in run_headers(ledger)]
     if as_json:
         say_json(found)

@@ -7,8 +7,8 @@ import typer
 from onceward.cli.options import AsJson, Db, open_store
 from onceward.cli.output import say, say_json, say_table, tell
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import quoted
 from onceward.core.results import to_plain
+from onceward.core.values import quoted
 from onceward.server.access import EVERY_MEMORY, RIGHTS
 from onceward.server.tokens import Token, Tokens
 

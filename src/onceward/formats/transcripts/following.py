@@ -21,10 +21,11 @@ from onceward.formats.transcripts.codex import Codex, is_codex
 from onceward.formats.transcripts.lines import record_in
 from onceward.formats.transcripts.reader import Session, fields_of
 from onceward.formats.writing import Tally, store_batch
+from onceward.internal import ledger_of
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 
 _POSITIONS = "transcripts"
 _BYTES_A_WRITE = 2**19
@@ -45,7 +46,7 @@ class _Position:
 
 def store_new_turns(memory: Memory, path: Path, has_time: Callable[[], bool]) -> list[Note]:
     """Stores them a part at a time, while there is time. The notes say what could not be stored."""
-    ledger, key = parts_of(memory).ledger, digest(str(path))
+    ledger, key = ledger_of(memory), digest(str(path))
     with ledger.read() as tx:
         saved = Records(tx, _POSITIONS).get(key)
     position = _Position(**saved | {"session": Session(**saved["session"])}) if saved else _Position()

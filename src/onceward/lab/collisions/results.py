@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.lab.collisions.pairs import Steps
 from onceward.lab.mechanisms.base import line
 from onceward.lab.questions import Question

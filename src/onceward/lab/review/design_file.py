@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onceward.core.errors import InvalidInput, located_at
-from onceward.core.filters import is_number
-from onceward.core.values import check_keys, check_name, check_whole
+from onceward.core.values import check_keys, check_name, check_whole, is_number
 from onceward.formats.reading.documents import read_document
 from onceward.formats.reading.sources import PathLike
 from onceward.lab.mechanisms import MECHANISMS, NAMES, Design

@@ -19,6 +19,7 @@ from onceward.actions.driver import Call, Pause, Steps
 from onceward.actions.operations import engine_of
 from onceward.actions.results import operation_of, outcome_of
 from onceward.core.errors import Conflict
+from onceward.internal import ledger_of
 from onceward.lab.simulator.oracle import (
     APPROVAL,
     CAP_PERIOD,
@@ -31,7 +32,7 @@ from onceward.lab.simulator.oracle import (
     require,
 )
 from onceward.ledger.scope import Scope
-from onceward.memory import Memory, parts_of
+from onceward.memory import Memory
 from onceward.testing.books import Books
 
 _MOST_WORKERS = 3
@@ -91,7 +92,7 @@ class World:
             self._actions.set_policy(
                 [{"then": "allow", "cap": {**setup.cap, "per": CAP_PERIOD.total_seconds()}}]
             )
-        self._ledger, self._scope = parts_of(memory).ledger, Scope(names=(memory.name,))
+        self._ledger, self._scope = ledger_of(memory), Scope(names=(memory.name,))
         self._books = Books("ietf" if contract == "keyed" else None, RETENTION, clock)
         self._oracle = Oracle(setup, self._books)
         self._action = action(

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from onceward.core.filters import quoted
-from onceward.core.values import nearest
+from onceward.core.values import nearest, quoted
 from onceward.query.quoting import identifier
 from onceward.query.sql.workers import DuckError
 

@@ -7,12 +7,13 @@ from typing import Any, get_args
 
 import numpy as np
 
+from onceward.core.conditions import Condition
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND
-from onceward.core.filters import Condition, Filter, Scalar, quoted
+from onceward.core.filters import Filter
 from onceward.core.results import Note
 from onceward.core.times import parse_time
-from onceward.core.values import composed, nearest
+from onceward.core.values import Scalar, composed, nearest, quoted
 from onceward.ledger.arrays import Mask
 from onceward.ledger.coverage import incomplete, undated_rows, unknown_value
 from onceward.query.column_types import Type, as_text

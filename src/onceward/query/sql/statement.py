@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import quoted
-from onceward.core.values import nearest
+from onceward.core.values import nearest, quoted
 from onceward.query.quoting import fold_name
 from onceward.query.sql import functions
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from onceward.core.filters import DATA_PREFIX, Filter, paths_above
+from onceward.core.conditions import DATA_PREFIX, paths_above
+from onceward.core.filters import Filter
 from onceward.core.times import to_micros
 from onceward.core.values import composed, load_json
 from onceward.ledger.arrays import Growing, Mask, Positions

@@ -4,9 +4,21 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from onceward.actions import Claim, Operation
+from onceward.core.pages import Page, without_cut
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Basis, Ids, Json, Reason, Seconds, Whole, says, shaped
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, place_of, without_cut
+from onceward.server.endpoints.arguments import (
+    PAGE,
+    Basis,
+    Cursor,
+    Ids,
+    Json,
+    Limit,
+    Reason,
+    Seconds,
+    Whole,
+    says,
+    shaped,
+)
 
 endpoint = Endpoints("operations")
 _NAMES = {"type": "array", "items": {"type": "string"}}
@@ -121,8 +133,9 @@ def list_operations(
     cursor: Cursor | None = None,
 ) -> Page[Operation]:
     """List operations, newest first."""
-    place = None if cursor is None else place_of(cursor)[0]
-    found = call.memory.actions.list(status=status, action=action, request=request, limit=limit, cursor=place)
+    found = call.memory.actions.list(
+        status=status, action=action, request=request, limit=limit, cursor=cursor
+    )
     following = None if found.cursor is None else str(found.cursor)
     return Page(found.operations, found.total, following, without_cut(found.notes))
 

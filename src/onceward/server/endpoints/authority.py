@@ -5,12 +5,11 @@ from typing import Any
 
 from onceward.core.events import FACT_KIND, Entry
 from onceward.core.facts import decides
-from onceward.core.filters import quoted
 from onceward.core.results import Note
-from onceward.core.values import load_json
+from onceward.core.values import load_json, quoted
+from onceward.internal import keepers_of
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.transaction import Transaction
-from onceward.memory import parts_of
 from onceward.server.endpoint import Call
 from onceward.views.state.extracted import EXTRACTED
 
@@ -71,4 +70,4 @@ class _FactGuard(Keeper):
 
 
 def guarded_keepers(call: Call) -> list[Keeper]:
-    return [_FactGuard(call), *parts_of(call.memory).keepers()]
+    return [_FactGuard(call), *keepers_of(call.memory)]

@@ -3,35 +3,39 @@
 from dataclasses import replace
 from typing import Annotated, Unpack
 
-import numpy as np
-
 from onceward.core.errors import NotFound
-from onceward.core.events import Entry, Event
-from onceward.core.filters import quoted
+from onceward.core.events import Event
+from onceward.core.keywords import EventKeys, FilterKeys
+from onceward.core.pages import Page
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.ledger import corrections, forgetting
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.ledger import Appended
+from onceward.ledger.paging import page_of_events
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import EventKeys, Ids, Json, PlainWhere, Where, says
+from onceward.server.endpoints.arguments import PAGE, Cursor, Ids, Json, Limit, says
 from onceward.server.endpoints.authority import authorised, guarded_keepers
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_at, place_of
 
 endpoint = Endpoints("events")
-_BYTES_A_PAGE = 16 * 2**20
-_EVENTS_A_READ = 50
 
 
 @endpoint("POST /events", "append", Effect.WRITE)
-def append(call: Call, **event: Unpack[EventKeys]) -> Event:
+def append(
+    call: Call,
+    text: Annotated[str, says("what happened or was said, verbatim")] | None = None,
+    seq: Annotated[int, says("ignored, so that a line of an export can be sent")] | None = None,
+    recorded_at: Annotated[str, says("ignored")] | None = None,
+    **keys: Unpack[EventKeys],
+) -> Event:
     """Store one event.
 
     The same `id` and content again returns the first event. With a `fact` it also needs the `propose` right,
     or the `commit` right if that changes the state; the fact's authority is the caller.
     """
     notes: list[Note] = []
-    replaces = bool(event.get("replaces"))
+    event, replaces = {"text": text, **keys}, bool(keys.get("replaces"))
     with call.ledger.write() as tx, corrections.made_by(tx, call.by, any_replaces=replaces):
         newest = tx.seq
         stored = call.memory.append(**authorised(call, event, notes))
@@ -75,7 +79,7 @@ def list_events(
     filter: Annotated[Json, says("a whole filter, for operators and `data`")] | None = None,
     limit: Limit = PAGE,
     cursor: Cursor | None = None,
-    **where: Unpack[PlainWhere],
+    **where: Unpack[FilterKeys],
 ) -> Page[Event]:
     """List the matching events in time order.
 
@@ -83,25 +87,13 @@ def list_events(
     """
     matching = call.ledger.filter(where) & call.ledger.filter(filter or {})
     with call.ledger.snapshot() as snapshot:
-        mask, times = snapshot.select(matching), snapshot.catalog.at
-        total = int(mask.sum())
-        if cursor is not None:
-            at, seq = place_of(cursor, 2)
-            mask = mask & ((times > at) | ((times == at) & (np.arange(len(times)) >= seq)))
-        rest = snapshot.catalog.ordered(mask)
-        entries, size = list[Entry](), 0
-        for start in range(0, min(limit, len(rest)), _EVENTS_A_READ):
-            part = snapshot.entries_at(rest[start : min(start + _EVENTS_A_READ, limit)] + 1)
-            entries += part
-            if (size := size + sum(len(e.text) + len(e.data or "") for e in part)) > _BYTES_A_PAGE:
-                break
+        page, _ = page_of_events(snapshot, snapshot.select(matching), limit, cursor)
         notes = doubts_about(snapshot, matching).notes
-    following = cursor_at(entries[-1].at, entries[-1].seq) if len(entries) < len(rest) else None
-    return Page(tuple(entry.event() for entry in entries), total, following, notes)
+    return Page(tuple(entry.event() for entry in page), page.total, page.cursor, notes)
 
 
 @endpoint("POST /forget", "admin", Effect.STEPS)
-def forget(call: Call, ids: Ids | None = None, scrub: bool = True, **where: Unpack[Where]) -> Removal:
+def forget(call: Call, ids: Ids | None = None, scrub: bool = True, **where: Unpack[FilterKeys]) -> Removal:
     """Remove events, by id or by filter, with all that was drawn from them.
 
     If that takes a commit with it, it also needs the `commit` right. `scrub` rewrites a SQLite store so that

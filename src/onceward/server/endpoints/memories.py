@@ -6,14 +6,14 @@ from datetime import timedelta
 from typing import Annotated
 
 from onceward.core.errors import NotFound
-from onceward.core.filters import quoted
+from onceward.core.pages import Page, key_in, page_of
+from onceward.core.values import quoted
 from onceward.ledger import forgetting
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.verifying import Verification
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Json, Seconds, says
+from onceward.server.endpoints.arguments import PAGE, Cursor, Json, Limit, Seconds, says
 from onceward.server.endpoints.authority import guarded_keepers
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_after, names_of
 from onceward.views.recall import Indexed
 
 endpoint = Endpoints("memories")
@@ -36,9 +36,8 @@ class Overview:
 def list_memories(call: Call, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[str]:
     """List the memories that the caller can reach, in order of name."""
     names = [name for name in call.store.memories() if call.access.reaches(name)]
-    start = 0 if cursor is None else bisect_right(names, names_of(cursor)[0])
-    shown = names[start : start + limit]
-    return Page(tuple(shown), len(names), cursor_after(shown[-1]) if start + limit < len(names) else None)
+    start = 0 if cursor is None else bisect_right(names, key_in(cursor, str)[0])
+    return page_of(names[start:], limit, len(names), lambda name: [name])
 
 
 @endpoint("GET /v1/memories/{memory}", "read")

@@ -6,9 +6,9 @@ from typing import Annotated
 from onceward.context.profile import Profile
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
+from onceward.internal import extractor_of
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import Budget, says
-from onceward.store import shared_of
 
 endpoint = Endpoints("person")
 
@@ -46,7 +46,7 @@ def set_owner(
 @endpoint("POST /extract", "append", Effect.MODEL)
 def extract(call: Call, retry: Annotated[bool, says("also read what was set aside")] = False) -> Extracted:
     """Return when every message has been read for facts and occurrences. The server does that unasked too."""
-    if shared_of(call.store).extractor.model is None:
+    if extractor_of(call.store).model is None:
         raise InvalidInput("this server has no model to extract with; start it with --model")
     done = call.memory.extract(retry=retry)
     found = (len(done.committed), len(done.proposals), done.occurrences, len(done.discarded))

@@ -2,11 +2,23 @@
 
 from typing import Annotated, Literal
 
+from onceward.core.pages import Page, slice_of
 from onceward.playbook.changes import OPS
 from onceward.playbook.lessons import Diff, Lesson, Lessons, Proposal, Selection, Status, Version
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Budget, Ids, Json, Reason, Time, Whole, says, shaped
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, page_of
+from onceward.server.endpoints.arguments import (
+    PAGE,
+    Budget,
+    Cursor,
+    Ids,
+    Json,
+    Limit,
+    Reason,
+    Time,
+    Whole,
+    says,
+    shaped,
+)
 
 endpoint = Endpoints("playbook")
 _Task = Annotated[str, says("the task, in words")]
@@ -54,7 +66,7 @@ def list_lessons(
 ) -> Page[Lesson]:
     """List lessons, oldest first: now, or in an earlier version of the playbook."""
     found = call.memory.playbook.lessons(status=status, version=version)
-    return page_of(found.lessons, limit, cursor, found.notes)
+    return slice_of(found.lessons, limit, cursor, found.notes)
 
 
 @endpoint("POST /playbook/lessons", "approve", Effect.WRITE)
@@ -95,7 +107,7 @@ def record_outcome(call: Call, lessons: list[str], helped: bool, task_id: str | 
 def list_versions(call: Call, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[Version]:
     """List the playbook's versions, oldest first."""
     history = call.memory.playbook.history()
-    return page_of(history.versions[::-1], limit, cursor, history.notes)
+    return slice_of(history.versions[::-1], limit, cursor, history.notes)
 
 
 @endpoint("GET /playbook/diff", "read")

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Unpack
 
 from onceward.context import Answer
+from onceward.core.keywords import FilterKeys
 from onceward.core.messages import FormName
 from onceward.core.results import Note, to_plain
 from onceward.ledger.coverage import Coverage
 from onceward.query.description import SchemaText
 from onceward.query.result import Result
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Budget, Json, Time, Where, says
+from onceward.server.endpoints.arguments import Budget, Json, Time, says
 from onceward.views.recall import Recalled
 from onceward.views.statistics import Statistic
 from onceward.views.window import Window
@@ -48,7 +49,7 @@ def ask(
     now: Time | None = None,
     thorough: _Thorough = False,
     also: _Also | None = None,
-    **where: Unpack[Where],
+    **where: Unpack[FilterKeys],
 ) -> Answer:
     """Answer a question exactly where a mechanism settles it, and pack context for a prompt."""
     return call.memory.ask(
@@ -65,7 +66,7 @@ def recall(
     lexical: Annotated[bool, says("search by words alone, with no model")] = False,
     now: Time | None = None,
     also: _Also | None = None,
-    **where: Unpack[Where],
+    **where: Unpack[FilterKeys],
 ) -> Recalled:
     """Find the events that are most relevant to a query, among those that pass the filter."""
     return call.memory.recall(
@@ -78,14 +79,14 @@ def window(
     call: Call,
     tokens: Budget = 2_000,
     form: Annotated[FormName | None, says("of the messages; by default the one that they came in")] = None,
-    **where: Unpack[Where],
+    **where: Unpack[FilterKeys],
 ) -> Window:
     """Read the newest turns that fit a budget, oldest first."""
     return call.memory.window(tokens=tokens, form=form, **where)
 
 
 @endpoint("POST /count", "read")
-def count(call: Call, by: _By | None = None, **where: Unpack[Where]) -> Statistic:
+def count(call: Call, by: _By | None = None, **where: Unpack[FilterKeys]) -> Statistic:
     """Count the matching events, over the whole history."""
     return call.memory.count(by=by, **where)
 
@@ -111,7 +112,7 @@ def run_sql(
     ] = None,
     max_rows: Annotated[int, says("the most rows to give", ge=1, le=MOST_ROWS)] = 1_000,
     now: Time | None = None,
-    **where: Unpack[Where],
+    **where: Unpack[FilterKeys],
 ) -> SqlResult:
     """Run a SELECT on the tables `events`, `facts`, `fact_versions` and `operations`.
 
@@ -123,7 +124,7 @@ def run_sql(
 
 
 @endpoint("POST /sql/schema", "read")
-def sql_schema(call: Call, tokens: Budget = 600, **where: Unpack[Where]) -> SchemaText:
+def sql_schema(call: Call, tokens: Budget = 600, **where: Unpack[FilterKeys]) -> SchemaText:
     """Describe the tables and columns, with their types and commonest values, also as text for a prompt."""
     return call.memory.schema(tokens=tokens, **where)
 
@@ -149,7 +150,7 @@ def declare_statistic(
     by: _By | None = None,
     then: _Filter | None = None,
     within: _Filter | None = None,
-    **where: Unpack[Where],
+    **where: Unpack[FilterKeys],
 ) -> Statistic:
     """Keep a statistic running, so that it is read without a scan and outlives retention."""
     return call.memory.stats.declare(name, op, field, by=by, then=then, within=within, **where)

@@ -2,24 +2,27 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from operator import attrgetter
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from onceward.core.errors import Conflict, InvalidInput, NotFound
-from onceward.core.filters import quoted
+from onceward.core.pages import Page, key_in, page_of, slice_of, without_cut
 from onceward.core.results import Note
 from onceward.core.times import iso
+from onceward.core.values import quoted
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Basis, Ids, Json, Reason, Seconds, Time, Whole, says
-from onceward.server.endpoints.paging import (
+from onceward.server.endpoints.arguments import (
     PAGE,
+    Basis,
     Cursor,
+    Ids,
+    Json,
     Limit,
-    Page,
-    cursor_after,
-    page_from,
-    page_of,
-    pair_of,
-    place_of,
+    Reason,
+    Seconds,
+    Time,
+    Whole,
+    says,
 )
 from onceward.server.errors import PreconditionFailed
 from onceward.views.state import Fact, Member, Proposal, Standing
@@ -78,7 +81,7 @@ def get_history(
 ) -> Page[Fact]:
     """List a fact's versions, in the order in which they took effect."""
     history = call.memory.state.history(subject, field)
-    return page_of(history.items, limit, cursor, history.notes)
+    return slice_of(history.items, limit, cursor, history.notes)
 
 
 @endpoint("GET /facts", "read")
@@ -91,8 +94,9 @@ def list_facts(
     **when: Unpack[When],
 ) -> Page[Fact]:
     """List the facts in force, by subject and field."""
-    found = call.memory.state.facts(subject, field, limit=limit + 1, after=pair_of(cursor), **when)
-    return page_from(found, limit, lambda fact: cursor_after(fact.subject, fact.field))
+    after = None if cursor is None else key_in(cursor, str, str)
+    found = call.memory.state.facts(subject, field, limit=limit + 1, after=after, **when)
+    return page_of(found, limit, found.total, attrgetter("subject", "field"), without_cut(found.notes))
 
 
 @endpoint(f"PUT {_FACT}", "commit", Effect.WRITE, conditional=True)
@@ -167,7 +171,7 @@ def get_members(
 ) -> Page[Member]:
     """List every value that a fact has held, with its period and evidence, oldest first."""
     members = call.memory.state.members(subject, field)
-    return page_of(members.items, limit, cursor, members.notes)
+    return slice_of(members.items, limit, cursor, members.notes)
 
 
 def _on_condition(
@@ -227,11 +231,9 @@ def list_proposals(
     cursor: Cursor | None = None,
 ) -> Page[Proposal]:
     """List proposals, oldest first."""
-    after = None
-    if pair := pair_of(cursor):
-        after = (pair[0], place_of(pair[1])[0])
+    after = None if cursor is None else key_in(cursor, str, int)
     found = call.memory.state.proposals(subject, field, status=status, limit=limit + 1, after=after)
-    return page_from(found, limit, lambda proposal: cursor_after(iso(proposal.at), str(proposal.seq)))
+    return page_of(found, limit, found.total, lambda each: (iso(each.at), each.seq), without_cut(found.notes))
 
 
 @endpoint("GET /proposals/{proposal}", "read", Effect.LOOKUP)

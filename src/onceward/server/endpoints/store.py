@@ -8,14 +8,15 @@ from typing import Annotated, Any
 
 from onceward.actions import Operation
 from onceward.core.errors import Denied
-from onceward.core.filters import quoted
+from onceward.core.pages import Page
+from onceward.core.values import quoted
+from onceward.internal import confined
 from onceward.notifications import Notification
 from onceward.notifications.waiting import Kind, Waiting
 from onceward.query.sql.rows import Rows
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Json, says
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page
-from onceward.store import Store, confined
+from onceward.server.endpoints.arguments import PAGE, Cursor, Json, Limit, says
+from onceward.store import Store
 
 endpoint = Endpoints("store")
 _Prefix = Annotated[str, says("the start of the memories' names")]

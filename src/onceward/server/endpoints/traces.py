@@ -1,10 +1,12 @@
 """What agents did on this memory, turn by turn."""
 
 from onceward.core.errors import NotFound
-from onceward.core.filters import quoted
+from onceward.core.pages import Page, key_in, page_of, slice_of
+from onceward.core.values import quoted
 from onceward.server.endpoint import Call, Endpoints
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit, Page, cursor_at, offset_of, page_of
+from onceward.server.endpoints.arguments import PAGE, Cursor, Limit
 from onceward.tracing import RunSummary, Turn
+from onceward.tracing.traces import redactions
 
 endpoint = Endpoints("traces")
 
@@ -12,16 +14,15 @@ endpoint = Endpoints("traces")
 @endpoint("GET /runs", "read")
 def list_runs(call: Call, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[RunSummary]:
     """List the runs that have stored turns, the latest first."""
-    return page_of(call.memory.traces.runs(), limit, cursor)
+    return slice_of(call.memory.traces.runs(), limit, cursor)
 
 
 @endpoint("GET /runs/{run}/turns", "read")
 def list_turns(call: Call, run: str, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[Turn]:
     """List a run's turns, in order."""
-    traces = call.memory.traces
-    page = traces.page(run, after=offset_of(cursor), limit=limit)
-    more = page.turns and traces.page(run, after=page.turns[-1].turn, limit=1).turns
-    return Page(page.turns, page.total, cursor_at(page.turns[-1].turn) if more else None, page.notes)
+    after = 0 if cursor is None else max(0, key_in(cursor, int)[0])
+    found = call.memory.traces.page(run, after=after, limit=limit + 1)
+    return page_of(found.turns, limit, found.total, lambda turn: [turn.turn], redactions(found.turns[:limit]))
 
 
 @endpoint("GET /turns/{id}", "read")

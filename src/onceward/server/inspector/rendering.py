@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from onceward.core.filters import leaves
+from onceward.core.conditions import leaves
 from onceward.core.times import iso
 from onceward.query.column_types import as_text
 from onceward.runs.reports import ranges

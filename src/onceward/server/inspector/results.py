@@ -7,11 +7,13 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
+from onceward.core.conditions import Condition
 from onceward.core.errors import InvalidInput
-from onceward.core.filters import FILTER_KEYS, Condition, Filter, is_number
+from onceward.core.filters import Filter
+from onceward.core.keywords import FILTER_KEYS
 from onceward.core.queries import BUCKETS, Query, columns_of
 from onceward.core.times import from_micros, parse_time, to_micros
-from onceward.core.values import check_keys
+from onceward.core.values import check_keys, is_number
 from onceward.query.result import Result
 from onceward.query.sql.rows_read import RowsRead
 from onceward.server.endpoints.reading import SqlResult

@@ -11,11 +11,11 @@ import orjson
 
 from onceward.core.errors import Error, InvalidInput
 from onceward.core.times import iso, parse_time
+from onceward.internal import sql_workers_of, transactions_of
 from onceward.server.access import Access
 from onceward.server.inspector.endpoints import ENDPOINTS
 from onceward.server.inspector.endpoints.cases import Case
 from onceward.server.service import Service
-from onceward.store import shared_of
 
 _LONGEST_PAGE = 1_000
 # The parts of an address that say where in a list it is, and which decision has just been made.
@@ -81,11 +81,11 @@ class Visit:
 
     @property
     def now(self) -> datetime:
-        return shared_of(self.service.store).transactions.clock()
+        return transactions_of(self.service.store).clock()
 
     @property
     def has_sql(self) -> bool:
-        return shared_of(self.service.store).workers.enabled
+        return sql_workers_of(self.service.store).enabled
 
     def about(self, memory: str) -> "Visit":
         """The same visit, with links that lead into another memory."""

@@ -5,7 +5,8 @@ from typing import Any
 
 from onceward.core.errors import NotFound
 from onceward.core.results import to_plain
-from onceward.memory import Memory, parts_of
+from onceward.internal import ledger_of
+from onceward.memory import Memory
 from onceward.tasks.journal import Journal, Row, run_headers
 from onceward.tasks.prompts import EMPTY
 from onceward.tasks.results.reading import NO_ANSWER
@@ -13,7 +14,7 @@ from onceward.tasks.settings import RETRIEVING_APPROACHES
 
 
 def export(memory: Memory, run: str) -> Iterator[dict[str, Any]]:
-    journal = Journal(parts_of(memory).ledger, run)
+    journal = Journal(ledger_of(memory), run)
     if not journal.exists:
         names = ", ".join(header.name for header in run_headers(journal.ledger))
         raise NotFound(f"there is no run named {run!r}; {f'there are {names}' if names else 'there is none'}")

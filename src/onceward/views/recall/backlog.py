@@ -6,8 +6,8 @@ import numpy as np
 
 from onceward.core.errors import Conflict, ModelUnavailable, NotFound
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.core.values import quoted
 from onceward.ledger import lineage
 from onceward.ledger.arrays import Positions
 from onceward.ledger.ledger import Ledger

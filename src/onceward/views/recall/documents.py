@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from onceward.core.conditions import leaves
 from onceward.core.documents import is_passage
 from onceward.core.events import DEFAULT_KIND, Entry
-from onceward.core.filters import leaves
 from onceward.core.values import load_json
 from onceward.views.recall.own_tools import data_without_own_calls
 from onceward.views.recall.passages import passages_of

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from onceward.ledger import blocks as catalog_blocks
+from onceward.ledger.index_read import Segment
 from onceward.ledger.ledger import Ledger
-from onceward.ledger.snapshot import Segment
 from onceward.ledger.transaction import Transaction
 from onceward.views.recall import blocks, terms, told
 

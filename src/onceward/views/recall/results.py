@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from onceward.core.events import Event
-from onceward.core.filters import quoted
 from onceward.core.results import Note
+from onceward.core.values import quoted
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,10 +11,10 @@ import numpy as np
 
 from onceward.core import limits
 from onceward.core.errors import InvalidInput, ModelUnavailable
-from onceward.core.filters import EVERYTHING, Filter, quoted
+from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
-from onceward.core.values import check_text, check_whole
+from onceward.core.values import check_text, check_whole, quoted
 from onceward.ledger.arrays import Positions, distinct
 from onceward.ledger.coverage import doubts_about
 from onceward.ledger.ledger import Ledger

@@ -6,9 +6,8 @@ from typing import Any
 from onceward.core.errors import Conflict, Denied, InvalidInput, NotFound, quoting_stored
 from onceward.core.events import Entry
 from onceward.core.facts import Basis, change_of, fact_key
-from onceward.core.filters import quoted
 from onceward.core.times import CLOCK_SKEW_MICROS, from_micros, iso, to_micros
-from onceward.core.values import canonical_json, load_json
+from onceward.core.values import canonical_json, load_json, quoted
 from onceward.ledger.appending import tombstones
 from onceward.ledger.transaction import Transaction
 from onceward.views.state.book import Book, Change, StoredBook

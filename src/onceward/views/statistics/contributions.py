@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
+from onceward.core.conditions import column_named, paths_above, values_in
 from onceward.core.events import Event
-from onceward.core.filters import Filter, ItemJoin, Scalar, column_named, paths_above, values_in
+from onceward.core.filters import Filter, ItemJoin
 from onceward.core.queries import Query
 from onceward.core.times import to_micros
+from onceward.core.values import Scalar
 from onceward.ledger.coverage import incomplete
 from onceward.ledger.transaction import Transaction
 from onceward.views.statistics.buckets import bucket_of

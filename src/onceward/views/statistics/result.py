@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onceward.core.events import Event
-from onceward.core.filters import quoted
 from onceward.core.queries import Query
 from onceward.core.results import Note, to_plain
 from onceward.core.times import iso
+from onceward.core.values import quoted
 from onceward.ledger.coverage import Coverage
 
 

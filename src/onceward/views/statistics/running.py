@@ -8,11 +8,10 @@ from typing import Any
 
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.events import FACT_KIND, Entry
-from onceward.core.filters import quoted
 from onceward.core.queries import BUCKETS, Query, columns_of, filters_of
 from onceward.core.results import Note
 from onceward.core.times import from_micros
-from onceward.core.values import dump_json, load_json, nearest
+from onceward.core.values import dump_json, load_json, nearest, quoted
 from onceward.ledger.coverage import EXPIRED, Coverage, incomplete
 from onceward.ledger.keeper import Keeper
 from onceward.ledger.renamed import renamed_columns

@@ -8,8 +8,8 @@ import decimal
 from dataclasses import dataclass
 from decimal import Decimal
 
-from onceward.core.filters import Scalar, is_number
 from onceward.core.results import Note
+from onceward.core.values import Scalar, is_number
 
 _UNROUNDED = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 

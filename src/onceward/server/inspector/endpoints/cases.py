@@ -17,16 +17,17 @@ from onceward.core.events import Event
 from onceward.core.pages import Page
 from onceward.core.results import Note
 from onceward.core.times import iso
+from onceward.internal import confined
 from onceward.ledger.appending import tombstones
 from onceward.ledger.scope import Scope
 from onceward.notifications.waiting import Waiting
 from onceward.playbook.lessons import Lesson
+from onceward.playbook.versions import made_by
 from onceward.server.endpoint import Call, Endpoints
+from onceward.server.endpoints.arguments import PAGE, Cursor, Limit
 from onceward.server.endpoints.events import get_event
-from onceward.server.endpoints.paging import PAGE, Cursor, Limit
 from onceward.server.endpoints.state import get_proposal
 from onceward.server.inspector.endpoints.person import entry_named, person_of
-from onceward.store import confined
 from onceward.views.state.checks import objection_to_accepting
 
 endpoint = Endpoints("inspector")
@@ -145,9 +146,8 @@ def _against_adopting(lesson: Lesson, earlier: list[Lesson], now: datetime) -> s
 
 
 def _playbook_verdict(call: Call, version: int, *actions: str) -> Verdict | None:
-    query = "SELECT action, actor, reason FROM ow_playbook_versions WHERE memory = ? AND version = ?"
     with call.ledger.read() as tx:
-        made = tx.row(query, tx.memory, version)
+        made = made_by(tx, version)
     return Verdict(_DECIDED[made[0]], *made[1:]) if made and made[0] in actions else None
 
 

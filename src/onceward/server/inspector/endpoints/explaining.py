@@ -7,11 +7,10 @@ from onceward.core.events import FACT_KIND
 from onceward.core.filters import Filter
 from onceward.core.pages import Page
 from onceward.core.times import to_micros
+from onceward.internal import sql_workers_of
 from onceward.query.sql.rows_read import RowsRead, rows_read
 from onceward.server.endpoint import Call, Effect, Endpoints
-from onceward.server.endpoints.arguments import Json
-from onceward.server.endpoints.paging import PAGE, Limit
-from onceward.store import shared_of
+from onceward.server.endpoints.arguments import PAGE, Json, Limit
 from onceward.views.state.rows import HEADS, Head
 
 endpoint = Endpoints("inspector")
@@ -20,7 +19,7 @@ endpoint = Endpoints("inspector")
 @endpoint("POST /sql/rows", "read", Effect.SQL)
 def get_rows_read(call: Call, statement: str) -> RowsRead | None:
     """Find the table and the conditions by which a statement chooses its rows."""
-    return rows_read(shared_of(call.store).workers, statement)
+    return rows_read(sql_workers_of(call.store), statement)
 
 
 @endpoint("POST /events/{id}/failed", "read")

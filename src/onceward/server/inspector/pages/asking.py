@@ -3,7 +3,7 @@
 from typing import Any
 
 from onceward.context.answer import Answer
-from onceward.core.filters import DATA_PREFIX
+from onceward.core.conditions import DATA_PREFIX
 from onceward.core.results import Note
 from onceward.query.result import Result
 from onceward.server.inspector import results

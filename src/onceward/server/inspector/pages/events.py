@@ -7,8 +7,8 @@ from onceward.core.errors import NotFound
 from onceward.core.events import FACT_KIND
 from onceward.core.filters import Filter
 from onceward.core.messages import without_original
+from onceward.core.pages import cursor_at
 from onceward.core.times import to_micros
-from onceward.ledger.scope import cursor_at
 from onceward.server.inspector import charts, results
 from onceward.server.inspector.visit import Visit
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from onceward.core.errors import Denied, NotFound
-from onceward.server.endpoints.paging import page_of
+from onceward.core.pages import slice_of
 from onceward.server.inspector.visit import Visit
 
 _ROWS = 50
@@ -30,7 +30,7 @@ async def state(visit: Visit) -> dict[str, Any]:
 async def fact(visit: Visit) -> dict[str, Any]:
     named: dict[str, Any] = {"subject": visit.text("subject"), "field": visit.text("field")}
     versions = await visit.every("get_history", **named)
-    history = page_of(versions[::-1], _CARDS, visit.query.get("cursor"))
+    history = slice_of(versions[::-1], _CARDS, visit.query.get("cursor"))
     proposals = (await visit.every("list_proposals", status="all", **named))[::-1]
     events = {}
     for id in {id for each in history.items for id in (each.id, *each.evidence)}:
@@ -41,14 +41,14 @@ async def fact(visit: Visit) -> dict[str, Any]:
     return {
         "standing": await visit.call("get_standing", **named, **visit.given("as_of", "known_at")),
         "history": history,
-        "proposals": page_of(proposals, _ROWS, None),
+        "proposals": slice_of(proposals, _ROWS, None),
         "events": events,
     }
 
 
 async def person(visit: Visit) -> dict[str, Any]:
     found = await visit.call("get_person")
-    return {"person": found, "occurrences": page_of(found.occurrences, _ROWS, visit.query.get("cursor"))}
+    return {"person": found, "occurrences": slice_of(found.occurrences, _ROWS, visit.query.get("cursor"))}
 
 
 async def entry(visit: Visit) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from onceward.core.pages import slice_of
 from onceward.playbook.lessons import Lesson
-from onceward.server.endpoints.paging import page_of
 from onceward.server.inspector.visit import Visit
 
 _CARDS = 20
@@ -17,7 +17,7 @@ async def playbook(visit: Visit) -> dict[str, Any]:
     versions = await visit.every("list_versions")
     return {
         "lessons": await lessons_of(visit),
-        "versions": page_of(versions[::-1], _CARDS, visit.query.get("cursor")),
+        "versions": slice_of(versions[::-1], _CARDS, visit.query.get("cursor")),
     }
 
 

@@ -6,11 +6,10 @@ from typing import Any
 
 from onceward.agent.prompt import request_for
 from onceward.core.errors import InvalidInput, NotFound
-from onceward.core.filters import quoted
-from onceward.core.values import digest
+from onceward.core.pages import slice_of
+from onceward.core.values import digest, quoted
 from onceward.playbook.choosing import prompt_text
 from onceward.server.endpoint import Effect
-from onceward.server.endpoints.paging import page_of
 from onceward.server.inspector import charts
 from onceward.server.inspector.comparing import run_named, side_by_side
 from onceward.server.inspector.pages.lessons import lessons_of
@@ -41,7 +40,7 @@ async def run(visit: Visit) -> dict[str, Any]:
     if not (turns := await visit.every("list_turns", run=visit.text("run"))):
         raise NotFound(f"there is no run named {quoted(visit.text('run'))}")
     return {
-        "found": page_of(sorted(turns, key=_ORDERS[order]), _TURNS, visit.query.get("cursor")),
+        "found": slice_of(sorted(turns, key=_ORDERS[order]), _TURNS, visit.query.get("cursor")),
         "order": order,
         "usage": charts.usage(turns, lambda turn: visit.link("turn", id=turn.id)),
     }
