@@ -16,7 +16,7 @@ from pathlib import Path
 
 import onceward
 from onceward.models import OpenAIChat, ScriptedModel
-from onceward.models.calling import request_key, total_usage
+from onceward.models.caller import request_key, total_usage
 from onceward.views.keywords import keywords
 
 PEOPLE = Path(__file__).with_name("people")

@@ -22,7 +22,7 @@ import numpy as np
 import onceward
 from onceward.core.filters import EVERYTHING
 from onceward.english import signals
-from onceward.english.parts import Setting
+from onceward.english.clause import Setting
 from onceward.english.reader import Reader
 from onceward.english.vocabulary import Vocabulary
 from onceward.formats import import_files

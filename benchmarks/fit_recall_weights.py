@@ -14,7 +14,7 @@ from onceward.internal import embedder_of, recall_of
 from onceward.views.recall import weights
 from onceward.views.recall.ranking import FIXED, rank
 from onceward.views.recall.search import FINALISTS
-from onceward.views.recall.tokens import token_signals
+from onceward.views.recall.token_matching import token_signals
 
 RIDGE = 1.0
 # Tokens say much of what the signals with these endings say, so `thorough` gives them less weight.

@@ -12,10 +12,10 @@ from pathlib import Path
 import onceward
 from onceward import tasks
 from onceward.cli.output import say_table
-from onceward.formats.reading import read_records
+from onceward.formats.parsers import read_records
 from onceward.models import ScriptedModel
-from onceward.playbook.guards import find_placeholder, fingerprint
-from onceward.tasks.results.reading import read_results
+from onceward.playbook.text_checks import find_placeholder, fingerprint
+from onceward.tasks.results.reader import read_results
 
 SCORERS = {"MathEquationBalancer": "equation", "GameOf24": "game-of-24"}
 

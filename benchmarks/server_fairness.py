@@ -27,7 +27,7 @@ from server_load import SETTINGS, fetch, plant_events
 
 import onceward
 from onceward.internal import ledger_of
-from onceward.server import running
+from onceward.server import lifecycle
 from onceward.server.app import api_app
 from onceward.server.service import Service
 from onceward.server.tokens import Tokens
@@ -47,7 +47,7 @@ SLOW = {
 
 def serve(url, listener):
     with onceward.open(url, embedder=None) as store:
-        running.run(api_app(Service(store, SETTINGS)), listener, SETTINGS)
+        lifecycle.run(api_app(Service(store, SETTINGS)), listener, SETTINGS)
 
 
 def caller(port, token, memory):
@@ -81,7 +81,7 @@ def time_small(call, names, count, into):
 
 def measure(url, options):
     processes, suffix = multiprocessing.get_context("spawn"), uuid.uuid4().hex
-    with onceward.open(url, embedder=None) as store, running.listen(SETTINGS) as listener:
+    with onceward.open(url, embedder=None) as store, lifecycle.listen(SETTINGS) as listener:
         large, small = store.memory(f"large-{suffix}"), store.memory(f"small-{suffix}")
         large.extend(plant_events(options.events, random.Random(0)))
         small.extend(plant_events(200, random.Random(1)))

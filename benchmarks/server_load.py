@@ -36,7 +36,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 import onceward
-from onceward.server import logs, running
+from onceward.server import lifecycle, logs
 from onceward.server.app import api_app
 from onceward.server.service import Service
 from onceward.server.settings import Settings
@@ -122,15 +122,15 @@ def serve(db: Path | None, options: dict, log: Path, listener) -> None:
         async def empty(request):
             return JSONResponse({})
 
-        running.run(Starlette(routes=[Route("/", empty)]), listener, SETTINGS)
+        lifecycle.run(Starlette(routes=[Route("/", empty)]), listener, SETTINGS)
         return
     with onceward.open(db, **options) as store:
-        running.run(api_app(Service(store, SETTINGS)), listener, SETTINGS)
+        lifecycle.run(api_app(Service(store, SETTINGS)), listener, SETTINGS)
 
 
 @contextlib.contextmanager
 def server(folder: Path, db: Path | None, **options) -> Iterator[Server]:
-    with running.listen(SETTINGS) as listener:
+    with lifecycle.listen(SETTINGS) as listener:
         arguments, port = (db, options, folder / "log", listener), listener.getsockname()[1]
         process = multiprocessing.get_context("spawn").Process(target=serve, args=arguments)
         process.start()

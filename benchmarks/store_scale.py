@@ -22,10 +22,10 @@ import numpy as np
 import onceward
 from onceward.internal import transactions_of
 from onceward.notifications import Webhook
-from onceward.notifications.store_notifications import courier
+from onceward.notifications.store_notifications import dispatcher
 from onceward.server.logs import WorkLog
-from onceward.storage.schema import memory_tables
-from onceward.worker import Duties, Worker
+from onceward.storage.migrate import memory_tables
+from onceward.worker import Worker, WorkerOptions
 
 WAITING = 30
 
@@ -49,7 +49,7 @@ def prepare(store, memories):
     model.retention.set("*", timedelta(days=365))
     model.state.accept(model.state.propose("A-7", "status", "lost", by="model"), by="dana")
     model.actions.approve(model.request("m1").act(refund, {"order": "A-7", "cents": 1}).key, by="dana")
-    Worker(store, Duties(actions=[refund]), WorkLog(), 600).sweep()
+    Worker(store, WorkerOptions(actions=[refund]), WorkLog(), 600).sweep()
     store.notifications.list()
     copy_memory(store, memories - WAITING - 1)
     for number in range(WAITING):
@@ -65,8 +65,8 @@ def prepare(store, memories):
         end = sql.value("SELECT max(position) FROM ow_notifications")
         sql.execute("UPDATE ow_store SET value = ? WHERE name = 'feed-end'", str(end))
         sql.execute("INSERT INTO ow_receivers (name, position) VALUES (?, ?)", hook._name, end)
-    assert courier(transactions, lambda each: None, hook._name, None, False).deliver().delivered == WAITING
-    worker = Worker(store, Duties(actions=[refund], webhooks=[hook]), WorkLog(), 600)
+    assert dispatcher(transactions, lambda each: None, hook._name, None, False).deliver().delivered == WAITING
+    worker = Worker(store, WorkerOptions(actions=[refund], webhooks=[hook]), WorkLog(), 600)
     assert worker.sweep() and store.waiting().total == WAITING
     assert store.actions.list(limit=1).total == memories - WAITING // 3
     return worker

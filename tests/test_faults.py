@@ -11,14 +11,14 @@ import time
 import pytest
 
 import onceward
-from onceward.storage.schema import MIGRATIONS
+from onceward.storage.migrate import MIGRATIONS
 from tests.support.postgres import free_port
 
 ONCEWARD = [sys.executable, "-m", "onceward"]
 DIE_IN_AN_IMPORT = """
 import os, signal, sys, onceward
 from onceward.formats import import_files
-from onceward.ledger.appending import Appender
+from onceward.ledger.appender import Appender
 
 append, batches = Appender.append, []
 def append_and_die(self, drafts):
@@ -31,8 +31,8 @@ import_files(onceward.open(sys.argv[1], embedder=None), "default", sys.argv[2])
 """
 DIE_IN_A_MIGRATION = """
 import os, pathlib, signal, sys
-from onceward.storage.opening import open_database
-from onceward.storage.schema import migrate
+from onceward.storage.connect import open_database
+from onceward.storage.migrate import migrate
 
 database = open_database(sys.argv[1], create=False)
 database.guide_planner = lambda *_: os.kill(os.getpid(), signal.SIGKILL)

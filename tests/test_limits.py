@@ -15,13 +15,13 @@ from onceward.agent import loop
 from onceward.core import limits as core
 from onceward.english import reader
 from onceward.formats import limits as files
-from onceward.lab.review import bounds, judging
+from onceward.lab.review import bounds, review
 from onceward.notifications import delivery, feed, webhooks
 from onceward.playbook import changes
 from onceward.query.sql import engine, statement, workers
 from onceward.server import idempotency, lanes
 from onceward.server.endpoints import paging
-from onceward.server.endpoints import reading as reading_routes
+from onceward.server.endpoints import questions as reading_routes
 from onceward.server.settings import Settings
 from tests.support import plant
 
@@ -83,7 +83,7 @@ ENFORCED = {
     "Tool calls": [loop._CALLS_A_STEP],
     "A lesson": [changes.LESSON_BYTES],
     "Histories": [bounds.MOST_HISTORIES],
-    "Events in a review": [judging.LONGEST_HISTORY],
+    "Events in a review": [review.LONGEST_HISTORY],
 }
 
 

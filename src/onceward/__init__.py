@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from onceward.core.errors import Conflict, Denied, Error, InvalidInput, NotFound, StorageError
 from onceward.core.events import Event
-from onceward.core.exports import lazy_names
+from onceward.core.lazy_imports import lazy_names
 from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.memory import Memory

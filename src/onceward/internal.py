@@ -7,8 +7,8 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 from onceward.extraction.background import Extractor
-from onceward.ledger.keeper import Keeper
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.projection import Projection
 from onceward.ledger.scope import Scope
 from onceward.ledger.transactions import Transactions
 from onceward.memory import Memory
@@ -28,9 +28,9 @@ def ledger_of(memory: Memory) -> Ledger:
     return memory._parts.ledger
 
 
-def keepers_of(memory: Memory) -> list[Keeper]:
+def projections_of(memory: Memory) -> list[Projection]:
     """All that forgetting, erasing, retention and `verify` must reach."""
-    return memory._parts.keepers()
+    return memory._parts.projections()
 
 
 def asker_of(memory: Memory) -> "Asker":

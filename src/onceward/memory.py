@@ -11,15 +11,15 @@ from onceward.core.messages import FormName
 from onceward.core.queries import Query
 from onceward.core.times import TimeLike
 from onceward.core.values import check_name
-from onceward.ledger import corrections, forgetting, verifying
+from onceward.ledger import corrections, forgetting, verification
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.ledger import Appended, EventLike, Events
 from onceward.ledger.messages import append_messages
 from onceward.ledger.retention import Retention
-from onceward.ledger.verifying import Verification
+from onceward.ledger.verification import Verification
 from onceward.query.statistics import Statistics
 from onceward.views.recall import Indexed, Recall, Recalled
-from onceward.views.state import Proposal, State, exporting
+from onceward.views.state import Proposal, State, native_export
 from onceward.views.statistics import Statistic
 from onceward.views.window import Window, read_window
 from onceward.wiring import Parts
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from onceward.context import Answer
     from onceward.context.profile import Profile
     from onceward.extraction.results import Extraction
-    from onceward.models.naming import ModelLike
+    from onceward.models.model_names import ModelLike
     from onceward.playbook import Playbook
     from onceward.query.description import SchemaText
     from onceward.query.result import Result
@@ -81,7 +81,7 @@ class Memory:
 
     @property
     def retention(self) -> Retention:
-        return Retention(self._ledger, self._parts.keepers())
+        return Retention(self._ledger, self._parts.projections())
 
     @property
     def protected(self) -> tuple[str, ...]:
@@ -120,7 +120,7 @@ class Memory:
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The ledger as lines of the native format. `extend` on an empty memory gives the same answers."""
-        return exporting.export(self._ledger, self._ledger.scan())
+        return native_export.export(self._ledger, self._ledger.scan())
 
     def index(self, *, reembed: bool = False, progress: Callable[[int, int], None] | None = None) -> Indexed:
         """Returns when every event has its vector. `reembed` replaces those of another embedder."""
@@ -237,7 +237,7 @@ class Memory:
         the messages that were set aside.
         """
         from onceward.extraction.run import Options
-        from onceward.models.naming import chat_model
+        from onceward.models.model_names import chat_model
 
         extractor = self._parts.shared.extractor
         if commit is None:
@@ -272,12 +272,17 @@ class Memory:
         With `in_data`, `contains` also looks in their data and their facts.
         """
         return forgetting.forget(
-            self._ledger, self._parts.keepers(), ids, self._ledger.filter(where), scrub=scrub, in_data=in_data
+            self._ledger,
+            self._parts.projections(),
+            ids,
+            self._ledger.filter(where),
+            scrub=scrub,
+            in_data=in_data,
         )
 
     def verify(self, *, repair: bool = False) -> Verification:
         """Rebuilds every view from the ledger and reports any difference; `repair` keeps what was rebuilt."""
-        return verifying.verify(self._ledger, self._parts.keepers(), repair=repair)
+        return verification.verify(self._ledger, self._parts.projections(), repair=repair)
 
     def __repr__(self) -> str:
         return f"<Memory {self.name!r}>"

@@ -24,14 +24,14 @@ from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter, estimate_tokens
 from onceward.query.sql.workers import DEFAULT_BYTES, DEFAULT_SECONDS, Workers
 from onceward.query.statistics import counts_by_time
-from onceward.storage.opening import open_database
+from onceward.storage.connect import open_database
 from onceward.views.state.owner import set_owner
 from onceward.wiring import Parts, Shared
 
 if TYPE_CHECKING:
     from onceward.actions.store_actions import StoreActions
     from onceward.core.pages import Page
-    from onceward.models.naming import ModelLike
+    from onceward.models.model_names import ModelLike
     from onceward.notifications.store_notifications import Notifications
     from onceward.notifications.waiting import Waiting
     from onceward.query.sql.rows import Rows
@@ -55,9 +55,9 @@ class Store:
             parts = Parts(self._shared, name)
             with parts.ledger.write() as tx:
                 if jobs.is_queued(tx, jobs.UPGRADE):
-                    reindex(tx, parts.keepers())
-                    for keeper in parts.keepers():
-                        keeper.upgraded(tx)
+                    reindex(tx, parts.projections())
+                    for projection in parts.projections():
+                        projection.upgraded(tx)
                     outbox.announce(tx)
                     jobs.finish(tx, jobs.UPGRADE)
 
@@ -118,10 +118,10 @@ class Store:
 
         `prefix` is the start of the memories' names, and `since` and `until` bound when it began to wait.
         """
-        from onceward.actions.across import Selection
+        from onceward.actions.store_queries import OperationFilter
         from onceward.notifications.waiting import page
 
-        selection = Selection(self._scope.under(prefix), action, *period(since, until))
+        selection = OperationFilter(self._scope.under(prefix), action, *period(since, until))
         return page(self._shared.transactions, selection, kind, limit, cursor)
 
     def sql(
@@ -133,11 +133,11 @@ class Store:
         now: TimeLike | None = None,
     ) -> "Rows":
         """As `Memory.sql`, on the `operations` of all memories, with a column `memory`. `ts` is in UTC."""
-        from onceward.actions.across import Selection, actions_like, table_rows
+        from onceward.actions.store_queries import OperationFilter, actions_like, table_rows
         from onceward.query.sql.store_engine import run_on_operations
 
         def read(bounds: "Bounds") -> list[dict[str, Any]]:
-            selection = Selection(
+            selection = OperationFilter(
                 self._scope.under(bounds.memory), bounds.action, *period(bounds.since, None)
             )
             return table_rows(self._shared.transactions, selection, bounds.status)
@@ -149,7 +149,7 @@ class Store:
     def erase(self, name: str, *, force: bool = False, scrub: bool = True) -> Removal:
         """Deletes a memory whole. One with an unresolved operation is refused without `force`."""
         parts = Parts(self._shared, check_name(name, "a memory's name"))
-        return forgetting.erase(parts.ledger, parts.keepers(), force=force, scrub=scrub)
+        return forgetting.erase(parts.ledger, parts.projections(), force=force, scrub=scrub)
 
     def scrub(self) -> tuple[Note, ...]:
         """Wipes from the files what was removed with `scrub=False`. A note says what is still needed."""
@@ -202,7 +202,7 @@ def open(
     workers = Workers(sql, sql_seconds, sql_bytes)
     chat = None
     if model is not None:
-        from onceward.models.naming import chat_model
+        from onceward.models.model_names import chat_model
 
         chat = chat_model(model)
     store = Store(

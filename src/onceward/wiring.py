@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from onceward.core.results import Note
 from onceward.extraction.background import Extractor
 from onceward.extraction.progress import has_run, standing_notes
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.blobs import BlobProjection
 from onceward.ledger.ledger import Ledger
-from onceward.ledger.pieces import PieceKeeper
-from onceward.ledger.records import RecordKeeper
-from onceward.ledger.replies import ReplyKeeper
+from onceward.ledger.projection import Projection
+from onceward.ledger.records import RecordProjection
+from onceward.ledger.stored_responses import ResponseProjection
 from onceward.ledger.transaction import Transaction
 from onceward.ledger.transactions import Transactions
 from onceward.models.embedding import Embedder
@@ -21,12 +21,12 @@ from onceward.models.reranking import Reranker
 from onceward.models.tokens import TokenCounter
 from onceward.query.sql.workers import Workers
 from onceward.query.statistics import Statistics
-from onceward.views.occurrences import OccurrenceKeeper
-from onceward.views.recall import Recall, RecallKeeper
-from onceward.views.state import State, StateKeeper
+from onceward.views.occurrences import OccurrenceProjection
+from onceward.views.recall import Recall, RecallProjection
+from onceward.views.state import State, StateProjection
 from onceward.views.state.extracted import HAS_EXTRACTED
-from onceward.views.state.waiting import WaitingProposalsKeeper
-from onceward.views.statistics import StatisticsKeeper
+from onceward.views.state.waiting import WaitingProposalsProjection
+from onceward.views.statistics import StatisticsProjection
 
 if TYPE_CHECKING:
     from onceward.actions import Actions
@@ -37,7 +37,12 @@ if TYPE_CHECKING:
     from onceward.tracing import Traces
 
 # These follow every append, inside its transaction.
-_APPEND_KEEPERS = (StateKeeper(), WaitingProposalsKeeper(), StatisticsKeeper(), OccurrenceKeeper())
+_APPEND_PROJECTIONS = (
+    StateProjection(),
+    WaitingProposalsProjection(),
+    StatisticsProjection(),
+    OccurrenceProjection(),
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,9 @@ class Shared:
     @cached_property
     def extractor(self) -> Extractor:
         # It must not hold this object, or a store that is dropped unclosed would keep its threads for good.
-        ledger = partial(Ledger, transactions=self.transactions, keepers=_APPEND_KEEPERS, new_id=self.new_id)
+        ledger = partial(
+            Ledger, transactions=self.transactions, projections=_APPEND_PROJECTIONS, new_id=self.new_id
+        )
         extractor = Extractor(self.transactions, ledger, self.count_tokens)
         weakref.finalize(self, extractor.abandon)
         return extractor
@@ -65,7 +72,7 @@ class Parts:
 
     def __init__(self, shared: Shared, name: str) -> None:
         self.shared = shared
-        self.ledger = Ledger(name, shared.transactions, _APPEND_KEEPERS, shared.new_id)
+        self.ledger = Ledger(name, shared.transactions, _APPEND_PROJECTIONS, shared.new_id)
         self.state = State(self.ledger)
         self.stats = Statistics(self.ledger)
         self.recall = Recall(self.ledger, shared.embedder, shared.reranker)
@@ -95,7 +102,7 @@ class Parts:
         return SqlEngine(self.ledger, self.shared.workers, self._operations)
 
     def _operations(self, tx: Transaction) -> list[dict[str, Any]]:
-        from onceward.actions.listing import table_rows
+        from onceward.actions.queries import table_rows
 
         return table_rows(tx)
 
@@ -126,19 +133,19 @@ class Parts:
     def _extraction_notes(self, tx: Transaction) -> Sequence[Note]:
         return standing_notes(tx, is_automatic=self.shared.extractor.model is not None)
 
-    def keepers(self) -> list[Keeper]:
+    def projections(self) -> list[Projection]:
         """All that forgetting, erasing, retention and `verify` must reach."""
-        from onceward.actions.keeper import ActionsKeeper
-        from onceward.playbook.keeper import PlaybookKeeper
-        from onceward.tracing import TraceKeeper
+        from onceward.actions.projection import ActionsProjection
+        from onceward.playbook.projection import PlaybookProjection
+        from onceward.tracing import TraceProjection
 
         return [
-            *_APPEND_KEEPERS,
-            RecallKeeper(),
-            ActionsKeeper(),
-            PlaybookKeeper(),
-            TraceKeeper(),
-            ReplyKeeper(),
-            PieceKeeper(),
-            RecordKeeper(),
+            *_APPEND_PROJECTIONS,
+            RecallProjection(),
+            ActionsProjection(),
+            PlaybookProjection(),
+            TraceProjection(),
+            ResponseProjection(),
+            BlobProjection(),
+            RecordProjection(),
         ]

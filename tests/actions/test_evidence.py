@@ -13,8 +13,8 @@ import pytest
 import onceward
 from onceward import Conflict, Idempotent, Keyed, NotSent, Refused
 from onceward.actions import KeyMismatch, table
+from onceward.actions.executor import on_loop
 from onceward.actions.operations import engine_of
-from onceward.actions.running import on_loop
 from tests.support.billing import REPLY_LOST, Billing, causes, state
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import onceward
 from onceward import Conflict
-from onceward.worker import Duties, Worker
+from onceward.worker import Worker, WorkerOptions
 from tests.support.billing import REPLY_LOST, Billing, causes
 from tests.support.rewinds import back_up
 from tests.worker.test_worker import Log
@@ -13,7 +13,7 @@ from tests.worker.test_worker import Log
 def test_no_caller_or_worker_sends_until_the_hold_is_released(url, store, memory, clock):
     billing = Billing(TimeoutError())
     unknown = billing.act(memory, order="unknown")
-    worker = Worker(store, Duties(actions=[billing.refund]), Log(), 600)
+    worker = Worker(store, WorkerOptions(actions=[billing.refund]), Log(), 600)
     with onceward.open(url, embedder=None, clock=clock) as operator:
         operator.actions.hold()
         began = clock.now

@@ -1,7 +1,7 @@
 import pytest
 
 from onceward.internal import ledger_of
-from onceward.storage.schema import memory_tables
+from onceward.storage.migrate import memory_tables
 from onceward.testing import FaultyService
 from tests.support.frameworks import Billing
 

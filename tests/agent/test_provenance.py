@@ -6,7 +6,7 @@ import pytest
 
 from onceward import Agent, Conflict
 from onceward.adapters import Tools
-from onceward.adapters.recording import Recorder, Said
+from onceward.adapters.recorder import Recorder, Said
 from onceward.internal import ledger_of
 from onceward.models import ScriptedModel
 from tests.support.agents import ORDER, bytes_of, call, refund_action

@@ -14,7 +14,7 @@ import typer
 import onceward
 from onceward import cli
 from onceward.server import openapi
-from onceward.server.tools import OFFERS
+from onceward.server.tools import EXPOSED_TOOLS
 
 RECORD = Path(__file__).with_name("surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
@@ -198,7 +198,7 @@ def routes():
 
 
 def tools():
-    for name, offer in OFFERS.items():
+    for name, offer in EXPOSED_TOOLS.items():
         yield from keys_of(f"MCP {name}", offer.tool.parameters)
 
 

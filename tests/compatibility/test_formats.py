@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from onceward.formats import import_files
-from onceward.storage.opening import open_database
+from onceward.storage.connect import open_database
 from tests.compatibility import sample
 from tests.compatibility.write_store import FORMAT, folder_of
 from tests.support.server import ThreadedServer

@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from onceward.formats import export_file
-from onceward.storage.opening import open_database
-from onceward.storage.schema import MIGRATIONS
+from onceward.storage.connect import open_database
+from onceward.storage.migrate import MIGRATIONS
 from tests.compatibility import sample
 from tests.support.postgres import PostgresServer, find_programs
 

@@ -343,7 +343,7 @@ def test_reading_an_exported_memory_again_adds_only_its_occurrences(store):
 
 
 def test_a_message_that_timed_out_is_tried_again_unasked(sqlite_memory, monkeypatch):
-    monkeypatch.setattr("onceward.models.calling._FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr("onceward.models.caller._FIRST_WAIT_SECONDS", 0)
     sqlite_memory.append("I live in Oslo")
     slow = extractor({"I live in Oslo": ModelError("timeout")})
     assert causes(sqlite_memory.extract(slow, commit=True).notes) == ["set-aside"]

@@ -4,8 +4,8 @@ import pytest
 
 from onceward import InvalidInput
 from onceward.formats import limits
-from onceward.formats.reading import read_records
-from onceward.formats.reading.documents import read_document
+from onceward.formats.parsers import read_records
+from onceward.formats.parsers.documents import read_document
 from tests.support.formats import write
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from onceward import InvalidInput, NotFound
 from onceward.formats import limits
-from onceward.formats.reading import json_stream, read_json_lines, read_records, read_text
+from onceward.formats.parsers import json_stream, read_json_lines, read_records, read_text
 from tests.support.formats import json_lines, write
 
 TABLE = 'site,count,note\nZürich,3,"one, two"\nKöln,4,café\n'

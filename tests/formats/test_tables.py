@@ -16,10 +16,10 @@ from onceward.formats import ids, import_files, read_events
 from onceward.formats.items import Options, Remarks
 from onceward.formats.logs.amounts import LIKE_AN_AMOUNT, amount_in
 from onceward.formats.logs.times import TimeColumn
-from onceward.formats.reading import tables
-from onceward.formats.reading.sources import file_source
-from onceward.formats.reading.tables import Block
-from onceward.formats.reading.text import TextFile
+from onceward.formats.parsers import tables
+from onceward.formats.parsers.sources import file_source
+from onceward.formats.parsers.tables import Block
+from onceward.formats.parsers.text import TextFile
 from tests.support.formats import causes, imported, json_lines, skipped, write
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import onceward
 from onceward.formats import import_files, limits, read_events
-from onceward.formats.transcripts import following
-from onceward.formats.transcripts.following import store_new_turns
+from onceward.formats.transcripts import tail
+from onceward.formats.transcripts.tail import store_new_turns
 from tests.support.histories import unpacked
 from tests.support.transcripts import (
     CONTEXT,
@@ -122,7 +122,7 @@ def test_an_erased_memory_gets_only_later_turns_until_the_person_imports(store, 
 
 
 def test_readers_at_the_same_time_store_each_turn_once(url, path, monkeypatch):
-    monkeypatch.setattr(following, "_BYTES_A_WRITE", 2_000)
+    monkeypatch.setattr(tail, "_BYTES_A_WRITE", 2_000)
     written(path, [claude(second, "user", f"Turn {second}") for second in range(60)])
 
     def read(_):
@@ -136,7 +136,7 @@ def test_readers_at_the_same_time_store_each_turn_once(url, path, monkeypatch):
 def test_a_long_file_is_stored_a_part_at_a_time_and_only_its_new_part_is_read(
     sqlite_memory, path, monkeypatch
 ):
-    monkeypatch.setattr(following, "_BYTES_A_WRITE", 2_000)
+    monkeypatch.setattr(tail, "_BYTES_A_WRITE", 2_000)
     written(path, [claude(second, "user", f"Turn {second}") for second in range(60)])
     assert [note.cause for note in store_new_turns(sqlite_memory, path, lambda: False)] == ["behind"]
     assert 0 < sqlite_memory.count().value < 60

@@ -9,7 +9,7 @@ import pytest
 
 from onceward.actions.policy import judge
 from onceward.core.errors import InvalidInput
-from onceward.formats.reading.yaml_documents import load_yaml
+from onceward.formats.parsers.yaml_documents import load_yaml
 from onceward.guard.policy import Policy
 from onceward.guard.template import commented_policy
 from tests.support.guarded import Bank, Peer, guard_command, mark

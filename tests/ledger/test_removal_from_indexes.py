@@ -10,7 +10,7 @@ import onceward
 from onceward.internal import ledger_of
 from onceward.ledger import blocks, lineage
 from onceward.query import texts
-from onceward.views.recall import text_index, told
+from onceward.views.recall import mentioned_date_index, text_index
 from tests.support import rewinds
 from tests.support.embedders import WordEmbedder
 
@@ -36,9 +36,11 @@ def built(monkeypatch):
 
     for module in (blocks, text_index):
         monkeypatch.setattr(module, "build_block", counted(module.build_block))
-    dates = told.segment_of
+    dates = mentioned_date_index.segment_of
     monkeypatch.setattr(
-        told, "segment_of", lambda read, zone: seen.extend(e.seq for e in read) or dates(read, zone)
+        mentioned_date_index,
+        "segment_of",
+        lambda read, zone: seen.extend(e.seq for e in read) or dates(read, zone),
     )
     return seen
 
@@ -82,7 +84,7 @@ def test_every_process_answers_as_a_memory_that_never_held_them(url, seed, built
         monkeypatch.setattr(f"onceward.views.recall.vector_index.{name}", value)
     monkeypatch.setattr("onceward.views.recall.candidates._LEAST_SEEDS", 2)
     monkeypatch.setattr("onceward.views.recall.candidates._POOL_PER_SEED", 1)
-    monkeypatch.setattr("onceward.views.recall.signs._SAMPLE_ROWS", 16)
+    monkeypatch.setattr("onceward.views.recall.binary_vectors._SAMPLE_ROWS", 16)
     events, embedder = list(history(seed, 165)), WordEmbedder()
     with onceward.open(url, embedder=embedder) as store, onceward.open(url, embedder=embedder) as other:
         never = store.memory("never")

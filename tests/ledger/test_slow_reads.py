@@ -10,14 +10,14 @@ from onceward.internal import transactions_of
 from onceward.ledger import cache
 from onceward.ledger.catalog import Catalog
 from onceward.ledger.snapshot import Snapshot
-from onceward.views.recall import loading
+from onceward.views.recall import index_loading
 from onceward.views.recall.text_index import TextIndex
 from tests.support.waiting import inside, until
 
 
 @pytest.fixture
 def notes(memory, monkeypatch):
-    monkeypatch.setattr(loading, "_MANY_EVENTS", 10)
+    monkeypatch.setattr(index_loading, "_MANY_EVENTS", 10)
     memory.extend({"id": f"n{n}", "kind": "note", "text": f"valve {n} leaks"} for n in range(20))
     return memory
 

@@ -2,7 +2,7 @@ import pytest
 
 import onceward
 from onceward.models import ChatRequest, ModelError, OpenAIChat, Price, Usage
-from onceward.models.calling import Caller, total_usage
+from onceward.models.caller import Caller, total_usage
 from onceward.models.chat import Tool
 from onceward.models.prices import listed_cost
 from tests.support.chat_server import DROP, HANG, ChatServer, Raw, Says, calls, events

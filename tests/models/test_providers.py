@@ -15,7 +15,7 @@ import pytest
 
 import onceward
 from onceward.models import ChatRequest, ModelError, chat_model
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.runs import Script, compare, play
 from tests.support.agents import ORDER, bytes_of, causes, refund_action
 from tests.support.chat_server import DROP, HANG, Raw, Says, calls

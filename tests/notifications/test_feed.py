@@ -77,7 +77,7 @@ def test_the_cursor_does_not_pass_a_write_that_commits_late(postgres_url, clock)
     assert [[each.memory for each in page] for page in (first, second)] == [["quick"], ["slow"]]
 
 
-def test_concurrent_readers_see_one_order_and_couriers_share_the_work(store):
+def test_concurrent_readers_see_one_order_and_dispatchers_share_the_work(store):
     delivered = []
 
     def follow(writers):

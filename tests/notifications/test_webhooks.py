@@ -8,7 +8,7 @@ import standardwebhooks
 
 import onceward
 from onceward.notifications import Webhook
-from onceward.worker import Duties
+from onceward.worker import WorkerOptions
 from tests.support.billing import Billing, causes
 from tests.support.postgres import free_port
 
@@ -96,9 +96,11 @@ def test_retry_after_holds_back_every_delivery_to_that_receiver(shop, receiver, 
 
 def test_no_two_webhooks_share_a_queue(shop, receiver):
     hooks = [Webhook(f"{receiver.url}#ops", format=format) for format in ("standard", "slack")]
-    assert [shop.notifications.deliver(hook).delivered for hook in Duties(webhooks=hooks).webhooks] == [1, 1]
+    assert [
+        shop.notifications.deliver(hook).delivered for hook in WorkerOptions(webhooks=hooks).webhooks
+    ] == [1, 1]
     with pytest.raises(onceward.InvalidInput, match="same #NAME"):
-        Duties(webhooks=[*hooks, Webhook(f"{receiver.url}/other#ops")])
+        WorkerOptions(webhooks=[*hooks, Webhook(f"{receiver.url}/other#ops")])
 
 
 def test_a_failure_does_not_quote_the_url_and_a_named_webhook_may_move(shop, receiver, clock):

@@ -1,6 +1,6 @@
 import pytest
 
-from onceward.playbook.guards import find_placeholder, fingerprint, near_duplicates, words
+from onceward.playbook.text_checks import find_placeholder, fingerprint, near_duplicates, words
 
 
 @pytest.mark.parametrize(

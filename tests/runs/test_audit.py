@@ -4,9 +4,9 @@ import pytest
 
 import onceward
 from onceward.models import ModelError, Reply, ScriptedModel, Usage
-from onceward.runs.auditing import Growth, audit
-from onceward.runs.playing import play
+from onceward.runs.player import play
 from onceward.runs.script import Script
+from onceward.runs.trace_audit import Growth, audit
 
 WORDS = [f"word{number}" for number in range(400)]
 STOCK_REPLY = {"reply": "Sorry, could you say that again?"}

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from onceward.models import ChatRequest, ModelError, OpenAIChat, ScriptedModel
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.runs import Script, compare, play
 
 URL = os.environ.get("ONCEWARD_TEST_MODEL_URL")

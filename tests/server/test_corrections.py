@@ -7,7 +7,7 @@ import pytest
 from onceward import InvalidInput
 from onceward.agent.tools import Toolbox
 from onceward.server.mcp_server import _described
-from onceward.server.tools import OFFERS
+from onceward.server.tools import EXPOSED_TOOLS
 from tests.support.server import ok, refused
 
 
@@ -35,7 +35,7 @@ def test_both_events_say_who_made_the_correction(server, api, memory, alerts):
             "corrected-by",
         ]
     assert memory.forget(ids=["not-a0"], scrub=False).reached["records"] == 1
-    assert _described(OFFERS["remember"]).annotations.destructive_hint
+    assert _described(EXPOSED_TOOLS["remember"]).annotations.destructive_hint
 
 
 @pytest.mark.parametrize("kind", ["alert", "*"])

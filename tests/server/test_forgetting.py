@@ -7,7 +7,7 @@ import onceward
 from onceward.adapters.langgraph import Checkpointer, memory_tools
 from onceward.internal import transactions_of
 from onceward.models import ScriptedModel
-from onceward.storage.schema import memory_tables
+from onceward.storage.migrate import memory_tables
 from tests.support.files import store_bytes
 from tests.support.frameworks import graph_of
 from tests.support.served_with_vectors import WordEmbedder

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-from onceward.ledger import replies
+from onceward.ledger import stored_responses
 from tests.support.server import ok, refused
 
 KEY = {"Idempotency-Key": "k-1"}
@@ -40,7 +40,7 @@ def test_a_key_is_for_one_request_of_one_identity_on_one_memory(server, api, mem
 def test_a_write_and_its_key_commit_together_or_not_at_all(api, memory, monkeypatch):
     assert refused(api.post("/events", json={"text": "a", "replaces": "none"}, headers=KEY))[0] == 400
     with monkeypatch.context() as broken:
-        broken.setattr(replies, "keep", lambda *arguments: 1 / 0)
+        broken.setattr(stored_responses, "keep", lambda *arguments: 1 / 0)
         assert refused(api.post("/events", json={"text": "a"}, headers=KEY)) == (500, "internal")
     assert memory.count().value == 0
     assert ok(api.post("/events", json={"text": "a"}, headers=KEY))["seq"] == 1

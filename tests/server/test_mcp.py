@@ -12,9 +12,9 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 import onceward
-from onceward.agent.bounding import as_text
 from onceward.agent.briefing import waiting_notes
 from onceward.agent.memory_tools import MEMORY_TOOLS
+from onceward.agent.result_budget import as_text
 from onceward.models.tokens import estimate_tokens
 from onceward.server.app import mcp_app
 from tests.support.server import ServerProcess, ThreadedServer, client_for, path_of, refused

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import onceward
-from onceward.storage.opening import open_database
+from onceward.storage.connect import open_database
 
 PARENT_CLOSES_WHILE_CHILD_WRITES = """
 import os, sys, onceward

@@ -6,8 +6,8 @@ import pytest
 
 import onceward
 from onceward import InvalidInput, NotFound, StorageError
-from onceward.storage.opening import open_database
-from onceward.storage.schema import MIGRATIONS, migrate
+from onceward.storage.connect import open_database
+from onceward.storage.migrate import MIGRATIONS, migrate
 from tests.support.postgres import PostgresServer, free_port
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from onceward.server import running
+from onceward.server import lifecycle
 from onceward.server.app import api_app
 from onceward.server.service import Service
 from onceward.server.settings import Settings
@@ -48,11 +48,11 @@ class ThreadedServer:
         self.settings = Settings(port=0, **{"requests_a_second": 0, **settings})
         self.service = Service(store, self.settings)
         self.tokens = self.service.tokens
-        self._listener = running.listen(self.settings)
-        self.url = running.url_of(self._listener)
+        self._listener = lifecycle.listen(self.settings)
+        self.url = lifecycle.url_of(self._listener)
         self.port = self._listener.getsockname()[1]
         self.app = make_app(self.service)
-        self._server = running.server_for(self.app, self.settings)
+        self._server = lifecycle.server_for(self.app, self.settings)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],))
         self._clients = []
 

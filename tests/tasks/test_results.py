@@ -2,7 +2,7 @@ import pytest
 
 from onceward import InvalidInput
 from onceward.tasks import audit, compare
-from onceward.tasks.results.comparing import sign_test
+from onceward.tasks.results.comparison import sign_test
 from tests.support.tasks import adder, current, sums
 
 LONG = "A method worth keeping. " * 5

@@ -10,7 +10,7 @@ from onceward.internal import ledger_of, transactions_of
 from onceward.ledger import jobs
 from onceward.ledger.scope import WHOLE_STORE
 from onceward.storage.database import Sql
-from onceward.worker import Duties, Worker
+from onceward.worker import Worker, WorkerOptions
 from tests.support.billing import ORDER, REPLY_LOST, Billing, causes, state
 from tests.support.embedders import WordEmbedder
 
@@ -29,7 +29,7 @@ class Log:
 
 def sweep(store, *actions):
     log = Log()
-    Worker(store, Duties(actions=actions), log, 600).sweep()
+    Worker(store, WorkerOptions(actions=actions), log, 600).sweep()
     return log.failures
 
 
@@ -209,7 +209,7 @@ def test_it_looks_up_but_does_not_resend_while_the_service_wants_a_pause(store, 
 def test_what_only_a_person_can_settle_leaves_its_queue(store, clock):
     billing, log = Billing(TimeoutError(), contract=None), Log()
     billing.act(store.memory("a"))
-    Worker(store, Duties(actions=[billing.refund]), log, 600).sweep()
+    Worker(store, WorkerOptions(actions=[billing.refund]), log, 600).sweep()
     clock.advance(days=1)
     assert schedule.due(transactions_of(store), WHOLE_STORE, "refund") == []
     assert (log.counts["operations"], store.waiting().total) == (0, 1)
@@ -219,7 +219,7 @@ def test_an_item_that_raises_fails_the_sweep_and_rests(store, clock, monkeypatch
     actions, log = store.memory("a").actions, Log()
     actions.claim(actions.request("m1").prepare({"name": "page"}).key)
     monkeypatch.setattr(schedule, "record_lapse", lambda *given: 1 / 0)
-    worker = Worker(store, Duties(), log, 600)
+    worker = Worker(store, WorkerOptions(), log, 600)
     clock.advance(minutes=1)
     assert not worker.sweep()
     for _ in range(20):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from onceward.actions import rules
+from onceward.actions import send_rules
 from onceward.actions.machine import STATUS, UNRESOLVED, UNSENT, Kind, Phase, Standing, step
 from onceward.actions.record import OTHER_CAUSE, Record
 from onceward.ledger.outbox import Notice, Type
@@ -75,7 +75,7 @@ def due_at(record: Record, now: int) -> int | None:
         return None
     if record.standing.cause == "prepared":
         return now + record.terms.lease
-    return max(now, rules.rests_until(record, now))
+    return max(now, send_rules.rests_until(record, now))
 
 
 def next_try(record: Record, now: int) -> int:
@@ -87,8 +87,8 @@ def next_try(record: Record, now: int) -> int:
     # One that a fast clock dated must not be tried every second until that date.
     age = abs(now - max([record.standing.first_claimed_at or record.opened_at, *approvals]))
     rest = min(max(age // 2, _SECOND), _HOUR)
-    if rules.open_to_sending(record, record.terms):
+    if send_rules.open_to_sending(record, record.terms):
         rest = min(rest, record.terms.resend_within // 4 or rest)
     # Lookups go on during a pause in sending, and must not put off the attempt that follows it.
-    pause_ends = rules.rests_until(record, now)
+    pause_ends = send_rules.rests_until(record, now)
     return min(now + rest, pause_ends) if pause_ends > now else now + rest

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from onceward.actions import authority, hold
-from onceward.actions.change import Change
+from onceward.actions import authorization, hold
 from onceward.actions.declaration import check_period, micros
 from onceward.actions.engine import Engine
 from onceward.actions.intents import AGENT
 from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, UNSENT, Kind, Phase
+from onceward.actions.update import OperationUpdate
 from onceward.core.errors import Conflict, Denied, InvalidInput
 from onceward.core.times import from_micros, iso
 from onceward.core.values import check_name, check_text, check_whole, dump_json, load_json
@@ -25,7 +25,7 @@ _NOT_PEOPLE = frozenset({AGENT, "model", "assistant"})
 _REASON_BYTES = 10_000
 
 
-class Deciding:
+class PersonsDecision:
     """One person's decision on one operation, refused if it has changed since `revision`."""
 
     def __init__(self, engine: Engine, key: str, by: str, reason: str, revision: int | None) -> None:
@@ -40,7 +40,7 @@ class Deciding:
         self._revision = None if revision is None else check_whole(revision, "revision")
 
     @contextmanager
-    def _on(self, phases: frozenset[Phase], verb: str) -> Iterator[Change]:
+    def _on(self, phases: frozenset[Phase], verb: str) -> Iterator[OperationUpdate]:
         with self._engine.changing(self._key) as change:
             standing = change.record.standing
             status = STATUS[standing.phase] + (f" ({standing.cause})" if standing.cause else "")
@@ -52,7 +52,7 @@ class Deciding:
                 raise Conflict(f"operation {self._key} is {status}, so it cannot be {verb}")
             yield change
 
-    def approve(self, valid_for: timedelta) -> Change:
+    def approve(self, valid_for: timedelta) -> OperationUpdate:
         period = micros(check_period(valid_for, "valid_for"))
         with self._on(UNRESOLVED, "approved") as change:
             if stopped := change.record.standing.stopped:
@@ -62,25 +62,25 @@ class Deciding:
             change.observe(Kind.APPROVED, "approved", until=change.now + period, **self._signed)
         return change
 
-    def deny(self) -> Change:
+    def deny(self) -> OperationUpdate:
         with self._on(UNRESOLVED, "denied") as change:
             change.observe(Kind.DENIED, "denied", **self._signed)
         return change
 
-    def supersede(self) -> Change:
+    def supersede(self) -> OperationUpdate:
         with self._on(DOUBTED | UNSENT, "superseded") as change:
             self._check_idle(change)
             if not change.record.standing.superseded:
                 change.observe(Kind.SUPERSEDED, "superseded", **self._signed)
         return change
 
-    def allow_repeat(self) -> Change:
+    def allow_repeat(self) -> OperationUpdate:
         with self._on(frozenset({Phase.COMPLETED}), "repeated: only a completed one can") as change:
             if not change.record.has(Kind.REPEAT_ALLOWED):
                 change.observe(Kind.REPEAT_ALLOWED, **self._signed)
         return change
 
-    def resolve(self, status: str, receipt: Any) -> Change:
+    def resolve(self, status: str, receipt: Any) -> OperationUpdate:
         if not isinstance(status, str) or status not in RESOLUTIONS:
             raise InvalidInput(f"an operation is resolved as one of {', '.join(RESOLUTIONS)}, not {status!r}")
         if receipt is not None and status != "completed":
@@ -94,7 +94,7 @@ class Deciding:
             change.observe(RESOLUTIONS[status], "resolved", receipt=receipt, **self._signed)
         return change
 
-    def _add_lost_attempt(self, change: Change, status: str) -> None:
+    def _add_lost_attempt(self, change: OperationUpdate, status: str) -> None:
         """After a restore, one that looks unsent may have been done. Caps count it by its attempt."""
         if status != "completed" or not change.tx.value(hold.SELECT_SINCE):
             raise Conflict(
@@ -106,19 +106,19 @@ class Deciding:
             Kind.CLAIMED, "in-flight", attempt=attempt, until=change.now + change.record.terms.lease
         )
 
-    def _check_idle(self, change: Change) -> None:
+    def _check_idle(self, change: OperationUpdate) -> None:
         if why := _in_flight(change):
             raise Conflict(why)
 
 
-def _in_flight(change: Change) -> str | None:
+def _in_flight(change: OperationUpdate) -> str | None:
     if change.phase is not Phase.SENDING:
         return None
     until = iso(from_micros(change.record.standing.leased_until))
     return f"a worker is sending operation {change.record.key}; its lease runs until {until}"
 
 
-def open_decisions(change: Change) -> dict[str, str | None]:
+def open_decisions(change: OperationUpdate) -> dict[str, str | None]:
     """The decisions that would change something, each with what stands in its way now, if anything does."""
     record, standing = change.record, change.record.standing
     if change.phase is Phase.COMPLETED:
@@ -131,7 +131,7 @@ def open_decisions(change: Change) -> dict[str, str | None]:
             seen.kind for seen in record.history if seen.kind in (Kind.HELD, Kind.APPROVED, Kind.CLAIMED)
         ]
         if change.phase is Phase.AWAITING or steps[-1:] == [Kind.HELD]:
-            is_denied = authority.rule_for(change.tx, record, record.by or "").then == "deny"
+            is_denied = authorization.rule_for(change.tx, record, record.by or "").then == "deny"
             found["approve"] = "the policy now denies it, so it would not be sent" if is_denied else None
         found["deny"] = None
     if change.phase in DOUBTED and not standing.superseded:

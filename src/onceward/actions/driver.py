@@ -11,15 +11,15 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from onceward.actions import guards, intents, observing, reports, rules
-from onceward.actions.change import Change, Position
+from onceward.actions import intents, observations, repeat_checks, reports, send_rules
 from onceward.actions.declaration import micros
-from onceward.actions.defining import Action
+from onceward.actions.definition import Action
 from onceward.actions.engine import Engine, Report, rejection
+from onceward.actions.errors import RevisionConflict, SendError, Suspended
 from onceward.actions.machine import DOUBTED, Kind, Phase
 from onceward.actions.record import NO_DECISION, Decision, Intent, Record
-from onceward.actions.replies import Reply, RevisionConflict, Suspended
 from onceward.actions.results import Operation, operation_of
+from onceward.actions.update import OperationState, OperationUpdate
 from onceward.core.errors import StorageError
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso, to_micros
@@ -30,11 +30,11 @@ _LONGEST_PAUSE = timedelta(seconds=30)
 _LONGEST_REST = timedelta(hours=1)
 
 
-class Call(NamedTuple):
+class Invoke(NamedTuple):
     """Run `function`, awaiting its result if need be. `claimed` is the attempt whose lease must be kept."""
 
     function: Callable[[], Any]
-    claimed: Position | None = None
+    claimed: OperationState | None = None
 
 
 class Pause(NamedTuple):
@@ -45,7 +45,7 @@ class Pause(NamedTuple):
 
 
 T = TypeVar("T")
-Steps = Generator[Call | Pause, Any, T]
+Steps = Generator[Invoke | Pause, Any, T]
 
 
 class Driver:
@@ -57,22 +57,22 @@ class Driver:
         self._action = action
         self._attempts = attempts if action.declaration.contract else 1
 
-    def act(self, intent: Intent) -> Steps[Position]:
-        position = yield from self._round(intent, refresh=False)
-        return (yield from self._decide_again(intent, position))
+    def act(self, intent: Intent) -> Steps[OperationState]:
+        op_state = yield from self._round(intent, refresh=False)
+        return (yield from self._decide_again(intent, op_state))
 
-    def reconcile(self, position: Position, intent: Intent | None) -> Steps[Position]:
+    def reconcile(self, op_state: OperationState, intent: Intent | None) -> Steps[OperationState]:
         """`intent` is the one that opened it, unless that has been forgotten."""
-        position = yield from self._resume(position, intent)
-        return (yield from self._decide_again(intent, position)) if intent else position
+        op_state = yield from self._resume(op_state, intent)
+        return (yield from self._decide_again(intent, op_state)) if intent else op_state
 
-    def look_up(self, position: Position) -> Steps[Position]:
+    def look_up(self, op_state: OperationState) -> Steps[OperationState]:
         lookup = self._action.lookup
         if lookup is None:
-            return position
-        op = _as_op(position)
+            return op_state
+        op = _as_op(op_state)
         try:
-            found = yield Call(partial(lookup, op))
+            found = yield Invoke(partial(lookup, op))
         except Exception as error:  # noqa: BLE001 - recorded with the operation
             _log.debug("the lookup of operation %s raised", op.key, exc_info=True)
             report = Report(Kind.LOOKUP_FAILED, detail=reports.describe(error))
@@ -80,26 +80,26 @@ class Driver:
             report = reports.of_absence(found) or verified(self._action, op, Kind.FOUND, found)
         return self._engine.report(op.key, None, report)
 
-    def _decide_again(self, intent: Intent, position: Position) -> Steps[Position]:
+    def _decide_again(self, intent: Intent, op_state: OperationState) -> Steps[OperationState]:
         observe = self._action.observe
         for _ in range(observe.rounds - 1 if observe else 0):
-            standing = position.record.standing
-            if standing.phase not in rules.WITHOUT_EFFECT or standing.cause != RevisionConflict.code:
+            standing = op_state.record.standing
+            if standing.phase not in send_rules.WITHOUT_EFFECT or standing.cause != RevisionConflict.code:
                 break
-            position = yield from self._round(intent, refresh=True)
-        return position
+            op_state = yield from self._round(intent, refresh=True)
+        return op_state
 
-    def _round(self, intent: Intent, *, refresh: bool) -> Steps[Position]:
-        position = self._admit(intent, None if self._action.observe else NO_DECISION)
-        if position is None:
-            position = self._admit(intent, (yield from self._decide(intent, refresh=refresh)))
-        assert position is not None
-        if position.granted:
-            return (yield from self._send(position, intent))
-        resumed = yield from self._resume(position, intent)
-        return resumed._replace(notes=(*position.notes, *resumed.notes))
+    def _round(self, intent: Intent, *, refresh: bool) -> Steps[OperationState]:
+        op_state = self._admit(intent, None if self._action.observe else NO_DECISION)
+        if op_state is None:
+            op_state = self._admit(intent, (yield from self._decide(intent, refresh=refresh)))
+        assert op_state is not None
+        if op_state.granted:
+            return (yield from self._send(op_state, intent))
+        resumed = yield from self._resume(op_state, intent)
+        return resumed._replace(notes=(*op_state.notes, *resumed.notes))
 
-    def _admit(self, intent: Intent, decision: Decision | None) -> Position | None:
+    def _admit(self, intent: Intent, decision: Decision | None) -> OperationState | None:
         asks = self._action.approval
         approval = bool(
             asks
@@ -113,80 +113,83 @@ class Driver:
         observe = self._action.observe
         assert observe is not None
         ledger = self._engine.ledger
-        seen = None if refresh or observe.policy != "cached" else observing.cached(ledger, intent.identity)
+        seen = None if refresh or observe.policy != "cached" else observations.cached(ledger, intent.identity)
         if seen is None:
             try:
-                reading = yield Call(partial(observe.read, deepcopy(intent.arguments)))
+                reading = yield Invoke(partial(observe.read, deepcopy(intent.arguments)))
             except Exception as error:  # noqa: BLE001 - recorded with the operation
                 _log.debug("observing for %s raised", self._action.name, exc_info=True)
                 return Decision({}, declined="observation-failed", detail=reports.describe(error))
-            seen = observing.keep(
+            seen = observations.keep(
                 ledger, observe, intent.identity, reading, (intent.request, *intent.sources)
             )
-        return observing.decide(observe, seen, intent.arguments)
+        return observations.decide(observe, seen, intent.arguments)
 
-    def _resume(self, position: Position, intent: Intent | None) -> Steps[Position]:
+    def _resume(self, op_state: OperationState, intent: Intent | None) -> Steps[OperationState]:
         """Carries on with an operation that an earlier call opened."""
-        if position.record.standing.phase in DOUBTED:
-            position = yield from self.look_up(position)
-        elif position.record.standing.phase is Phase.READY and intent:
-            position = yield from self._check_decision(position, intent)
-        if not rules.open_to_sending(position.record, position.record.terms):
-            return position
-        guard = self._guard(position.record, intent) if intent else None
-        return (yield from self._send(self._claim(position, intent, guard), intent))
+        if op_state.record.standing.phase in DOUBTED:
+            op_state = yield from self.look_up(op_state)
+        elif op_state.record.standing.phase is Phase.READY and intent:
+            op_state = yield from self._check_decision(op_state, intent)
+        if not send_rules.open_to_sending(op_state.record, op_state.record.terms):
+            return op_state
+        guard = self._guard(op_state.record, intent) if intent else None
+        return (yield from self._send(self._claim(op_state, intent, guard), intent))
 
-    def _guard(self, record: Record, intent: Intent) -> Callable[[Change], Note | None]:
+    def _guard(self, record: Record, intent: Intent) -> Callable[[OperationUpdate], Note | None]:
         """This action's guards, for an operation that another declaration may have opened."""
         own, asks = intents.as_call_of(self._action, record, intent), self._action.approval
         approval = bool(
             asks and not record.needs_approval and asks(deepcopy({**own.arguments, **record.payload}))
         )
-        return partial(guards.apply_again, own, approval)
+        return partial(repeat_checks.apply_again, own, approval)
 
-    def _check_decision(self, position: Position, intent: Intent) -> Steps[Position]:
+    def _check_decision(self, op_state: OperationState, intent: Intent) -> Steps[OperationState]:
         """An operation that has waited, as for an approval, was decided on an observation that has aged."""
-        observe, record = self._action.observe, position.record
+        observe, record = self._action.observe, op_state.record
         if observe is None or observe.policy != "refresh":
-            return position
+            return op_state
         decision = yield from self._decide(intent._replace(arguments=record.arguments), refresh=True)
         if decision.declined:
             return self._engine.withdraw(record.key, decision.declined, decision.detail)
-        if rules.differing(decision.arguments, record.decided):
+        if send_rules.differing(decision.arguments, record.decided):
             return self._engine.withdraw(record.key, RevisionConflict.code, "the decision has changed since")
-        return position
+        return op_state
 
     def _claim(
-        self, position: Position, intent: Intent | None, guard: Callable[[Change], Note | None] | None = None
-    ) -> Position:
+        self,
+        op_state: OperationState,
+        intent: Intent | None,
+        guard: Callable[[OperationUpdate], Note | None] | None = None,
+    ) -> OperationState:
         now = to_micros(self._engine.ledger.clock())
-        if self._unattended and now < (until := rules.rests_until(position.record, now)):
+        if self._unattended and now < (until := send_rules.rests_until(op_state.record, now)):
             note = Note("backing-off", f"reconcile sends it again from {iso(from_micros(until))}")
-            return position._replace(notes=(note,))
+            return op_state._replace(notes=(note,))
         by, basis = (intent.by, intent.basis) if intent else (None, ())
         return self._engine.claim(
-            position.record.key, terms=self._action.declaration.terms, by=by, basis=basis, guard=guard
+            op_state.record.key, terms=self._action.declaration.terms, by=by, basis=basis, guard=guard
         )
 
-    def _send(self, position: Position, intent: Intent | None) -> Steps[Position]:
+    def _send(self, op_state: OperationState, intent: Intent | None) -> Steps[OperationState]:
         for made in range(1, self._attempts + 1):
-            if not position.granted:
+            if not op_state.granted:
                 break
-            report, wait = yield from self._attempt(position)
+            report, wait = yield from self._attempt(op_state)
             again = made < self._attempts and wait <= _LONGEST_PAUSE
-            record = position.record
+            record = op_state.record
             report = report._replace(pause=micros(min(max(wait, _NO_WAIT), _LONGEST_REST)))
             # Workers keep off a call that will try again itself.
             rest = report.pause + record.terms.lease if again else 0
-            position = self._report(record, report, again=again or self._unattended, rest=rest)
-            if not again or not rules.open_to_sending(position.record, record.terms):
+            op_state = self._report(record, report, again=again or self._unattended, rest=rest)
+            if not again or not send_rules.open_to_sending(op_state.record, record.terms):
                 break
             backoff = min(self._action.backoff * 2 ** min(made - 1, 10), _LONGEST_PAUSE)
             yield Pause(max(backoff / 2, wait), max(backoff, wait))
-            position = self._claim(position, intent)
-        return position
+            op_state = self._claim(op_state, intent)
+        return op_state
 
-    def _report(self, record: Record, report: Report, *, again: bool, rest: int) -> Position:
+    def _report(self, record: Record, report: Report, *, again: bool, rest: int) -> OperationState:
         try:
             return self._engine.report(record.key, record.standing.attempts, report, again=again, rest=rest)
         except StorageError as error:
@@ -194,15 +197,15 @@ class Driver:
                 f"operation {record.key} may have been done, but its result was not stored: {error}"
             ) from error
 
-    def _attempt(self, position: Position) -> Steps[tuple[Report, timedelta]]:
+    def _attempt(self, op_state: OperationState) -> Steps[tuple[Report, timedelta]]:
         """What came of one send, and how long the service asked to be left alone."""
-        op = _as_op(position)
+        op = _as_op(op_state)
         try:
-            receipt = yield Call(partial(self._action.send, op, **op.arguments), position)
+            receipt = yield Invoke(partial(self._action.send, op, **op.arguments), op_state)
         except Suspended as suspended:
             self._engine.report(op.key, op.attempts, reports.of_failure(suspended))
             raise suspended.__cause__ or suspended from None
-        except Reply as reply:
+        except SendError as reply:
             return reports.of_failure(reply), reply.retry_after or _NO_WAIT
         except Exception as error:  # noqa: BLE001 - recorded with the operation
             _log.debug("the send of operation %s raised", op.key, exc_info=True)
@@ -231,5 +234,5 @@ def verified(action: Action, op: Operation, kind: Kind, receipt: Any) -> Report:
     return reports.of_receipt(kind, receipt)
 
 
-def _as_op(position: Position) -> Operation:
-    return operation_of(position.record, position.current)
+def _as_op(op_state: OperationState) -> Operation:
+    return operation_of(op_state.record, op_state.current)

@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Any, NamedTuple
 
-from onceward.actions import attention, authority, guards, rules, table
-from onceward.actions.change import Change, Position, holds
+from onceward.actions import attention, authorization, repeat_checks, send_rules, table
 from onceward.actions.declaration import Terms
+from onceward.actions.errors import KeyMismatch
 from onceward.actions.machine import Kind, Observation, Phase
 from onceward.actions.policy import Rule
 from onceward.actions.record import Basis, Decision, Intent, Record
-from onceward.actions.replies import KeyMismatch
+from onceward.actions.update import OperationState, OperationUpdate, holds
 from onceward.core.errors import Conflict, InvalidInput
 from onceward.core.results import Note
 from onceward.core.times import to_micros
 from onceward.core.values import check_name, quoted
 from onceward.ledger import outbox, records
-from onceward.ledger.appending import refuse_forgotten
+from onceward.ledger.appender import refuse_forgotten
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 from onceward.views.state import State
@@ -60,24 +60,24 @@ class Engine:
         return engine
 
     @contextmanager
-    def changing(self, key: str) -> Iterator[Change]:
+    def changing(self, key: str) -> Iterator[OperationUpdate]:
         with self.ledger.write() as tx:
-            change = Change(tx, table.get(tx, key), backs_off=self._backs_off)
+            change = OperationUpdate(tx, table.get(tx, key), backs_off=self._backs_off)
             yield change
             change.save()
 
     def admit(
         self, intent: Intent, decision: Decision | None, *, approval: bool, claim: bool
-    ) -> Position | None:
+    ) -> OperationState | None:
         """Finds the operation that answers this intent, or opens one and, if asked, claims its first attempt.
 
         Without a decision none is opened, and the result is None.
         """
         with self.ledger.write() as tx:
             own = self._own(tx, intent)
-            if own and not rules.makes_way(own.record, intent):
+            if own and not send_rules.makes_way(own.record, intent):
                 return self._join(own, intent)
-            other, completions = guards.precedents(tx, intent)
+            other, completions = repeat_checks.precedents(tx, intent)
             if other:
                 if own:
                     own.succeed(other.record.key)
@@ -86,36 +86,38 @@ class Engine:
             if decision is None:
                 return None
             change = self._open(tx, intent, decision, own)
-            guards.require_approval(change, intent, completions, approval)
+            repeat_checks.require_approval(change, intent, completions, approval)
             granted = self._start(change, decision, claim)
             if own and _same_dead_end(own.record, change.record, intent):
                 return self._join(own, intent)
             self._insert(change, intent, own)
-            return change.position(granted)
+            return change.op_state(granted)
 
-    def _own(self, tx: Transaction, intent: Intent) -> Change | None:
+    def _own(self, tx: Transaction, intent: Intent) -> OperationUpdate | None:
         """The request's operation, or the last of its successors: all who shared one share those too."""
         record = table.bound(tx, intent.request, intent.identity)
         if record is None:
             return None
-        change = Change(tx, _last_of(tx, record))
+        change = OperationUpdate(tx, _last_of(tx, record))
         change.save()
         return change
 
-    def _join(self, change: Change, intent: Intent) -> Position:
+    def _join(self, change: OperationUpdate, intent: Intent) -> OperationState:
         record = change.record
-        rules.check_same_operation(record, intent)
+        send_rules.check_same_operation(record, intent)
         if table.attach(change.tx, intent.request, record):
             change.observe(Kind.ATTACHED, by=intent.by, detail=intent.request)
         if not record.forgotten:
             records.link(change.tx, table.FAMILY, record.key, intent.sources)
         change.save()
         if record.request == intent.request or record.forgotten:
-            return change.position(notes=(Note("repeat", "this call repeats an operation of this request"),))
+            return change.op_state(notes=(Note("repeat", "this call repeats an operation of this request"),))
         message = f"this call is answered by the operation of request {quoted(record.request)}"
-        return change.position(notes=(Note("attached", message),))
+        return change.op_state(notes=(Note("attached", message),))
 
-    def _open(self, tx: Transaction, intent: Intent, decision: Decision, own: Change | None) -> Change:
+    def _open(
+        self, tx: Transaction, intent: Intent, decision: Decision, own: OperationUpdate | None
+    ) -> OperationUpdate:
         record = Record(
             number=table.next_number(tx),
             key=self.new_key(),
@@ -137,12 +139,12 @@ class Engine:
             revision=1,
             memory=tx.name,
         )
-        change = Change(tx, record)
-        if own and (approved := rules.inherited_approval(own.record, record, change.now)):
+        change = OperationUpdate(tx, record)
+        if own and (approved := send_rules.inherited_approval(own.record, record, change.now)):
             change.add(approved._replace(cause="approved"))
         return change
 
-    def _insert(self, change: Change, intent: Intent, own: Change | None) -> None:
+    def _insert(self, change: OperationUpdate, intent: Intent, own: OperationUpdate | None) -> None:
         tx, record = change.tx, change.record
         if intent.compensates:
             self._link_compensation(tx, intent.compensates, record.key)
@@ -154,7 +156,7 @@ class Engine:
             own.succeed(record.key)
 
     def _link_compensation(self, tx: Transaction, key: str, compensation: str) -> None:
-        original = Change(tx, table.get(tx, key))
+        original = OperationUpdate(tx, table.get(tx, key))
         if original.phase is not Phase.COMPLETED:
             raise Conflict(
                 f"operation {key} is not confirmed as completed, so there is nothing to compensate"
@@ -169,8 +171,8 @@ class Engine:
         terms: Terms | None = None,
         by: str | None = None,
         basis: Basis = (),
-        guard: Callable[[Change], Note | None] | None = None,
-    ) -> Position:
+        guard: Callable[[OperationUpdate], Note | None] | None = None,
+    ) -> OperationState:
         """Checks basis, policy, approval and contract, and takes the lease, all in one transaction.
 
         The keywords are the claimant's own, and are checked as well as the operation's.
@@ -178,15 +180,15 @@ class Engine:
         self.check_durable()
         with self.changing(key) as change:
             record = change.record
-            terms = rules.stricter(record.terms, terms) if terms else record.terms
-            if not rules.open_to_sending(record, terms):
-                return change.position()
+            terms = send_rules.stricter(record.terms, terms) if terms else record.terms
+            if not send_rules.open_to_sending(record, terms):
+                return change.op_state()
             if note := self._objection(change, by, basis) or (guard and guard(change)):
-                return change.position(notes=(note,))
+                return change.op_state(notes=(note,))
             granted = self._pass_gate(change, terms, claim=True)
-            return change.position(granted)
+            return change.op_state(granted)
 
-    def _start(self, change: Change, decision: Decision, claim: bool) -> bool:
+    def _start(self, change: OperationUpdate, decision: Decision, claim: bool) -> bool:
         if change.phase is not Phase.READY:
             return False
         if decision.declined:
@@ -194,10 +196,10 @@ class Engine:
             return False
         return self._pass_gate(change, change.record.terms, claim=claim)
 
-    def _pass_gate(self, change: Change, terms: Terms, *, claim: bool) -> bool:
+    def _pass_gate(self, change: OperationUpdate, terms: Terms, *, claim: bool) -> bool:
         standing = change.record.standing
-        ruling = authority.ruling(change.tx, change.record, change.now, self._own_rules)
-        if barrier := rules.barrier(change.record, terms, change.now, ruling):
+        ruling = authorization.ruling(change.tx, change.record, change.now, self._own_rules)
+        if barrier := send_rules.barrier(change.record, terms, change.now, ruling):
             if barrier.kind is not Kind.HELD or barrier.cause != standing.cause:
                 change.add(barrier)
             return False
@@ -210,28 +212,28 @@ class Engine:
             )
         return claim
 
-    def _objection(self, change: Change, by: str | None, basis: Basis) -> Note | None:
+    def _objection(self, change: OperationUpdate, by: str | None, basis: Basis) -> Note | None:
         """Why this caller may not send an operation that was opened by another, or on another basis."""
         record = change.record
         if by not in (None, record.by) and (
-            authority.rule_for(change.tx, record, check_name(by, "by")).then == "deny"
+            authorization.rule_for(change.tx, record, check_name(by, "by")).then == "deny"
         ):
             return Note("denied", f"the policy does not let {quoted(by)} send it")
         if basis != record.basis and not holds(change.tx, basis):
             return Note("stale", "a fact that this call requires has changed, so it sent nothing")
         return None
 
-    def renew(self, key: str, attempt: int) -> Position:
+    def renew(self, key: str, attempt: int) -> OperationState:
         """Extends a lease that has not run out."""
         with self.changing(key) as change:
             granted = change.phase is Phase.SENDING and change.record.standing.attempts == attempt
             if granted:
                 change.record = change.record.leased_until(change.now + change.record.terms.lease)
-            return change.position(granted)
+            return change.op_state(granted)
 
     def report(
         self, key: str, attempt: int | None, report: Report, *, again: bool = False, rest: int = 0
-    ) -> Position:
+    ) -> OperationState:
         """Records evidence. Unless the sender will try `again`, an operation without effect is closed.
 
         Workers leave it alone for `rest` microseconds.
@@ -241,7 +243,7 @@ class Engine:
             if attempt is not None and not 1 <= attempt <= change.record.standing.attempts:
                 raise InvalidInput(f"operation {key} has no attempt {attempt}; claim one before sending")
             if report.kind in (Kind.RECEIPT, Kind.FOUND) and (
-                wrong := rules.mismatch(change.record, report.receipt, report.payload)
+                wrong := send_rules.mismatch(change.record, report.receipt, report.payload)
             ):
                 report = rejection(wrong)
             until = change.now + report.pause if report.pause else None
@@ -254,32 +256,32 @@ class Engine:
                 detail=report.detail,
                 receipt=report.receipt,
             )
-            if rules.is_news(change.record, seen):
+            if send_rules.is_news(change.record, seen):
                 was = change.phase
                 change.add(seen)
                 cleared = was is not Phase.READY and change.phase is Phase.READY
                 if (cleared and not again) or report.cause == KeyMismatch.code:
                     change.observe(Kind.STOPPED, report.cause)
-                if was in rules.WITHOUT_EFFECT and change.phase is Phase.COMPLETED:
+                if was in send_rules.WITHOUT_EFFECT and change.phase is Phase.COMPLETED:
                     self._recall_successor(change)
-            return change.position(notes=_notes_on(seen))
+            return change.op_state(notes=_notes_on(seen))
 
-    def _recall_successor(self, done: Change) -> None:
+    def _recall_successor(self, done: OperationUpdate) -> None:
         """It was taken to have had no effect, so whatever took its place must not be sent any more."""
         if done.record.successor is None:
             return
         done.save()  # a chain of successors may lead back to it, and must end there
-        last = Change(done.tx, _last_of(done.tx, table.get(done.tx, done.record.successor)))
+        last = OperationUpdate(done.tx, _last_of(done.tx, table.get(done.tx, done.record.successor)))
         if last.phase is not Phase.COMPLETED:
             last.observe(Kind.STOPPED, "already-done", detail=f"operation {done.record.key} has done it")
             last.succeed(done.record.key)
 
-    def withdraw(self, key: str, cause: str, detail: str | None) -> Position:
+    def withdraw(self, key: str, cause: str, detail: str | None) -> OperationState:
         """Closes an operation that has not left. One that another worker has sent meanwhile is left alone."""
         with self.changing(key) as change:
             if change.phase is Phase.READY:
                 change.observe(Kind.STOPPED, cause, detail=detail)
-            return change.position()
+            return change.op_state()
 
     def check_durable(self) -> None:
         if self.ledger.transactions.any_open:
@@ -293,11 +295,11 @@ def rejection(why: str) -> Report:
 
 
 def _notes_on(seen: Observation) -> tuple[Note, ...]:
-    return (Note(seen.kind.value, seen.detail or ""),) if seen.kind is Kind.RECEIPT_REJECTED else ()
+    return (Note("receipt-rejected", seen.detail or ""),) if seen.kind is Kind.RECEIPT_REJECTED else ()
 
 
 def _last_of(tx: Transaction, record: Record) -> Record:
-    while record.successor and record.standing.phase in rules.WITHOUT_EFFECT:
+    while record.successor and record.standing.phase in send_rules.WITHOUT_EFFECT:
         record = table.get(tx, record.successor)
     return record
 
@@ -309,5 +311,5 @@ def _same_dead_end(old: Record, new: Record, intent: Intent) -> bool:
         and old.standing.cause == new.standing.cause
         and not old.standing.attempts
         and not old.forgotten
-        and rules.repeats(old, intent)
+        and send_rules.repeats(old, intent)
     )

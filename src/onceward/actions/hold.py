@@ -3,11 +3,13 @@
 It is one row of `ow_store`. Each claim reads it together with the policy, so every process sees it at once.
 """
 
+from typing import Final
+
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso
 from onceward.storage.database import Sql
 
-CAUSE = "sends-held"
+CAUSE: Final = "sends-held"
 _ROW = f"FROM ow_store WHERE name = '{CAUSE}'"
 SELECT_SINCE = f"SELECT value {_ROW}"
 

@@ -13,13 +13,13 @@ from urllib.parse import quote
 
 from onceward.actions import http_bodies, http_replies
 from onceward.actions.declaration import Keyed, check_period
-from onceward.actions.defining import Action, action
+from onceward.actions.definition import Action, action
+from onceward.actions.errors import NotSent, Refused, SendError, Undecided
+from onceward.actions.executor import call
 from onceward.actions.http_replies import Dialect
 from onceward.actions.machine import Kind
-from onceward.actions.replies import NotSent, Refused, Reply, Undecided
 from onceward.actions.reports import describe
 from onceward.actions.results import Operation
-from onceward.actions.running import call
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.values import check_keys
 
@@ -93,7 +93,7 @@ class _Endpoint:
             try:
                 content, headers = self._encode(op, call(functools.partial(body, op, **arguments)))
                 request = self._request(client, op, method, _fill(url, arguments), headers, content)
-            except Reply:
+            except SendError:
                 raise
             except Exception as error:
                 raise NotSent(describe(error), cause="bad-request") from error

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
-from onceward.actions.replies import KeyMismatch, NotSent, Refused, Reply, RevisionConflict, Undecided
+from onceward.actions.errors import KeyMismatch, NotSent, Refused, RevisionConflict, SendError, Undecided
 from onceward.actions.reports import describe
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _NOT_IN_THIS_CALL = timedelta(minutes=1)
 _BODY_CHARACTERS = 500
 
 
-def of_exception(error: Exception) -> Reply | None:
+def of_exception(error: Exception) -> SendError | None:
     """None if it says nothing about the connection."""
     names = {kind.__name__ for kind in type(error).__mro__ if kind.__module__.startswith("httpx")}
     if names & _NEVER_LEFT:
@@ -31,7 +31,7 @@ def of_exception(error: Exception) -> Reply | None:
     return Undecided(describe(error), cause="connection") if names & _BROKEN else None
 
 
-def of_failure(dialect: Dialect, response: "Response", *, is_fresh: bool) -> Reply:
+def of_failure(dialect: Dialect, response: "Response", *, is_fresh: bool) -> SendError:
     """`is_fresh` means that no earlier attempt can have reached the service with this key."""
     status, text = response.status_code, summary(response)
     replayed = response.headers.get("Idempotent-Replayed", "").lower() == "true"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from onceward.actions.declaration import Declaration
-from onceward.actions.defining import Action
+from onceward.actions.definition import Action
 from onceward.actions.record import Intent, Record
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event

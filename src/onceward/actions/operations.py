@@ -5,18 +5,18 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from onceward.actions import intents, listing, observing, policy, reports, rules, table
-from onceward.actions.change import Change, Position
-from onceward.actions.decisions import Deciding
+from onceward.actions import intents, observations, policy, queries, reports, send_rules, table
+from onceward.actions.decisions import PersonsDecision
 from onceward.actions.declaration import Declaration
-from onceward.actions.defining import Action
+from onceward.actions.definition import Action
 from onceward.actions.driver import Driver, Steps, verified
 from onceward.actions.engine import Engine, Report
+from onceward.actions.executor import call, run
 from onceward.actions.machine import DOUBTED, UNRESOLVED, Kind, Phase
-from onceward.actions.observing import Observed
+from onceward.actions.observations import Observed
 from onceward.actions.record import NO_DECISION, Decision, Intent, Record
 from onceward.actions.results import Claim, Operation, Operations, Outcome, operation_of, outcome_of
-from onceward.actions.running import call, run
+from onceward.actions.update import OperationState, OperationUpdate
 from onceward.core.errors import InvalidInput, StorageError
 from onceward.core.events import Event
 from onceward.core.results import Note
@@ -59,12 +59,12 @@ class Request:
         `compensates` is the key of a completed operation that this one undoes.
         """
         options = {"requires": requires, "by": by, "sources": sources, "compensates": compensates}
-        position = run(self._acting(action, arguments, attempts, **options), self._engine)
-        return outcome_of(position.record, position.current, position.notes)
+        op_state = run(self._acting(action, arguments, attempts, **options), self._engine)
+        return outcome_of(op_state.record, op_state.current, op_state.notes)
 
     def _acting(
         self, action: Action, arguments: Mapping[str, Any] | None, attempts: int | None = None, **options: Any
-    ) -> Steps[Position]:
+    ) -> Steps[OperationState]:
         self._actions._learn(action)
         self._engine.check_durable()
         complete = action.complete(intents.frozen(arguments))
@@ -98,9 +98,9 @@ class Request:
             compensates=compensates,
         )
         decision = NO_DECISION if if_match is None else Decision({}, check_name(if_match, "if_match"))
-        position = self._engine.admit(intent, decision, approval=False, claim=False)
-        assert position is not None
-        return operation_of(position.record, position.current, position.notes)
+        op_state = self._engine.admit(intent, decision, approval=False, claim=False)
+        assert op_state is not None
+        return operation_of(op_state.record, op_state.current, op_state.notes)
 
     def __repr__(self) -> str:
         return f"<Request {self.id!r}>"
@@ -119,7 +119,7 @@ class Actions:
 
     def get(self, key: str) -> Operation:
         with self._ledger.read() as tx:
-            return listing.seen_now(tx, table.get(tx, key))
+            return queries.seen_now(tx, table.get(tx, key))
 
     def list(
         self,
@@ -131,7 +131,7 @@ class Actions:
         cursor: int | str | None = None,
     ) -> Operations:
         """Newest first. The status "unresolved" means unknown, awaiting approval, or still to be sent."""
-        return listing.page(
+        return queries.page(
             self._ledger, status=status, action=action, request=request, limit=limit, cursor=cursor
         )
 
@@ -140,7 +140,7 @@ class Actions:
 
         It holds the newest 50 and 10 of those. `total` and the notes count the rest.
         """
-        return listing.in_view(self._ledger, now)
+        return queries.in_view(self._ledger, now)
 
     @property
     def policy(self) -> Sequence[Mapping[str, Any]] | None:
@@ -168,11 +168,11 @@ class Actions:
         valid_for: timedelta = timedelta(hours=1),
     ) -> Operation:
         """Allows this payload on this basis for a time. The next `act` or `reconcile` sends it."""
-        return _after(Deciding(self._engine, key, by, reason, revision).approve(valid_for))
+        return _after(PersonsDecision(self._engine, key, by, reason, revision).approve(valid_for))
 
     def deny(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
         """No further attempt is made. One that was made already is not cancelled."""
-        return _after(Deciding(self._engine, key, by, reason, revision).deny())
+        return _after(PersonsDecision(self._engine, key, by, reason, revision).deny())
 
     def resolve(
         self,
@@ -188,15 +188,15 @@ class Actions:
 
         While the store's sends are held, one that is unsent can be resolved as completed too.
         """
-        return _after(Deciding(self._engine, key, by, reason, revision).resolve(status, receipt))
+        return _after(PersonsDecision(self._engine, key, by, reason, revision).resolve(status, receipt))
 
     def supersede(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
         """Lets a new request open another operation of this identity, although this one may have happened."""
-        return _after(Deciding(self._engine, key, by, reason, revision).supersede())
+        return _after(PersonsDecision(self._engine, key, by, reason, revision).supersede())
 
     def allow_repeat(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
         """Lets one new request do again what this operation completed, although `once_per` has not passed."""
-        return _after(Deciding(self._engine, key, by, reason, revision).allow_repeat())
+        return _after(PersonsDecision(self._engine, key, by, reason, revision).allow_repeat())
 
     def reconcile(
         self, actions: Action | Iterable[Action] = (), *, keys: Sequence[str] | None = None
@@ -215,7 +215,9 @@ class Actions:
         results = tuple(_at(run(self._reconciling(each.key), self._engine)) for each in waiting)
         return reconciled(results, self._known)
 
-    def _reconciling(self, key: str, *, store_wide: bool = False, if_due: bool = False) -> Steps[Position]:
+    def _reconciling(
+        self, key: str, *, store_wide: bool = False, if_due: bool = False
+    ) -> Steps[OperationState]:
         """With `store_wide`, nobody chose this operation, so it is not sent if held or not the action's.
 
         `if_due` implies it. The first worker to come then puts the operation off, and the others pass it by.
@@ -225,44 +227,44 @@ class Actions:
         with engine.changing(key) as change:
             tx, record = change.tx, change.record
             if store_wide and table.is_held(tx, record):
-                return change.position(notes=(_HELD,))
+                return change.op_state(notes=(_HELD,))
             if if_due and not change.unsaved and not table.is_due(tx, record):
-                return change.position(notes=(_NOT_DUE,))
+                return change.op_state(notes=(_NOT_DUE,))
             if if_due:
                 change.reschedule()
             action = self._known.get(record.action)
             if action is None or change.phase not in UNRESOLVED:
-                return change.position()
+                return change.op_state()
             intent = intents.behind(record, action.declaration, records.sources_of(tx, table.FAMILY, key))
             obstacle = _obstacle(action, record, intent) if store_wide else None
             if obstacle and not (action.lookup and change.phase in DOUBTED):
                 change.save()
                 table.unschedule(tx, record)
-                return change.position(notes=(obstacle,))
+                return change.op_state(notes=(obstacle,))
         driver = Driver(engine, action, 1 if if_due else action.attempts, unattended=True)
         try:
             if obstacle:
-                return (yield from driver.look_up(change.position()))
-            return (yield from driver.reconcile(change.position(), intent))
+                return (yield from driver.look_up(change.op_state()))
+            return (yield from driver.reconcile(change.op_state(), intent))
         except StorageError:
             raise
         except Exception as error:  # noqa: BLE001 - one that cannot be decided must not hold up the rest
             with engine.changing(key) as change:
-                return change.position(notes=(Note("not-reconciled", reports.describe(error)),))
+                return change.op_state(notes=(Note("not-reconciled", reports.describe(error)),))
 
     def look_up(self, key: str, action: Action | None = None) -> Operation:
         """Asks the service once and records its answer. It sends nothing."""
         return _at(run(self._looking_up(key, action), self._engine))
 
-    def _looking_up(self, key: str, action: Action | None) -> Steps[Position]:
+    def _looking_up(self, key: str, action: Action | None) -> Steps[OperationState]:
         with self._ledger.read() as tx:
-            position = Change(tx, table.get(tx, key)).position()
-        action = self._action_of(position.record.action, action)
+            op_state = OperationUpdate(tx, table.get(tx, key)).op_state()
+        action = self._action_of(op_state.record.action, action)
         if action is None or action.lookup is None:
             raise InvalidInput(
-                f"looking up {key} needs the action {quoted(position.record.action)}, with a lookup"
+                f"looking up {key} needs the action {quoted(op_state.record.action)}, with a lookup"
             )
-        return Driver(self._engine, action, 1).look_up(position)
+        return Driver(self._engine, action, 1).look_up(op_state)
 
     def deliver(
         self,
@@ -292,7 +294,7 @@ class Actions:
             raise InvalidInput(f"the action {action.name!r} declares nothing to observe")
         given = action.complete(intents.frozen(arguments))
         identity = intents.identity_of(action.declaration, given)
-        return observing.keep(
+        return observations.keep(
             self._ledger, action.observe, identity, call(partial(action.observe.read, given)), ()
         )
 
@@ -353,8 +355,8 @@ def _obstacle(action: Action, record: Record, intent: Intent | None) -> Note | N
     """Why a worker will never send this operation with this action, if it will not."""
     if record.standing.phase not in (Phase.READY, Phase.IN_DOUBT):
         return None
-    if not intent or not rules.open_to_sending(
-        record, rules.stricter(record.terms, action.declaration.terms)
+    if not intent or not send_rules.open_to_sending(
+        record, send_rules.stricter(record.terms, action.declaration.terms)
     ):
         return _NEEDS_A_PERSON
     return None if intents.is_call_of(action, record, intent) else _OTHER_IDENTITY
@@ -385,16 +387,16 @@ def _for_payload(report: Report, arguments: Mapping[str, Any] | None) -> Report:
     return report if arguments is None else report._replace(payload=intents.frozen(arguments))
 
 
-def _at(position: Position) -> Operation:
-    return operation_of(position.record, position.current, position.notes)
+def _at(op_state: OperationState) -> Operation:
+    return operation_of(op_state.record, op_state.current, op_state.notes)
 
 
-def _after(change: Change) -> Operation:
+def _after(change: OperationUpdate) -> Operation:
     return operation_of(change.record, change.current)
 
 
-def _as_claim(position: Position) -> Claim:
-    operation, standing = _at(position), position.record.standing
-    if position.granted:
+def _as_claim(op_state: OperationState) -> Claim:
+    operation, standing = _at(op_state), op_state.record.standing
+    if op_state.granted:
         return Claim(True, standing.attempts, from_micros(standing.leased_until), operation)
     return Claim(False, None, None, operation, operation.notes)

@@ -4,8 +4,8 @@ from collections.abc import Sized
 from typing import Any
 
 from onceward.actions.engine import Report
+from onceward.actions.errors import KeyMismatch, NotSent, Refused, SendError, Undecided
 from onceward.actions.machine import Kind
-from onceward.actions.replies import KeyMismatch, NotSent, Refused, Reply, Undecided
 from onceward.core.errors import InvalidInput
 from onceward.core.results import to_plain
 from onceward.core.values import check_name, dump_json, load_json
@@ -66,7 +66,7 @@ def of_result(result: str, receipt: Any, cause: str | None, detail: str | None) 
 
 
 def of_failure(error: BaseException) -> Report:
-    if not isinstance(error, Reply):
+    if not isinstance(error, SendError):
         return Report(Kind.NO_ANSWER, _cause_of(error), describe(error))
     if isinstance(error, Refused):
         kind = Kind.KEY_REFUSED if error.for_key else Kind.REFUSED

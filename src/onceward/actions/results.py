@@ -8,6 +8,7 @@ from typing import Any, overload
 from onceward.actions import hold
 from onceward.actions.machine import DOUBTED, STATUS, UNRESOLVED, Kind, Observation, Phase, Status, fold
 from onceward.actions.record import Record
+from onceward.core.causes import passed_on
 from onceward.core.errors import InvalidInput
 from onceward.core.facts import Basis
 from onceward.core.results import Note
@@ -237,7 +238,7 @@ def _notes_on_setbacks(record: Record) -> Iterator[Note]:
     latest = {seen.kind: seen for seen in record.history}
     for seen in latest.values():
         if seen.detail and seen.kind not in (Kind.ATTACHED, Kind.APPROVED):
-            yield Note(seen.kind.value, seen.detail)
+            yield Note(passed_on(seen.kind.value), seen.detail)
     if record.standing.phase is not Phase.IN_DOUBT:
         return
     if Kind.ABSENT in latest:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from onceward.actions import across, hold, policy
-from onceward.actions.defining import Action
+from onceward.actions import hold, policy, store_queries
+from onceward.actions.definition import Action
 from onceward.actions.operations import Actions, by_name, reconcile_one, reconciled
 from onceward.actions.results import Operation, Operations
 from onceward.core.errors import NotFound
@@ -40,8 +40,8 @@ class StoreActions:
 
         `since` and `until` bound when they were opened; a time without an offset is in UTC.
         """
-        selection = across.Selection(self._scope.under(prefix), action, *period(since, until))
-        return across.page(
+        selection = store_queries.OperationFilter(self._scope.under(prefix), action, *period(since, until))
+        return store_queries.page(
             self._transactions, selection, status, limit, None if cursor is None else str(cursor)
         )
 

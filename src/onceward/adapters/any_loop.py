@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from onceward.actions import Action
-from onceward.adapters.serving import Service, checked
+from onceward.adapters.tool_service import ToolService, checked
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput
@@ -28,7 +28,7 @@ class Tools:
         also: Also = (),
     ) -> None:
         self._memory = checked(memory, Memory)
-        self._service = Service(memory, actions, tools, by, tokens, also)
+        self._service = ToolService(memory, actions, tools, by, tokens, also)
 
     @property
     def openai(self) -> list[Any]:

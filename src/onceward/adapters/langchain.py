@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 from onceward.actions import Action
-from onceward.adapters.recording import Recorder
-from onceward.adapters.serving import Service, with_context
+from onceward.adapters.recorder import Recorder
+from onceward.adapters.tool_service import ToolService, with_context
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import needs_extra
@@ -19,7 +19,7 @@ with needs_extra("langchain", "The LangChain adapter"):
     from langgraph.channels import UntrackedValue
 
 from onceward.adapters.langgraph.dialogue import is_summary, said_in
-from onceward.adapters.langgraph.prompt import Run, last_asked
+from onceward.adapters.langgraph.prompt import GraphRun, last_asked
 from onceward.adapters.langgraph.tools import memory_tools
 
 __all__ = ["Onceward"]
@@ -58,7 +58,7 @@ class Onceward(AgentMiddleware[_State, Any]):
             memory, actions=actions, tools=tools, by=by, tokens=tokens, also=also, on_approval=on_approval
         )
         self._memory = memory
-        self._service = Service(memory, (), (), by, tokens, also)
+        self._service = ToolService(memory, (), (), by, tokens, also)
         self._gives_context = context
         self._stores = store_messages
 
@@ -67,14 +67,14 @@ class Onceward(AgentMiddleware[_State, Any]):
         asked = last_asked(state["messages"])
         if asked is None or is_summary(asked):
             return {}
-        request = Run.current(self._memory).request({"messages": [asked]})
+        request = GraphRun.current(self._memory).request({"messages": [asked]})
         return {"onceward_request": request, "onceward_asked": asked.id}
 
     def before_model(self, state: _State, runtime: Any) -> dict[str, Any] | None:
         """Reads the context once a run, so that the prompt's start stays the same from step to step."""
         if not self._gives_context or "onceward_context" in state:
             return None
-        return {"onceward_context": Run.current(self._memory).context(self._service, state)}
+        return {"onceward_context": GraphRun.current(self._memory).context(self._service, state)}
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
         return handler(self._prepared(request))
@@ -114,7 +114,7 @@ class Onceward(AgentMiddleware[_State, Any]):
         """Stores the person's message, if it is still in the state, and these replies to it."""
         if not self._stores:
             return
-        run = Run.current(self._memory)
+        run = GraphRun.current(self._memory)
         asked = [each for each in state["messages"] if each.id == state.get("onceward_asked")]
         ledger = ledger_of(run.memory)
         with ledger.write() as tx:

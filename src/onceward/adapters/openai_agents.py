@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from onceward.actions import Action
-from onceward.adapters.serving import Service, checked, chooser, with_context
 from onceward.adapters.session_items import HeldItems, StoredItems
+from onceward.adapters.tool_service import ToolService, checked, chooser, with_context
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput, needs_extra
@@ -65,10 +65,10 @@ class Session:
         """Replaces the history with a summarised, trimmed or edited one, none of which is new."""
         await on_thread(None, lambda: self._items.replace(items))
 
-    def _context(self, service: Service) -> str:
+    def _context(self, service: ToolService) -> str:
         return service.context(self._memory, self._items.message(), self._items.request())
 
-    def _call(self, service: Service, name: str, arguments: str) -> str:
+    def _call(self, service: ToolService, name: str, arguments: str) -> str:
         request = self._items.request()
         if request is None and name in service.actions:
             raise InvalidInput(
@@ -89,7 +89,7 @@ def memory_tools(
 ) -> list[agents.Tool]:
     """The memory's tools and the actions. `session` may be a function of the run's context."""
     session_for = chooser(session, Session)
-    service = Service(
+    service = ToolService(
         session._memory if isinstance(session, Session) else None, actions, tools, by, tokens, also
     )
 
@@ -114,7 +114,7 @@ def memory_instructions(
     also: Also = (),
 ) -> Callable[[agents.RunContextWrapper[Any], agents.Agent[Any]], Awaitable[str]]:
     """An agent's `instructions`: yours, then the owner's profile and what bears on the person's message."""
-    session_for, service = chooser(session, Session), Service(None, (), (), "agent", tokens, also)
+    session_for, service = chooser(session, Session), ToolService(None, (), (), "agent", tokens, also)
 
     async def made(run: agents.RunContextWrapper[Any], agent: agents.Agent[Any]) -> str:
         return with_context(

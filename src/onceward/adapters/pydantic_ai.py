@@ -9,14 +9,14 @@ from typing import Any, Self
 from pydantic_core import to_json
 
 from onceward.actions import Action
-from onceward.adapters.recording import Recorder, Requests, Said
-from onceward.adapters.serving import Service, chooser, with_context
+from onceward.adapters.recorder import Recorder, Requests, Said
+from onceward.adapters.tool_service import ToolService, chooser, with_context
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.values import digest
 from onceward.internal import ledger_of
-from onceward.ledger.pieces import LATEST
+from onceward.ledger.blobs import LATEST
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
 from onceward.memory import Also, Memory
@@ -70,7 +70,7 @@ class Onceward(AbstractCapability[Any]):
         store_messages: bool = True,
     ) -> None:
         self._memory_for = chooser(memory, Memory)
-        self._service = Service(memory, actions, tools, by, tokens, also)
+        self._service = ToolService(memory, actions, tools, by, tokens, also)
         self._gives_context = context
         self._stores = store_messages
         self._run: _Run

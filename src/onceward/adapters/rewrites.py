@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from onceward.adapters.recording import Said
+from onceward.adapters.recorder import Said
 from onceward.core.events import Entry
 from onceward.core.messages.turns import INSTRUCTING
 

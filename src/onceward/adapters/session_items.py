@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from onceward.adapters.recording import Recorder, Requests, Said, tool_call
+from onceward.adapters.recorder import Recorder, Requests, Said, tool_call
 from onceward.adapters.rewrites import NEW, SUMMARY, Origin, likeness, origins
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Entry
@@ -13,9 +13,9 @@ from onceward.core.messages.forms import FORMS
 from onceward.core.messages.forms.openai_responses import is_item
 from onceward.core.values import digest
 from onceward.internal import ledger_of
-from onceward.ledger import pieces
-from onceward.ledger.appending import tombstones
-from onceward.ledger.pieces import LATEST, Piece
+from onceward.ledger import blobs
+from onceward.ledger.appender import tombstones
+from onceward.ledger.blobs import LATEST, Blob
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
 from onceward.memory import Memory
@@ -54,7 +54,7 @@ class HeldItems:
 
 
 class StoredItems:
-    """Items as pieces, and their messages as events.
+    """Items as blobs, and their messages as events.
 
     The SDK rewrites a history by taking items out and adding them again. So the events of those taken out
     are noted, and what is added next is compared with them.
@@ -76,11 +76,11 @@ class StoredItems:
 
     def get(self, limit: int | None) -> list[Any]:
         with self._ledger.read() as tx:
-            found = pieces.whole(tx, pieces.last(tx, self._owner, limit))
-        items = [json.loads(piece.body) for piece in found]
-        for item, piece in zip(items, found, strict=True):
-            if piece.source and (said := _said(item)):
-                self._see(said, piece.source)
+            found = blobs.whole(tx, blobs.last(tx, self._owner, limit))
+        items = [json.loads(blob.body) for blob in found]
+        for item, blob in zip(items, found, strict=True):
+            if blob.source and (said := _said(item)):
+                self._see(said, blob.source)
         self._last_read, self._rewriting = len(items), False
         return items
 
@@ -88,23 +88,23 @@ class StoredItems:
         messages = [_said(item) for item in items]
         with self._ledger.write() as tx:
             told = self._origins(tx, items, [said for said in messages if said], replacing)
-            start = sum(int(last.key[:_POSITION_DIGITS]) + 1 for last in pieces.last(tx, self._owner, 1))
-            made = [_piece(item, start + number) for number, item in enumerate(items)]
+            start = sum(int(last.key[:_POSITION_DIGITS]) + 1 for last in blobs.last(tx, self._owner, 1))
+            made = [_blob(item, start + number) for number, item in enumerate(items)]
             request = self._save(tx, items, made, messages, told)
         self._request, self._last_read = request or self._request, None
 
     def pop(self) -> Any:
         with self._ledger.write() as tx:
-            for last in pieces.whole(tx, pieces.last(tx, self._owner, 1)):
+            for last in blobs.whole(tx, blobs.last(tx, self._owner, 1)):
                 self._note_removed(tx, [last], cleared=False)
-                pieces.delete(tx, self._owner, [last.key])
+                blobs.delete(tx, self._owner, [last.key])
                 return json.loads(last.body)
         return None
 
     def clear(self) -> None:
         with self._ledger.write() as tx:
-            self._note_removed(tx, pieces.last(tx, self._owner, None), cleared=True)
-            pieces.drop(tx, self._owner)
+            self._note_removed(tx, blobs.last(tx, self._owner, None), cleared=True)
+            blobs.drop(tx, self._owner)
         self._rewriting = bool(self._last_read)
 
     def replace(self, items: Sequence[Any]) -> None:
@@ -123,9 +123,9 @@ class StoredItems:
     def _see(self, said: Said, event: str) -> None:
         self._seen.setdefault(hash(likeness(said)), set()).add(event)
 
-    def _note_removed(self, tx: Transaction, removed: Sequence[Piece], *, cleared: bool) -> None:
+    def _note_removed(self, tx: Transaction, removed: Sequence[Blob], *, cleared: bool) -> None:
         """Notes only their positions in the ledger, so that there is nothing in it to forget."""
-        sources = [piece.source for piece in removed if piece.source and piece.cut is not None]
+        sources = [blob.source for blob in removed if blob.source and blob.cut is not None]
         events, records = tx.entries_by_id(sources), Records(tx, LATEST)
         earlier = records.get(self._removed_key) or {"seqs": [], "cleared": False}
         seqs = [*(events[source].seq for source in sources if source in events), *earlier["seqs"]]
@@ -174,7 +174,7 @@ class StoredItems:
         self,
         tx: Transaction,
         items: Sequence[Any],
-        made: Sequence[Piece],
+        made: Sequence[Blob],
         messages: Sequence[Said | None],
         told: Sequence[Origin | None],
     ) -> str | None:
@@ -187,9 +187,9 @@ class StoredItems:
         origin_at = dict(zip(places, told, strict=True))
         asked = [n for n, said in enumerate(messages) if said and said.role == "user" and origin_at[n] == NEW]
         request, begun = self._request or requests.latest, None
-        kept: list[Piece] = []
-        thoughts: list[Piece] = []
-        for number, (item, piece, said) in enumerate(zip(items, made, messages, strict=True)):
+        kept: list[Blob] = []
+        thoughts: list[Blob] = []
+        for number, (item, blob, said) in enumerate(zip(items, made, messages, strict=True)):
             origin = SUMMARY if _is_compaction(item) else origin_at.get(number, NEW)
             event: Entry | None = None
             if origin is None:
@@ -197,13 +197,13 @@ class StoredItems:
             elif origin == SUMMARY:
                 # One that came with a forgotten message was made from it too.
                 if None not in told:
-                    kept += [each._replace(source=recorder.summary_source) for each in (*thoughts, piece)]
+                    kept += [each._replace(source=recorder.summary_source) for each in (*thoughts, blob)]
             elif item.get("type") == "reasoning":
                 # The API refuses reasoning without the item that it led to, so the two go together.
-                thoughts.append(piece)
+                thoughts.append(blob)
                 continue
             elif said is None:
-                kept += [each._replace(source=request) for each in (*thoughts, piece)]
+                kept += [each._replace(source=request) for each in (*thoughts, blob)]
             elif origin.event:
                 edited = said._replace(id=origin.event.id)
                 event = origin.event if origin.kind == "copy" else recorder.record(edited, None)
@@ -214,10 +214,10 @@ class StoredItems:
                 event = requests.add(said, request)
             if event and said:
                 request = event.id if said.role == "user" else request
-                kept += [*(each._replace(source=event.id) for each in thoughts), piece.without_text(event)]
+                kept += [*(each._replace(source=event.id) for each in thoughts), blob.without_text(event)]
                 self._see(said, event.id)
             thoughts = []
-        pieces.save(tx, self._owner, [*kept, *(each._replace(source=request) for each in thoughts)])
+        blobs.save(tx, self._owner, [*kept, *(each._replace(source=request) for each in thoughts)])
         return begun
 
 
@@ -238,10 +238,10 @@ def _if_alike(old: list[Entry], said: list[Said]) -> list[Origin]:
     return told if sum(origin.kind == "copy" for origin in told) > changed else [NEW] * len(said)
 
 
-def _piece(item: Any, position: int) -> Piece:
+def _blob(item: Any, position: int) -> Blob:
     # Half of an emoji is written as its escape, which is what JSON calls for.
-    piece = Piece.of(pieces.JSON, json.dumps(item, ensure_ascii=False).encode(errors="backslashreplace"))
-    return piece._replace(key=f"{position:0{_POSITION_DIGITS}}{piece.key}")
+    blob = Blob.of(blobs.JSON, json.dumps(item, ensure_ascii=False).encode(errors="backslashreplace"))
+    return blob._replace(key=f"{position:0{_POSITION_DIGITS}}{blob.key}")
 
 
 def _is_compaction(item: Mapping[str, Any]) -> bool:

@@ -4,19 +4,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from onceward.actions import Action
-from onceward.agent.gathering import MECHANISMS, Gatherer
 from onceward.agent.loop import Loop, Setup, ToolSink
 from onceward.agent.prompt import Shares
 from onceward.agent.tool_schemas import query_tool
 from onceward.agent.tools import Act, Toolbox, allows_sql
+from onceward.agent.turn_context import MECHANISMS, Gatherer
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.results import Note
 from onceward.core.values import check_keys, check_name, check_text, check_whole, quoted
 from onceward.internal import ledger_of, token_counter_of
 from onceward.memory import Also, Memory
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.chat import TextSink, Tool
-from onceward.models.naming import ModelLike, chat_model
+from onceward.models.model_names import ModelLike, chat_model
 from onceward.playbook import Playbook
 from onceward.tracing import traces
 from onceward.tracing.turn import INTERRUPTED, Run, Turn

@@ -2,7 +2,7 @@
 
 import shlex
 
-from onceward.actions.across import Selection
+from onceward.actions.store_queries import OperationFilter
 from onceward.context.lines import event_line
 from onceward.context.packing import Line, Listed, Material, pack
 from onceward.core.filters import Filter
@@ -46,7 +46,7 @@ def _last_turns(ledger: Ledger, where: Filter) -> list[Line]:
 
 def waiting_notes(memory: Memory) -> list[Note]:
     """One note if proposals or lessons wait for a person, else none."""
-    transactions, selection = transactions_of(memory), Selection(Scope((memory.name,)))
+    transactions, selection = transactions_of(memory), OperationFilter(Scope((memory.name,)))
     name = shlex.quote(memory.name) if len(memory.name) <= _LONGEST_NAME_SHOWN else "NAME"
     found = [
         f"{total:,} {kind}{'s' * (total > 1)} (`{command} --memory={name}`)"

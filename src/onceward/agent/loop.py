@@ -8,14 +8,15 @@ from typing import Any
 
 from onceward.agent import prompt, provenance
 from onceward.agent.citations import citations
-from onceward.agent.gathering import Gatherer, fell_back
 from onceward.agent.prompt import Shares
 from onceward.agent.tools import Toolbox, ToolResult, parse_arguments
+from onceward.agent.turn_context import Gatherer, fell_back
+from onceward.core.causes import Cause, passed_on
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note, to_plain
 from onceward.core.values import digest
 from onceward.ledger.ledger import Ledger
-from onceward.models.calling import Caller, storable
+from onceward.models.caller import Caller, storable
 from onceward.models.chat import ChatRequest, ModelError, Reply, TextSink, ToolCall
 from onceward.tracing import traces
 from onceward.tracing.turn import Context, Dispatch, ToolUse, Turn
@@ -64,9 +65,9 @@ class Loop:
                     return self._finish(reply.text)
                 self._plan(reply)
         except ModelError as error:
-            return self._fail(Note(error.cause, storable(error.message)))
+            return self._fail(Note(passed_on(error.cause), storable(error.message)))
         except InvalidInput as error:
-            return self._fail(Note(error.code, str(error)))
+            return self._fail(Note(passed_on(error.code), str(error)))
 
     def _prepare(self) -> None:
         setup, turn = self._setup, self._turn
@@ -245,14 +246,14 @@ class Loop:
             traces.save(tx, self._turn, sources)
         return self._turn
 
-    def _note(self, cause: str, message: str) -> None:
+    def _note(self, cause: Cause, message: str) -> None:
         others = (note for note in self._turn.notes if note.cause != cause)
         self._turn = replace(self._turn, notes=(*others, Note(cause, message)))
 
     def _has_fallback(self, cause: str) -> bool:
         return any(note.cause == cause for note in self._turn.fallbacks)
 
-    def _fall_back(self, cause: str, message: str) -> None:
+    def _fall_back(self, cause: Cause, message: str) -> None:
         if not self._has_fallback(cause):
             self._turn = replace(self._turn, fallbacks=(*self._turn.fallbacks, Note(cause, message)))
 

@@ -20,7 +20,7 @@ from onceward.core.times import iso
 from onceward.core.values import check_keys, digest
 from onceward.internal import asker_of, ledger_of, token_counter_of
 from onceward.ledger import corrections
-from onceward.ledger.appending import refuse_forgotten
+from onceward.ledger.appender import refuse_forgotten
 from onceward.ledger.records import MODEL_WRITTEN, Records
 from onceward.memory import Also, Memory
 from onceward.query.result import Result
@@ -33,7 +33,7 @@ _MOST_ROWS = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Occasion:
+class ToolContext:
     """What the host knows of a call, and the model cannot set."""
 
     memory: Memory
@@ -55,7 +55,7 @@ class Occasion:
         return len(name.encode(errors="replace")) <= NAME_BYTES and self.memory.get(name) is not None
 
 
-class Found(NamedTuple):
+class ToolOutput(NamedTuple):
     """A tool's result before it is bounded, with the events and facts that it shows and what it wrote.
 
     `unnamed_facts` are shown without their ids. It is `unsourced` if it may hold any part of any event.
@@ -97,14 +97,14 @@ def runs_sql(name: str, arguments: Arguments) -> bool:
     return name == "sql" or (name == "query" and arguments.get("op") == "sql")
 
 
-def _ask(call: Occasion, arguments: Arguments) -> Found:
+def _ask(call: ToolContext, arguments: Arguments) -> ToolOutput:
     # The rest of the budget is for the notes, and for the escapes that JSON adds to the text.
     where, tokens = _filter_of(arguments), call.tokens * 2 // 3
     answer = call.memory.ask(arguments["question"], tokens=tokens, now=call.now, also=call.also, **where)
     shown = {"exact": answer.exact, "value": _brief(answer.value), "text": answer.text}
     shown |= {"sources": list(answer.sources), "notes": to_plain(answer.notes)}
     results = answer.results
-    return Found(
+    return ToolOutput(
         shown,
         answer.sources,
         answer.facts,
@@ -114,7 +114,7 @@ def _ask(call: Occasion, arguments: Arguments) -> Found:
     )
 
 
-def _recall(call: Occasion, arguments: Arguments) -> Found:
+def _recall(call: ToolContext, arguments: Arguments) -> ToolOutput:
     k, where, own = int(arguments.get("k", 8)), _filter_of(arguments), call.memory.name
     found = call.memory.recall(
         arguments["query"], k=k + 1, thorough=call.thorough, now=call.now, also=call.also, **where
@@ -128,7 +128,7 @@ def _recall(call: Occasion, arguments: Arguments) -> Found:
     counts = {"searched": found.searched, "matched_by_words": found.matched}
     value = {**counts, "hits": shown, "notes": to_plain(found.notes)}
     behind_marks = [event_id for mark in marks.values() for event_id in mark.drawn_from]
-    return Found(value, [hit.cited_from(own) for hit in hits], drawn_from=behind_marks)
+    return ToolOutput(value, [hit.cited_from(own) for hit in hits], drawn_from=behind_marks)
 
 
 def _shown_hit(hit: Hit, own: str) -> dict[str, Any]:
@@ -138,11 +138,11 @@ def _shown_hit(hit: Hit, own: str) -> dict[str, Any]:
     return {**_brief(hit.event), "text": hit.passage, **shared}
 
 
-def _count(call: Occasion, arguments: Arguments) -> Found:
+def _count(call: ToolContext, arguments: Arguments) -> ToolOutput:
     return _query(call, {"op": "count", **arguments})
 
 
-def _query(call: Occasion, arguments: Arguments) -> Found:
+def _query(call: ToolContext, arguments: Arguments) -> ToolOutput:
     if arguments["op"] == "sql":
         return _sql(call, arguments)
     settled = call.memory.query(arguments)
@@ -154,10 +154,10 @@ def _query(call: Occasion, arguments: Arguments) -> Found:
         "fact": _brief(fact),
     }
     shown |= {key: value for key, value in beside.items() if value} | {"notes": to_plain(settled.notes)}
-    return Found(shown, [event.id] if event else [], [fact] if fact else [], dated=is_dated([settled]))
+    return ToolOutput(shown, [event.id] if event else [], [fact] if fact else [], dated=is_dated([settled]))
 
 
-def _sql(call: Occasion, arguments: Arguments) -> Found:
+def _sql(call: ToolContext, arguments: Arguments) -> ToolOutput:
     memory, ledger = call.memory, ledger_of(call.memory)
     query = Query.parse({"op": "sql", **arguments}, ledger.zone)
     statement = query.sql or ""
@@ -174,35 +174,37 @@ def _sql(call: Occasion, arguments: Arguments) -> Found:
             raise Conflict("events were removed while the statement ran; call it again")
         ids = tx.entries_by_id(text for text in texts if len(text) <= NAME_BYTES and text.isprintable())
     seen = list(facts_shown(facts, statement, cells))
-    return Found(shown, sorted(ids), unnamed_facts=seen, unsourced=bool(texts))
+    return ToolOutput(shown, sorted(ids), unnamed_facts=seen, unsourced=bool(texts))
 
 
-def _schema(call: Occasion, arguments: Arguments) -> Found:
+def _schema(call: ToolContext, arguments: Arguments) -> ToolOutput:
     # The rest of the budget is for the notes, and for the escapes that JSON adds to the text.
     described = call.memory.schema(tokens=call.tokens * 2 // 3, **_filter_of(arguments))
-    return Found({"text": described.text, "notes": to_plain(described.notes)}, unsourced=True)
+    return ToolOutput({"text": described.text, "notes": to_plain(described.notes)}, unsourced=True)
 
 
-def _get_state(call: Occasion, arguments: Arguments) -> Found:
+def _get_state(call: ToolContext, arguments: Arguments) -> ToolOutput:
     state, subject, field = call.memory.state, arguments.get("subject"), arguments.get("field")
     dated = "as_of" in arguments
     if subject is None or field is None:
         facts = state.facts(subject, field, as_of=arguments.get("as_of"), limit=200)
         pending = state.proposals(subject, field, limit=20)
         shown = {"facts": _brief(facts.items), "total": facts.total, "pending": _brief(pending.items)}
-        return Found(shown | {"notes": to_plain((*facts.notes, *pending.notes))}, facts=facts, dated=dated)
+        return ToolOutput(
+            shown | {"notes": to_plain((*facts.notes, *pending.notes))}, facts=facts, dated=dated
+        )
     standing = state.read(subject, field, as_of=arguments.get("as_of"))
     shown = {"status": standing.status, "fact": _brief(standing.fact), "pending": _brief(standing.proposals)}
     found = [standing.fact] if standing.fact else []
-    return Found(shown | {"notes": to_plain(standing.notes)}, facts=found, dated=dated)
+    return ToolOutput(shown | {"notes": to_plain(standing.notes)}, facts=found, dated=dated)
 
 
 def _traced(
-    write: Callable[[Occasion, Arguments], Found],
-) -> Callable[[Occasion, Arguments], Found]:
+    write: Callable[[ToolContext, Arguments], ToolOutput],
+) -> Callable[[ToolContext, Arguments], ToolOutput]:
     """The same tool, whose new event is forgotten with any shown event that it was drawn from."""
 
-    def run(call: Occasion, arguments: Arguments) -> Found:
+    def run(call: ToolContext, arguments: Arguments) -> ToolOutput:
         with ledger_of(call.memory).write() as tx:
             refuse_forgotten(tx, call.shown, "nothing was stored")
             newest, found = tx.seq, write(call, arguments)
@@ -215,7 +217,7 @@ def _traced(
 
 
 @_traced
-def _propose(call: Occasion, arguments: Arguments) -> Found:
+def _propose(call: ToolContext, arguments: Arguments) -> ToolOutput:
     subject, field, value = arguments["subject"], arguments["field"], arguments["value"]
     message = [call.request] if call.request and call.memory.get(call.request) else []
     # Within a request the same proposal has the same id, so making it again changes nothing.
@@ -238,11 +240,11 @@ def _propose(call: Occasion, arguments: Arguments) -> Found:
         )
     assert proposal is not None
     shown = {"proposal": _brief(proposal), "meaning": "no fact changes unless an authority accepts it"}
-    return Found(shown, written=proposal.id)
+    return ToolOutput(shown, written=proposal.id)
 
 
 @_traced
-def _remember(call: Occasion, arguments: Arguments) -> Found:
+def _remember(call: ToolContext, arguments: Arguments) -> ToolOutput:
     event = dict(arguments)
     if "fact" in event:
         event["fact"] = {"committed": False, **event["fact"], "by": call.by}
@@ -256,7 +258,7 @@ def _remember(call: Occasion, arguments: Arguments) -> Found:
         if stored.seq > newest:
             Records(tx, MODEL_WRITTEN).put(str(stored.seq), stored.seq, [stored.id])
     shown = {"id": stored.id, "seq": stored.seq, "at": iso(stored.at), "notes": to_plain(stored.notes)}
-    return Found(shown, written=None if stored.kind == "tombstone" else stored.id)
+    return ToolOutput(shown, written=None if stored.kind == "tombstone" else stored.id)
 
 
 def _check_within_a_models_power(memory: Memory, event: Arguments) -> None:
@@ -305,7 +307,7 @@ def _brief(value: Any) -> Any:
     return [_brief(item) for item in value] if isinstance(value, list | tuple) else to_plain(value)
 
 
-_RUNS: dict[str, Callable[[Occasion, Arguments], Found]] = {
+_RUNS: dict[str, Callable[[ToolContext, Arguments], ToolOutput]] = {
     "ask": _ask,
     "recall": _recall,
     "count": _count,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.chat import ChatRequest, Message, Reply, Tool, ToolCall
 from onceward.tracing.turn import Turn
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from onceward.agent.bounding import fits
+from onceward.agent.result_budget import fits
 from onceward.core.conditions import leaves
 from onceward.core.results import Note, to_plain
 from onceward.core.values import Scalar, composed

@@ -9,8 +9,8 @@ from typing import Any
 
 from onceward.actions import Action, Outcome
 from onceward.agent.action_tools import tool_of
-from onceward.agent.bounding import as_text, bounded
-from onceward.agent.memory_tools import MEMORY_TOOLS, Found, Occasion, basis_of, runs_sql
+from onceward.agent.memory_tools import MEMORY_TOOLS, ToolContext, ToolOutput, basis_of, runs_sql
+from onceward.agent.result_budget import as_text, bounded
 from onceward.agent.tool_schemas import query_tool
 from onceward.core.conditions import leaves
 from onceward.core.errors import Conflict, Denied, InvalidInput, NotFound, discreet_message
@@ -22,7 +22,7 @@ from onceward.core.values import check_keys, check_whole, dump_json, nearest
 from onceward.internal import sql_workers_of, token_counter_of
 from onceward.memory import Also, Memory, shared_recalls
 from onceward.models.chat import Tool
-from onceward.models.parsing import misfit
+from onceward.models.json_replies import misfit
 from onceward.views.state.results import events_of
 
 DEFAULT_TOOLS = ("ask", "recall", "count", "sql", "schema", "get_state", "propose", "remember")
@@ -91,7 +91,7 @@ class Toolbox:
         self._act = act or (lambda request, *call, **options: memory.request(request).act(*call, **options))
         self._count_tokens = token_counter_of(memory)
         tokens = check_whole(tokens, "tokens", 100)
-        self._occasion = Occasion(
+        self._context = ToolContext(
             memory=memory,
             by=by,
             tokens=tokens,
@@ -122,9 +122,9 @@ class Toolbox:
         """
         if name in self.actions and request is None:
             raise InvalidInput(f"the action {name!r} needs a request: the id of the person's message")
-        budget = self._occasion.tokens if tokens is None else tokens
-        occasion = replace(
-            self._occasion,
+        budget = self._context.tokens if tokens is None else tokens
+        context = replace(
+            self._context,
             request=request,
             now=now,
             basis=parse_basis(requires),
@@ -135,8 +135,8 @@ class Toolbox:
         try:
             checked = self._checked(name, arguments)
             if name in self.actions:
-                return self._run_action(self.actions[name], checked, occasion)
-            return self._result(MEMORY_TOOLS[name][1](occasion, checked), budget)
+                return self._run_action(self.actions[name], checked, context)
+            return self._result(MEMORY_TOOLS[name][1](context, checked), budget)
         except (InvalidInput, Conflict, NotFound, Denied) as error:
             # A statement that fails may quote the value on which it failed.
             unsourced = bool(checked) and name not in self.actions and runs_sql(name, checked)
@@ -159,15 +159,15 @@ class Toolbox:
             raise InvalidInput(f"the arguments of {name} are wrong: {problem}")
         return given
 
-    def _run_action(self, action: Action, arguments: Mapping[str, Any], occasion: Occasion) -> ToolResult:
-        options = {"requires": occasion.basis, "by": occasion.by, "sources": occasion.own(occasion.shown)}
-        outcome = self._act(occasion.request, action, arguments, **options)
+    def _run_action(self, action: Action, arguments: Mapping[str, Any], context: ToolContext) -> ToolResult:
+        options = {"requires": context.basis, "by": context.by, "sources": context.own(context.shown)}
+        outcome = self._act(context.request, action, arguments, **options)
         shown = {"status": outcome.status, "cause": outcome.cause, "summary": str(outcome)}
         # Whatever is cut, the status is not.
-        value = bounded(shown | {"receipt": outcome.receipt}, occasion.tokens, self._count_tokens)
+        value = bounded(shown | {"receipt": outcome.receipt}, context.tokens, self._count_tokens)
         return ToolResult({"status": outcome.status, **value}, outcome=outcome)
 
-    def _result(self, found: Found, tokens: int) -> ToolResult:
+    def _result(self, found: ToolOutput, tokens: int) -> ToolResult:
         notes = tuple(Note(**note) for note in found.value.get("notes", ()))
         # A model guesses at values, so one that never occurs may be its mistake, and proves no absence.
         is_guess = "exact" in found.value and any(note.cause == "unknown-value" for note in notes)
@@ -178,7 +178,7 @@ class Toolbox:
         facts = [fact for fact in found.facts if fact.id in shown or "text" in value]
         sources = (*found.sources, *(fact.id for fact in facts), found.written)
         kept = tuple(dict.fromkeys(source for source in sources if source and source in shown))
-        basis = basis_of(self._occasion.memory, facts, dated=found.dated)
+        basis = basis_of(self._context.memory, facts, dated=found.dated)
         basis += parse_basis(found.unnamed_facts)
         drawn_from = (*found.drawn_from, *(event_id for fact in facts for event_id in events_of(fact)))
         return ToolResult(value, None, kept, basis, found.written, None, notes, found.unsourced, drawn_from)

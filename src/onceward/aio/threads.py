@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from onceward.actions.running import on_loop
+from onceward.actions.executor import on_loop
 from onceward.aio.fair_pool import FairPool
 
 Part = TypeVar("Part")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from onceward.core.exports import lazy_names
+from onceward.core.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from onceward.context.answer import Answer, Section

@@ -6,7 +6,7 @@ from typing import Any
 
 from onceward.core.queries import Query
 from onceward.core.results import Note
-from onceward.models.calling import Call
+from onceward.models.caller import Call
 from onceward.query.result import Result, in_words
 from onceward.views.recall import Hit
 from onceward.views.state import Fact

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from onceward.context.answer import Answer
 from onceward.context.documents import apart_from_documents
-from onceward.context.gathering import (
+from onceward.context.evidence import (
     Named,
     answer_section,
     by_worth,
@@ -30,7 +30,7 @@ from onceward.context.profile import (
     pending_about,
     profile_section,
 )
-from onceward.context.readings import MOST_RESULTS, Trial, Verdict
+from onceward.context.readings import MOST_RESULTS, Assessment, Trial
 from onceward.core import limits
 from onceward.core.errors import Denied, InvalidInput, ModelUnavailable
 from onceward.core.events import SAID_KINDS, Event
@@ -40,14 +40,14 @@ from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
 from onceward.core.values import check_text, check_whole
+from onceward.english.clause import Setting
 from onceward.english.guesses import Meanings, Near
-from onceward.english.parts import Setting
 from onceward.english.reader import Reader, Understanding
 from onceward.english.vocabulary import Vocabulary
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.embedding import Embedder
 from onceward.models.tokens import TokenCounter
 from onceward.query.description import describe
@@ -62,7 +62,7 @@ from onceward.views.window import read_window
 if TYPE_CHECKING:
     from onceward.actions import Actions
     from onceward.actions.results import Operations
-    from onceward.models.naming import ModelLike
+    from onceward.models.model_names import ModelLike
 
 # Enough hits that short ones can fill the room which long ones leave.
 _TOKENS_A_HIT = 25
@@ -212,7 +212,7 @@ class Asker:
         inquiry.is_understood = any(candidate.fits for candidate in understood.candidates)
         return Trial(understood.candidates, self._executor.run, inquiry.within, inquiry.without)
 
-    def _concluded(self, inquiry: _Inquiry, verdict: Verdict, snapshot: Snapshot) -> _Inquiry:
+    def _concluded(self, inquiry: _Inquiry, verdict: Assessment, snapshot: Snapshot) -> _Inquiry:
         inquiry.results, inquiry.exact = verdict.results, verdict.exact
         inquiry.read_by = "rules" if verdict.results else None
         inquiry.notes[:0] = verdict.notes
@@ -325,7 +325,7 @@ class Asker:
 
     def _let_model_read(self, inquiry: _Inquiry, caller: Caller) -> None:
         """The model's reading goes first, and the rules' guesses follow it."""
-        from onceward.context.consulting import SCHEMA_TOKENS, model_reading
+        from onceward.context.model_help import SCHEMA_TOKENS, model_reading
         from onceward.models.chat import ModelError
 
         def run(statement: str) -> Result:
@@ -350,7 +350,7 @@ class Asker:
             inquiry.notes = [*reversed(labelled.notes), *kept]
 
     def _let_model_reply(self, inquiry: _Inquiry, caller: Caller, context: str) -> str | None:
-        from onceward.context.consulting import model_reply, save_calls
+        from onceward.context.model_help import model_reply, save_calls
         from onceward.models.chat import ModelError
 
         try:

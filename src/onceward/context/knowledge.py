@@ -13,9 +13,9 @@ from onceward.models.embedding import Embedder, Vectors, unit_vectors
 from onceward.query.roles import words_in_name
 from onceward.views.keywords import Keywords, keywords
 from onceward.views.state import Fact
+from onceward.views.state.fact_reader import FactReader
 from onceward.views.state.owner import Owner, owner_of
-from onceward.views.state.reading import Reader
-from onceward.views.state.rows import AFTER_ALL_TIME, HEADS, Head
+from onceward.views.state.rows import AFTER_ALL_TIME, HEADS, FactHead
 
 # Each is embedded once in a process, which takes about a millisecond.
 MOST_FACTS = 1_000
@@ -44,7 +44,7 @@ class Knowledge(NamedTuple):
     own: Sequence[Known]
     own_total: int
     others: Sequence[Known] | None
-    changed: Sequence[Head]
+    changed: Sequence[FactHead]
     vectors: dict[str, Vectors]
 
     @property
@@ -105,7 +105,7 @@ class _Index:
         held = [head for head in heads if head.in_force(now)]
         own_held = [head for head in held if head.subject in owner.subjects]
         kept = own_held[:MOST_FACTS] + [head for head in held if head.subject not in owner.subjects]
-        reader, old = Reader(snapshot), self._known
+        reader, old = FactReader(snapshot), self._known
         unread = [head for head in kept if (head.key, head.version) not in old]
         for head, fact in zip(unread, reader.in_force(unread), strict=True):
             old[head.key, head.version] = _known(fact)

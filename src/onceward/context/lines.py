@@ -11,16 +11,16 @@ from typing import Any
 from onceward.core.conditions import DATA_PREFIX, leaves
 from onceward.core.documents import citation_of, is_passage, without_place
 from onceward.core.events import DEFAULT_KIND, SAID_KINDS, Event
+from onceward.core.mentioned_dates import told_dates
 from onceward.core.messages import one_line, without_original
 from onceward.core.times import from_micros, iso
-from onceward.core.told_dates import told_dates
 from onceward.core.values import quoted
 from onceward.query.result import Result, in_words
 from onceward.views.occurrences import Mention
 from onceward.views.state import Fact, Proposal
 from onceward.views.state.extracted import is_extracted
 from onceward.views.state.results import proposed_in_words
-from onceward.views.state.rows import Head
+from onceward.views.state.rows import FactHead
 
 CUT = "\u2026"
 Span = tuple[int, int]
@@ -157,7 +157,7 @@ def brief_fact_line(fact: Fact, value: Any, zone: tzinfo, *, with_subject: bool 
     return one_line(f"- {said} ({', '.join(detail for detail in details if isinstance(detail, str))})")
 
 
-def outdated_mark(head: Head, old: Any, held: Sequence[Any], *, is_own: bool) -> str:
+def outdated_mark(head: FactHead, old: Any, held: Sequence[Any], *, is_own: bool) -> str:
     """What has become of a value that a message states."""
     name = _name(head.field or "") if is_own else f"{_name(head.subject or '')} {_name(head.field or '')}"
     shown = [CUT] * bool(held[_MEMBERS_NAMED:]) + list(map(_briefly, held[-_MEMBERS_NAMED:]))

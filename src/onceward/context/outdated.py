@@ -15,7 +15,7 @@ from onceward.core.values import canonical_json
 from onceward.ledger.records import linked
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.state.results import Member
-from onceward.views.state.rows import HEADS, LINKS, VERSIONS, Head
+from onceward.views.state.rows import HEADS, LINKS, VERSIONS, FactHead
 from onceward.views.state.sets import Members
 
 _MOST_FACTS = 200
@@ -60,17 +60,17 @@ def outdated_marks(snapshot: Snapshot, events: Sequence[Event], within: Filter) 
     }
 
 
-def _citing(snapshot: Snapshot, events: Sequence[Event]) -> dict[str, Head]:
+def _citing(snapshot: Snapshot, events: Sequence[Event]) -> dict[str, FactHead]:
     """The facts that these events made, or are evidence for."""
     commits = snapshot.entries_by_id(linked(snapshot, LINKS, [event.id for event in events]))
     seqs = [entry.seq for entry in commits.values()] + [event.seq for event in events if event.fact]
-    heads: dict[str, Head] = HEADS.among(
+    heads: dict[str, FactHead] = HEADS.among(
         snapshot, {row.key for row in VERSIONS.among(snapshot, seqs).values()}
     )
     return heads
 
 
-def _past_of(snapshot: Snapshot, head: Head) -> _Past:
+def _past_of(snapshot: Snapshot, head: FactHead) -> _Past:
     pasts, now = snapshot.index("pasts", _Pasts), to_micros(snapshot.now)
     if (stamp := (head.key, head.versions, head.status_at(now))) not in pasts:
         if len(pasts) > 4 * _MOST_FACTS:

@@ -17,7 +17,7 @@ MOST_RESULTS = 3
 _MOST_TO_COMPARE = 8
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     """The results, best first. If it is `exact` there is just one."""
 
     results: tuple[Result, ...]
@@ -55,7 +55,7 @@ class Trial:
         deciding = self._candidates[: self._fitting] if self._fitting else self._candidates
         return any(candidate.query.op == "sql" for candidate in deciding)
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Assessment:
         # Guesses are of no use beside a reading that accounts for every word.
         count = min(self._fitting, _MOST_TO_COMPARE) or len(self._candidates)
         kept: list[tuple[Candidate, Result]] = []
@@ -66,7 +66,7 @@ class Trial:
         if any(result.value is not None for _, result in kept) and not self._fitting:
             kept = [pair for pair in kept if pair[1].value is not None]
         if not kept:
-            return Verdict((), False, tuple(dict.fromkeys(self._notes)))
+            return Assessment((), False, tuple(dict.fromkeys(self._notes)))
         (best, first), notes = kept[0], list(self._notes)
         if best.fits and (kept[1:] or self._fitting > _MOST_TO_COMPARE):
             rules = "; ".join(result.rule for _, result in kept)
@@ -74,7 +74,7 @@ class Trial:
         notes += best.notes
         exact = best.fits and not notes and first.exact and first.value is not None
         notes += (note for _, result in kept for note in result.notes)
-        return Verdict(tuple(result for _, result in kept), exact, tuple(dict.fromkeys(notes)))
+        return Assessment(tuple(result for _, result in kept), exact, tuple(dict.fromkeys(notes)))
 
     def _tried(self, candidate: Candidate) -> Result | None:
         query = candidate.query

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
+from onceward.core.causes import Cause
 from onceward.core.times import iso
 
 
@@ -16,7 +17,7 @@ from onceward.core.times import iso
 class Note:
     """Something that was cut, degraded or unknown. `cause` is stable; `message` is for people."""
 
-    cause: str
+    cause: Cause
     message: str
 
     def __str__(self) -> str:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from onceward.core.periods import Period
 from onceward.core.queries import RATE_UNITS
 from onceward.english import lexicon
+from onceward.english.clause import Parts, Reading
 from onceward.english.conditions import presence
 from onceward.english.links import Choices, Cue, Link, Noun, Remark, Test, Unknown
-from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, SECOND_CHOICE, Signal
 from onceward.english.words import forms
 from onceward.query.plans import COUNT, Aggregate, Measure, Share

@@ -3,8 +3,8 @@
 import numpy as np
 
 from onceward.english import lexicon
+from onceward.english.clause import Parts, Reading
 from onceward.english.links import Link, Rows, Test, Verb
-from onceward.english.parts import Parts, Reading
 from onceward.english.vocabulary import TOOL_CALLED
 from onceward.english.words import forms
 from onceward.query.plans import COUNT, Aggregate, Share, is_timed

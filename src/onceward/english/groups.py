@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from onceward.english import lexicon
+from onceward.english.clause import Parts, Reading
 from onceward.english.counts import EMPTY_GROUPS, counted
 from onceward.english.links import Bound, Choices, Link, Noun, Rows, Test
-from onceward.english.parts import Parts, Reading
 from onceward.english.signals import SECOND_CHOICE
 from onceward.english.words import forms
 from onceward.query.plans import COUNT, Aggregate, Having, Measure

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from onceward.english import lexicon
+from onceward.english.clause import Parts, Reading
 from onceward.english.counts import UNSORTED
 from onceward.english.links import Choices, Noun
-from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, Signal
 from onceward.query.plans import Aggregate, Listing
 from onceward.query.terms import TEXT, TIME, Bucket, Cycle, Term

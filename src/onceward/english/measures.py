@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from onceward.english import lexicon
+from onceward.english.clause import Parts, Reading
 from onceward.english.counts import NO_TOTAL, measure_of
 from onceward.english.links import Choices, Cue, Noun, Remark
-from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, SECOND_CHOICE, Signal
 from onceward.query.plans import Aggregate, Gap, Measure
 from onceward.query.terms import Term

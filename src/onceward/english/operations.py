@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from onceward.actions import table
-from onceward.actions.change import Change
 from onceward.actions.machine import STATUS, Kind
 from onceward.actions.record import Record
+from onceward.actions.update import OperationUpdate
 from onceward.core.periods import Period, find_periods
 from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.times import from_micros, iso, to_micros
 from onceward.core.values import is_number, quoted
 from onceward.english import operation_checks as checks
-from onceward.english.parts import Setting
+from onceward.english.clause import Setting
 from onceward.english.words import split_words, stem
 from onceward.query.quoting import identifier, literal
 
@@ -99,13 +99,14 @@ class _Asked(NamedTuple):
     def statements(self, setting: Setting, *, is_count: bool, is_sum: bool) -> Iterator[Statement]:
         snapshot = setting.vocabulary.snapshot
         records = [
-            Change(snapshot, each).record for each in table.select(snapshot, "AND action = ?", self.action)
+            OperationUpdate(snapshot, each).record
+            for each in table.select(snapshot, "AND action = ?", self.action)
         ]
         numbers = sorted(
             {name for each in records for name, value in each.payload.items() if is_number(value)}
         )
         counted = [each for each in records if self._is_counted(each, self.status)]
-        doubts = [*self.doubts, *self._doubts_about(records, counted)]
+        doubts = [*self.doubts, *self._caveats_for(records, counted)]
         if self.other_words:
             # "How many cents were refunded?" names what to add up.
             summed = [name for name in numbers if self.other_words == checks.stems_of(name)]
@@ -129,7 +130,7 @@ class _Asked(NamedTuple):
         since, until = self.period.since, self.period.until
         return (not since or to_micros(since) <= at) and (not until or from_micros(at) < until)
 
-    def _doubts_about(self, records: list[Record], counted: list[Record]) -> Iterator[str]:
+    def _caveats_for(self, records: list[Record], counted: list[Record]) -> Iterator[str]:
         unknown = sum(self._is_counted(each, "unknown") for each in records)
         if unknown and self.status != "unknown":
             yield f"{unknown:,} more are unknown, and may have been done"

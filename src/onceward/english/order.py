@@ -9,12 +9,12 @@ from onceward.core.events import Event
 from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.queries import Query
 from onceward.core.values import quoted
+from onceward.english.clause import Parts, Reading
 from onceward.english.counts import counts
 from onceward.english.groups import groups
 from onceward.english.links import Cue, EventId, Link, Remark, Test
 from onceward.english.listings import asked_for, listings
 from onceward.english.measures import measures
-from onceward.english.parts import Parts, Reading
 from onceward.english.rankings import rankings
 from onceward.english.signals import IMPLIED, Signal
 from onceward.english.words import forms, looks_like_a_code

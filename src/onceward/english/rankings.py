@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from onceward.english.clause import Parts, Reading
 from onceward.english.counts import EMPTY_GROUPS, counted, measure_of
 from onceward.english.links import Choices, Cue, Noun, Remark
 from onceward.english.listings import asked_for, label_of_rows
 from onceward.english.measures import measured
-from onceward.english.parts import Parts, Reading
 from onceward.english.signals import IMPLIED, SECOND_CHOICE
 from onceward.query.plans import COUNT, Aggregate, Listing, Measure
 from onceward.query.predicates import Compares, Joined, sole_condition

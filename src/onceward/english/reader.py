@@ -7,6 +7,7 @@ from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.core.values import nearest, quoted
 from onceward.english import signals
+from onceward.english.clause import Parts, Reading, Setting
 from onceward.english.conditions import with_tests
 from onceward.english.data_checks import data_doubts
 from onceward.english.focus import Focus, said_direction
@@ -17,7 +18,6 @@ from onceward.english.links import Cue, FactName, Link, Noun, Owned, Test, Unkno
 from onceward.english.occurrences import Asked, about_occurrences
 from onceward.english.operations import about_operations
 from onceward.english.order import about_events
-from onceward.english.parts import Parts, Reading, Setting
 from onceward.english.sentence import Sentence
 from onceward.english.signals import SECOND_CHOICE, Signal
 from onceward.english.state import about_state, link_state

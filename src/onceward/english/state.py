@@ -11,8 +11,8 @@ from onceward.core.periods import Period
 from onceward.core.queries import Query
 from onceward.core.values import quoted
 from onceward.english import lexicon
+from onceward.english.clause import Parts, Reading, Setting
 from onceward.english.links import Choices, Cue, Dates, FactName, Noun, Owned, Remark, Test, Unknown
-from onceward.english.parts import Parts, Reading, Setting
 from onceward.english.sentence import Sentence
 from onceward.english.signals import Signal
 from onceward.english.words import singulars
@@ -20,8 +20,8 @@ from onceward.query.facts import holds
 from onceward.query.plans import Ready
 from onceward.query.predicates import condition
 from onceward.query.roles import is_participle, words_in_name
+from onceward.views.state.fact_reader import last_values
 from onceward.views.state.owner import Owner, owner_of
-from onceward.views.state.reading import last_values
 
 _TICK = timedelta(microseconds=1)
 _LONG_AGO = datetime(1000, 1, 1, tzinfo=UTC)
@@ -184,7 +184,7 @@ def _of_subjects(parts: Parts, query: Query) -> Choices[Query]:
     noun = family or parts.cue("subjects")
     remarks: list[Remark] = [count, noun, parts.cue("who")]
     if family:
-        remarks += _doubts_about_family(family, parts, query.field or "")
+        remarks += _caveats_for_family(family, parts, query.field or "")
     elif not noun and (unknown := next((link for link in parts.of(Unknown) if link.plural), None)):
         remarks += [unknown, f"no subject's name says that it is one of the {unknown.text}"]
     elif not noun and (count or not parts.cue("now")):
@@ -198,7 +198,7 @@ def _of_subjects(parts: Parts, query: Query) -> Choices[Query]:
     )
 
 
-def _doubts_about_family(family: Noun, parts: Parts, field: str) -> Iterator[str]:
+def _caveats_for_family(family: Noun, parts: Parts, field: str) -> Iterator[str]:
     """`pump-house-1` is not one of the pumps, if the rest are `pump-1` and the like."""
     tails = {name: words_in_name(name.casefold().partition(str(family.like))[2]) for name in family.members}
     strays = [name for name, tail in tails.items() if any(len(word) > 2 and word.isalpha() for word in tail)]

@@ -75,7 +75,7 @@ class Extractor:
 
     def extract(self, ledger: Ledger, model: "ChatModel | None", options: "Options") -> "Extraction":
         """Reads in the caller's thread. Under the default policy it first waits for any other reader."""
-        from onceward.extraction.run import Run
+        from onceward.extraction.run import ExtractionRun
 
         if (model := model or self.model) is None:
             raise InvalidInput(
@@ -86,7 +86,7 @@ class Extractor:
                 "this store reads every message by the default policy, so fields, accept and commit=False "
                 "would apply only to those that it has not come to; open it without a model to use them"
             )
-        run = Run(ledger, model, self._count_tokens, options)
+        run = ExtractionRun(ledger, model, self._count_tokens, options)
         with ledger.read() as tx:
             needs_lease = options.commit and tx.memory
         if not needs_lease:
@@ -154,7 +154,7 @@ class Extractor:
 
     def _take_turn(self, name: str) -> None:
         """Reads a few of a memory's messages. If more are left, it goes to the back of the queue."""
-        from onceward.extraction.run import Options, Run
+        from onceward.extraction.run import ExtractionRun, Options
 
         assert self.model
         with self._reporting():
@@ -162,7 +162,7 @@ class Extractor:
             if (lease := Lease(ledger)).take():
                 with self._holding(lease):
                     options = Options(limit=_MESSAGES_A_TURN, progress=self._check_running)
-                    run = Run(ledger, self.model, self._count_tokens, options)
+                    run = ExtractionRun(ledger, self.model, self._count_tokens, options)
                     self._check_running()
                     self._counted(run.read(), run.set_aside)
         self._busy.discard(name)

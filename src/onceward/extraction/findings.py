@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
+from onceward.core.causes import Cause
 from onceward.core.errors import InvalidInput
+from onceward.core.mentioned_dates import MentionedDate, told_dates
 from onceward.core.times import to_micros
-from onceward.core.told_dates import Told, told_dates
 from onceward.core.values import check_name, quoted
 from onceward.extraction.messages import Part
 from onceward.views.occurrences import Mention
@@ -34,7 +35,10 @@ _LONGEST_QUOTE_CHARACTERS = 1_000
 
 
 class Discard(Exception):
-    """Holds a cause and a message."""
+    """Raised by a check that a finding fails."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(cause, message)
 
 
 class Said(NamedTuple):
@@ -113,7 +117,7 @@ def mention_of(said: Said, finding: Mapping[str, Any]) -> Mention:
     return Mention(part.event.seq, 0, part.event.id, subject, what, *period, int(bool(told)), said.quote)
 
 
-def _time_told(said: Said, when: str) -> Told | None:
+def _time_told(said: Said, when: str) -> MentionedDate | None:
     """The time that the model points to, or else the nearest one in the quote's sentence."""
     text, (first, last) = said.part.text, said.sentence
     times = told_dates(text, said.part.said_at, absolute=True, past=True)

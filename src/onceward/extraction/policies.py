@@ -30,7 +30,7 @@ _HOLD_SEVERAL = ("allergies", "allergy", "pets", "hobbies", "languages", "childr
 _ONE_MORE = re.compile(r"\b(?:also|as well|another|a second)\b", re.IGNORECASE)
 
 
-class Change(NamedTuple):
+class FactUpdate(NamedTuple):
     """A change to a fact, in the names and spellings that the state already has. `held` is the fact then."""
 
     subject: str
@@ -58,7 +58,7 @@ class Policy:
     def withdraw(self, tx: Transaction, part: Part) -> None:
         """Called for each message before its findings. It may correct an earlier one. Raises `Discard`."""
 
-    def _decide(self, tx: Transaction, said: Said, change: Change) -> None:
+    def _decide(self, tx: Transaction, said: Said, change: FactUpdate) -> None:
         proposal = self._proposal(said, change)
         if self._accept and not self._is_old_news(said, change) and self._accept(proposal):
             try:
@@ -71,12 +71,12 @@ class Policy:
                 )
         self.proposals.append(proposal)
 
-    def _is_old_news(self, said: Said, change: Change) -> bool:
+    def _is_old_news(self, said: Said, change: FactUpdate) -> bool:
         """An old message that was imported late must not overrule what is known to be newer."""
         fact = self._state.get(change.subject, change.field)
         return bool(fact and change.kind != "add" and said.part.event.at < fact.valid_from)
 
-    def _proposal(self, said: Said, change: Change) -> Proposal:
+    def _proposal(self, said: Said, change: FactUpdate) -> Proposal:
         subject, field, kind, value, _ = change
         pending = self._state.read(subject, field).proposals
         # Proposals about members stand side by side. Of the others, only the last says what is wanted now.
@@ -89,7 +89,7 @@ class Policy:
             subject, field, value, change=kind, by=_PROPOSER, evidence=evidence, reason=said.quote
         )
 
-    def _change(self, tx: Transaction, said: Said, finding: Mapping[str, Any]) -> Change:
+    def _change(self, tx: Transaction, said: Said, finding: Mapping[str, Any]) -> FactUpdate:
         field = self._field(finding["field"].strip())
         subject = self._subject(tx, said, field)
         held = self._state.get(subject, field, as_of=min(said.part.event.at, tx.now))
@@ -103,12 +103,12 @@ class Policy:
             if any(_same(value, each) for each in values):
                 raise Discard("already-known", "that value is in force")
             is_one_more = is_set or (held and field not in _HOLD_ONE and _is_one_more(said))
-            return Change(subject, field, "add" if is_one_more else kind, value, held)
+            return FactUpdate(subject, field, "add" if is_one_more else kind, value, held)
         if kind == "retract" and values and value is None:
-            return Change(subject, field, kind, None, held)
+            return FactUpdate(subject, field, kind, None, held)
         if (member := _member_meant(value, values)) is None:
             raise Discard("not-in-force", f"{quoted(field)} of {quoted(subject)} has no such value to end")
-        return Change(subject, field, "remove" if is_set else "retract", member if is_set else None, held)
+        return FactUpdate(subject, field, "remove" if is_set else "retract", member if is_set else None, held)
 
     def _subject(self, tx: Transaction, said: Said, field: str) -> str:
         """The subject as the state spells it. Of the owner's several names, the one that has this field."""
@@ -132,7 +132,7 @@ class Policy:
 class DefaultPolicy(Policy):
     """Commits what the person said, dated by the message. What it may not or cannot commit, it proposes."""
 
-    def _change(self, tx: Transaction, said: Said, finding: Mapping[str, Any]) -> Change:
+    def _change(self, tx: Transaction, said: Said, finding: Mapping[str, Any]) -> FactUpdate:
         """Nobody looks these over, so they are held to more: small models guess, and mix up set and add."""
         check_asserted(said)
         change = super()._change(tx, said, finding)
@@ -167,7 +167,7 @@ class DefaultPolicy(Policy):
                     else:
                         self._state.remove(subject, field, each.value, **terms)
 
-    def _commit(self, tx: Transaction, said: Said, change: Change) -> Fact:
+    def _commit(self, tx: Transaction, said: Said, change: FactUpdate) -> Fact:
         subject, field, kind, value, held = change
         evidence = [said.part.event.id]
         if kind == "remove" and held and not keywords(str(value)) <= keywords(said.part.text):
@@ -180,7 +180,7 @@ class DefaultPolicy(Policy):
         commit = {"set": self._state.commit, "add": self._state.add, "remove": self._state.remove}[kind]
         return commit(subject, field, value, **terms)
 
-    def _decide(self, tx: Transaction, said: Said, change: Change) -> None:
+    def _decide(self, tx: Transaction, said: Said, change: FactUpdate) -> None:
         subject, field, kind, _, held = change
         if (why := self._objection(said, change)) is None:
             try:
@@ -193,7 +193,7 @@ class DefaultPolicy(Policy):
             raise Discard("old-news", f"{quoted(field)} of {quoted(subject)} has changed since that was said")
         self.proposals.append(replace(self._proposal(said, change), decision_reason=f"only proposed: {why}"))
 
-    def _objection(self, said: Said, change: Change) -> str | None:
+    def _objection(self, said: Said, change: FactUpdate) -> str | None:
         if said.part.relayed:
             return "a model stored that message, so it may not be the person's words"
         if (held := change.held) is not None:
@@ -210,7 +210,7 @@ class DefaultPolicy(Policy):
             )
         return None
 
-    def _was_ended_by_another(self, said: Said, change: Change) -> bool:
+    def _was_ended_by_another(self, said: Said, change: FactUpdate) -> bool:
         """Whether the fact stands retracted by another authority, or that one took this value out of it."""
         history = self._state.history(change.subject, change.field)
         versions = [each for each in history if each.valid_from <= said.part.event.at]

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onceward.core.causes import Cause
 from onceward.core.results import Note
-from onceward.models.calling import Call
+from onceward.models.caller import Call
 from onceward.views.state import Fact, Proposal
 
 
@@ -13,7 +14,7 @@ from onceward.views.state import Fact, Proposal
 class Discarded:
     """A fact or an occurrence that the model gave and that was not kept."""
 
-    cause: str
+    cause: Cause
     message: str
     fact: Mapping[str, Any]
 

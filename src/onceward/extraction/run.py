@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from onceward.context.knowledge import Relevance, knowledge_of
+from onceward.core.causes import passed_on
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.results import Note
 from onceward.core.values import check_name, check_whole, dump_json, load_json, quoted
@@ -21,7 +22,7 @@ from onceward.ledger import lineage
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import MODEL_WRITTEN, Records, linked
 from onceward.ledger.transaction import NO_MEMORY, Transaction
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.chat import ChatModel, ChatRequest, ModelError
 from onceward.models.tokens import TokenCounter
 from onceward.tracing import traces
@@ -67,7 +68,7 @@ class Options:
         check_whole(self.batch_tokens, "batch_tokens", _SMALLEST_BATCH_TOKENS)
 
 
-class Run:
+class ExtractionRun:
     def __init__(
         self, ledger: Ledger, model: ChatModel, count_tokens: TokenCounter, options: Options
     ) -> None:
@@ -269,7 +270,7 @@ class Run:
         with self._write() as tx:
             if self._options.commit:
                 tx.set_setting(FAILURE, error.cause)
-        return Note(error.cause, f"{error.message}; reading goes on at {quoted(first.event.id)}")
+        return Note(passed_on(error.cause), f"{error.message}; reading goes on at {quoted(first.event.id)}")
 
     def _notes(self, result: Extraction, skipped: int) -> Iterator[Note]:
         if result.failure:

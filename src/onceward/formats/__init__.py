@@ -1,7 +1,7 @@
 """Import and export."""
 
-from onceward.formats.exporting import export_file
-from onceward.formats.importing import import_files, read_events
+from onceward.formats.exporter import export_file
+from onceward.formats.importer import import_files, read_events
 from onceward.formats.report import Imported
 
 __all__ = ["Imported", "export_file", "import_files", "read_events"]

@@ -13,16 +13,16 @@ from onceward.core.results import Note
 from onceward.core.times import zone_named
 from onceward.core.values import check_text, check_whole, load_json
 from onceward.formats.native import json_line
-from onceward.formats.reading.text import Record, TextFile
-from onceward.internal import keepers_of, ledger_of
+from onceward.formats.parsers.text import Record, TextFile
+from onceward.internal import ledger_of, projections_of
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.lineage import new_mark
 from onceward.ledger.retention import reindex
 from onceward.ledger.transaction import Transaction
 from onceward.memory import Memory
+from onceward.storage.connect import open_database
 from onceward.storage.database import Row
-from onceward.storage.opening import open_database
-from onceward.storage.schema import memory_tables
+from onceward.storage.migrate import memory_tables
 
 _MARK = "onceward_archive"
 # Indexes that are built again on first use, what restoring queues and lists again, and the store's feed.
@@ -138,13 +138,13 @@ def restore_archive(memory: Memory, file: TextFile) -> tuple[int, list[Note]]:
         if tx.seq > _count(tx, "ow_events") + _count(tx, "ow_tombstones"):
             raise header.error(f"seq is {tx.seq:,}, but the archive does not hold so many events")
         try:
-            reindex(tx, keepers_of(memory))
+            reindex(tx, projections_of(memory))
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise InvalidInput(
                 f"{file.name} holds a malformed operation, lesson or setting: {error!r}"
             ) from None
-        for keeper in keepers_of(memory):
-            keeper.restored(tx)
+        for projection in projections_of(memory):
+            projection.restored(tx)
         return _count(tx, "ow_events"), tx.notes
 
 

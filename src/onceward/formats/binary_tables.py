@@ -9,11 +9,11 @@ from onceward.formats.ids import ContentIds
 from onceward.formats.items import Item, ItemBlock, Options, Reading
 from onceward.formats.logs.rows import read_typed_rows
 from onceward.formats.logs.table_rows import read_table
-from onceward.formats.reading.converted import PARQUET, XLSX, Converted
-from onceward.formats.reading.json_stream import json_values
-from onceward.formats.reading.parquet import is_parquet, parquet_rows
-from onceward.formats.reading.sources import Source, is_workbook
-from onceward.formats.reading.workbooks import Sheet, sheets_of
+from onceward.formats.parsers.converted import PARQUET, XLSX, Converted
+from onceward.formats.parsers.json_stream import json_values
+from onceward.formats.parsers.parquet import is_parquet, parquet_rows
+from onceward.formats.parsers.sources import Source, is_workbook
+from onceward.formats.parsers.workbooks import Sheet, sheets_of
 from onceward.formats.report import SkippedFile
 
 BINARY_FORMATS = (XLSX, PARQUET)

@@ -8,12 +8,6 @@ from onceward.core.errors import InvalidInput
 from onceward.formats import archive, native
 from onceward.formats.binary_tables import BINARY_FORMATS, BINARY_SUFFIXES, read_converted
 from onceward.formats.documents import DOCUMENT_FORMATS
-from onceward.formats.exports.chatgpt import is_chatgpt, read_chatgpt
-from onceward.formats.exports.claude import is_claude, read_claude
-from onceward.formats.exports.mcp import is_mcp, read_mcp
-from onceward.formats.exports.mem0 import is_mem0, read_mem0
-from onceward.formats.exports.openai import is_openai, read_openai
-from onceward.formats.exports.unknown import unless_nested
 from onceward.formats.histories.otlp.reader import read_otlp
 from onceward.formats.histories.otlp.records import is_otlp
 from onceward.formats.histories.slack import Channel, is_slack, read_slack
@@ -23,10 +17,16 @@ from onceward.formats.items import Item, ItemBlock, Options, Reading
 from onceward.formats.logs.lines import is_text_log, starts_as_text_log
 from onceward.formats.logs.rows import read_json_log, read_text_log
 from onceward.formats.logs.table_rows import read_table
-from onceward.formats.reading.converted import Converted
-from onceward.formats.reading.json_stream import is_json, json_values
-from onceward.formats.reading.tables import Table
-from onceward.formats.reading.text import TextFile, Unrecognised
+from onceward.formats.parsers.converted import Converted
+from onceward.formats.parsers.json_stream import is_json, json_values
+from onceward.formats.parsers.tables import Table
+from onceward.formats.parsers.text import TextFile, Unrecognised
+from onceward.formats.products.chatgpt import is_chatgpt, read_chatgpt
+from onceward.formats.products.claude import is_claude, read_claude
+from onceward.formats.products.mcp import is_mcp, read_mcp
+from onceward.formats.products.mem0 import is_mem0, read_mem0
+from onceward.formats.products.openai import is_openai, read_openai
+from onceward.formats.products.unknown import unless_nested
 from onceward.formats.transcripts.claude_code import is_claude_code
 from onceward.formats.transcripts.codex import is_codex
 from onceward.formats.transcripts.folders import format_by_name

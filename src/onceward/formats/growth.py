@@ -2,7 +2,7 @@
 
 from onceward.core.events import Entry, Event
 from onceward.formats.items import Item, ItemBlock, Remarks, each_item
-from onceward.ledger.appending import tombstones
+from onceward.ledger.appender import tombstones
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.sources import sources_of
 from onceward.ledger.transaction import Transaction

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from onceward.core.causes import Cause, passed_on
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.formats.ids import ContentIds
-from onceward.formats.reading.json_stream import json_values
-from onceward.formats.reading.nested import records_at
-from onceward.formats.reading.text import Record, TextFile
+from onceward.formats.parsers.json_stream import json_values
+from onceward.formats.parsers.nested import records_at
+from onceward.formats.parsers.text import Record, TextFile
 
 _SKIPPED = {
     "title": "lines above the header or first entry",
@@ -52,7 +53,7 @@ _SKIPPED = {
     "off-path": "records with nothing at the path that --records gives",
     "unfinished": "a last line that is still being written",
 }
-_NOTED = {
+_NOTED: dict[Cause, str] = {
     "undated": "records with no time, dated at their import",
     "time-inherited": "messages with no time, given that of the message before or of the conversation",
     "time-adjusted": "messages dated just before the one that they follow, moved up to it to keep the order",
@@ -162,9 +163,9 @@ class Remarks:
         return tuple(self._of(_SKIPPED))
 
     def notes(self, file: str) -> list[Note]:
-        return [Note(remark.cause, f"{file}: {remark}") for remark in self._of(_NOTED)]
+        return [Note(passed_on(remark.cause), f"{file}: {remark}") for remark in self._of(_NOTED)]
 
-    def _of(self, wordings: Mapping[str, str]) -> list[Skipped]:
+    def _of(self, wordings: Mapping[Any, str]) -> list[Skipped]:
         found = self._counts.items()
         return [Skipped(cause, wordings[cause], *counted) for cause, counted in found if cause in wordings]
 

@@ -18,9 +18,9 @@ from onceward.core.times import parse_time
 from onceward.core.values import dump_json, load_json, nearest
 from onceward.formats.items import Item, Reading
 from onceward.formats.logs.times import TimeColumn
-from onceward.formats.reading import as_object
-from onceward.formats.reading.tables import Table
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers import as_object
+from onceward.formats.parsers.tables import Table
+from onceward.formats.parsers.text import Record
 
 KEYS = (*EVENT_KEYS, "seq", "recorded_at")
 _KEY_SET = frozenset(KEYS)

@@ -16,10 +16,10 @@ from onceward.actions.engine import Report
 from onceward.actions.machine import Kind
 from onceward.actions.record import Record
 from onceward.guard import jsonrpc
+from onceward.guard.decision import TOOL_ERROR
 from onceward.guard.exchange import Exchange
 from onceward.guard.jsonrpc import error_in, part
 from onceward.guard.policy import GuardedTool
-from onceward.guard.ruling import TOOL_ERROR
 from onceward.guard.session import Session
 from onceward.guard.transports import Lost
 from onceward.guard.upstream import Reply

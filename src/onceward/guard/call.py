@@ -4,28 +4,31 @@ import asyncio
 import logging
 import time
 
-from onceward.actions import reports, rules
+from onceward.actions import reports, send_rules
 from onceward.actions.engine import Report
 from onceward.actions.machine import Kind, Phase, Status
 from onceward.actions.record import Record
 from onceward.core.errors import Conflict, Error, InvalidInput
-from onceward.guard import jsonrpc, results, wording
+from onceward.guard import jsonrpc, notices, results
 from onceward.guard.attempt import Attempt
+from onceward.guard.decision import Disposition, GateDecision, only_failed
 from onceward.guard.exchange import Exchange
 from onceward.guard.gate import Choice
 from onceward.guard.jsonrpc import Message, error_in, part
 from onceward.guard.policy import GuardedTool
-from onceward.guard.ruling import Ruling, Verdict, only_failed
 from onceward.guard.session import Session
 from onceward.guard.transports import Lost
 
 _log = logging.getLogger("onceward")
 _POLL_SECONDS = 0.05
 _LOOKUP_SECONDS = 30
-_STATUS: dict[Verdict, Status] = {Verdict.AWAITING: "awaiting-approval", Verdict.STOPPED: "not-sent"}
+_STATUS: dict[Disposition, Status] = {
+    Disposition.AWAITING: "awaiting-approval",
+    Disposition.STOPPED: "not-sent",
+}
 
 
-class Call:
+class GuardedCall:
     def __init__(self, session: Session, exchange: Exchange, tool: GuardedTool) -> None:
         self._session = session
         self._gate = session.gate
@@ -47,7 +50,7 @@ class Call:
                 ruling = self._gate.admit(
                     self._session.upstream.name, self._tool, self._arguments, self._alive
                 )
-                if ruling.verdict is Verdict.SEND:
+                if ruling.verdict is Disposition.SEND:
                     if await self._send(ruling.record):
                         return
                 elif not await self._try_to_settle(ruling):
@@ -77,7 +80,7 @@ class Call:
         after = self._gate.report(record, number, attempt.report_of(reply), told=False)
         if is_first_loss and self._lost and not attempt.late and _may_resend(after):
             return False
-        if after.standing.phase in rules.WITHOUT_EFFECT:
+        if after.standing.phase in send_rules.WITHOUT_EFFECT:
             self._tell(self._notices.not_sent(reply.why), after, "not-sent")
         elif self._exchange.is_open and await self._look_up(after):
             self._explain(self._gate.collect(after))
@@ -100,17 +103,17 @@ class Call:
             reply = results.with_text(reply, self._notices.unknown(after, may_resend=False))
         self._exchange.reply(reply, about=after)
 
-    async def _try_to_settle(self, ruling: Ruling) -> bool:
+    async def _try_to_settle(self, ruling: GateDecision) -> bool:
         """Waits, looks up or asks a person. True if the gate may now rule otherwise."""
-        if ruling.verdict is Verdict.RUNNING:
+        if ruling.verdict is Disposition.RUNNING:
             return await self._wait_for(ruling)
-        if ruling.verdict is Verdict.IN_DOUBT and await self._look_up(ruling.record):
+        if ruling.verdict is Disposition.IN_DOUBT and await self._look_up(ruling.record):
             return True
-        choices = wording.choices(ruling)
+        choices = notices.choices(ruling)
         if not choices or ruling.record.key in self._asked:
             return False
         self._asked.add(ruling.record.key)
-        decision = (await self._exchange.elicit(wording.question(ruling, self._arguments))).get("decision")
+        decision = (await self._exchange.elicit(notices.question(ruling, self._arguments))).get("decision")
         if decision not in choices:
             return False
         self._was_declined = decision == Choice.KEEP
@@ -120,7 +123,7 @@ class Call:
             _log.warning("the answer was not recorded: %s", conflict)
         return True
 
-    async def _wait_for(self, ruling: Ruling) -> bool:
+    async def _wait_for(self, ruling: GateDecision) -> bool:
         """Waits until an operation is no longer being sent, or its guard is seen to be alive."""
         seen, ends = ruling.record, time.monotonic() + self._session.timeout_seconds(self._tool.settings)
         if ruling.is_same:
@@ -155,17 +158,17 @@ class Call:
             report = reports.of_failed_lookup(reports.describe(error))
         return self._gate.report(record, None, report, told=False).standing.phase is Phase.COMPLETED
 
-    def _explain(self, ruling: Ruling) -> None:
+    def _explain(self, ruling: GateDecision) -> None:
         """Replies to a call that the server has not answered."""
         record = ruling.record
-        if ruling.verdict in (Verdict.REPEAT, Verdict.UNHEARD):
+        if ruling.verdict in (Disposition.REPEAT, Disposition.UNHEARD):
             self._tell_done(ruling)
         elif self._lost:
             self._tell_unknown(record)
         else:
             self._tell(self._notices.on(ruling), record, _STATUS.get(ruling.verdict, "unknown"))
 
-    def _tell_done(self, ruling: Ruling) -> None:
+    def _tell_done(self, ruling: GateDecision) -> None:
         record, request = ruling.record, self._exchange.request
         if not self._exchange.is_open:
             self._gate.mark_unanswered(record)
@@ -191,4 +194,4 @@ class Call:
 
 
 def _may_resend(record: Record) -> bool:
-    return record.standing.phase is Phase.IN_DOUBT and rules.open_to_sending(record, record.terms)
+    return record.standing.phase is Phase.IN_DOUBT and send_rules.open_to_sending(record, record.terms)

@@ -7,18 +7,18 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from onceward.actions import guards, hold, table
-from onceward.actions.change import Change, Position
-from onceward.actions.decisions import Deciding
+from onceward.actions import hold, repeat_checks, table
+from onceward.actions.decisions import PersonsDecision
 from onceward.actions.engine import Engine, Report
 from onceward.actions.intents import frozen
 from onceward.actions.machine import UNSENT, Kind, Phase
 from onceward.actions.operations import engine_of
 from onceward.actions.record import NO_DECISION, Intent, Record
+from onceward.actions.update import OperationState, OperationUpdate
 from onceward.core.errors import Conflict
 from onceward.core.values import digest
+from onceward.guard.decision import Disposition, GateDecision, is_same_call, only_failed, verdict_on
 from onceward.guard.policy import GuardedTool, Policy
-from onceward.guard.ruling import Ruling, Verdict, is_same_call, only_failed, verdict_on
 from onceward.guard.unanswered import Conversation, Unanswered, unanswered
 from onceward.memory import Memory
 
@@ -48,7 +48,7 @@ class Gate:
 
     def admit(
         self, server: str, tool: GuardedTool, arguments: Mapping[str, Any], alive: Collection[str]
-    ) -> Ruling:
+    ) -> GateDecision:
         """Rules on a call. `alive` are the keys of operations that another guard is still sending."""
         alive = {*alive, *(key for key, _ in self._claims)}
         intent = _intent(server, tool, arguments)
@@ -56,22 +56,24 @@ class Gate:
             if not tool.is_idempotent and (ruling := waiting.holding(intent, alive)):
                 return ruling
             # Only where an identity is declared can two calls share it and yet differ.
-            earlier = guards.precedents(waiting.tx, intent).answer if tool.declaration.identity else None
+            earlier = (
+                repeat_checks.precedents(waiting.tx, intent).answer if tool.declaration.identity else None
+            )
             if earlier and (ruling := _held_by_precedent(earlier, intent)):
                 return ruling
-            position = self._engine.admit(intent, NO_DECISION, approval=False, claim=True)
-            assert position is not None
-            record = _unless_held(position).record
+            op_state = self._engine.admit(intent, NO_DECISION, approval=False, claim=True)
+            assert op_state is not None
+            record = _unless_held(op_state).record
             if record.standing.phase is Phase.COMPLETED:
-                return Ruling(Verdict.REPEAT, record)
+                return GateDecision(Disposition.REPEAT, record)
             if record.standing.phase is not Phase.CLOSED and not tool.is_idempotent:
                 waiting.add(record.key)
-        if not position.granted:
-            position = _unless_held(self._engine.claim(record.key, terms=tool.declaration.terms))
-        if not position.granted:
-            return Ruling(verdict_on(position.record), position.record)
-        self._claims.add((record.key, position.record.standing.attempts))
-        return Ruling(Verdict.SEND, position.record)
+        if not op_state.granted:
+            op_state = _unless_held(self._engine.claim(record.key, terms=tool.declaration.terms))
+        if not op_state.granted:
+            return GateDecision(verdict_on(op_state.record), op_state.record)
+        self._claims.add((record.key, op_state.record.standing.attempts))
+        return GateDecision(Disposition.SEND, op_state.record)
 
     def report(self, record: Record, attempt: int | None, report: Report, *, told: bool) -> Record:
         """Records what came of an attempt or a lookup. `told` is whether the model is being given it."""
@@ -81,11 +83,11 @@ class Gate:
                 waiting.answer(record.key)
         return record
 
-    def collect(self, record: Record) -> Ruling:
+    def collect(self, record: Record) -> GateDecision:
         """For the call whose own reply was lost, once a lookup has confirmed it."""
         with self._unanswered(record.by, record.action) as waiting:
             waiting.answer(record.key)
-            return Ruling(Verdict.UNHEARD, table.get(waiting.tx, record.key))
+            return GateDecision(Disposition.UNHEARD, table.get(waiting.tx, record.key))
 
     def mark_unanswered(self, record: Record) -> None:
         """The client gave up on a call while its reply was on the way."""
@@ -95,12 +97,12 @@ class Gate:
     def current(self, key: str) -> Record | None:
         with self._engine.ledger.read() as tx:
             record = table.find(tx, key)
-            return record and Change(tx, record).record
+            return record and OperationUpdate(tx, record).record
 
-    def decide(self, ruling: Ruling, choice: Choice, by: str) -> None:
+    def decide(self, ruling: GateDecision, choice: Choice, by: str) -> None:
         """Records a person's answer. It is refused if the operation has changed since they were asked."""
         record, reason = ruling.record, f'answered "{choice}" in the MCP client'
-        deciding = Deciding(self._engine, record.key, by, reason, record.revision)
+        deciding = PersonsDecision(self._engine, record.key, by, reason, record.revision)
         match choice:
             case Choice.APPROVE:
                 deciding.approve(_APPROVAL)
@@ -132,12 +134,12 @@ class Gate:
         return unanswered(self._engine.ledger, by, tool, self._conversation)
 
 
-def _unless_held(position: Position) -> Position:
+def _unless_held(op_state: OperationState) -> OperationState:
     """Raising also undoes an operation that was just opened, which no worker could send later."""
-    for note in position.notes:
+    for note in op_state.notes:
         if note.cause == hold.CAUSE:
             raise Conflict(note.message)
-    return position
+    return op_state
 
 
 def _intent(server: str, tool: GuardedTool, given: Mapping[str, Any]) -> Intent:
@@ -148,7 +150,7 @@ def _intent(server: str, tool: GuardedTool, given: Mapping[str, Any]) -> Intent:
     return Intent(f"mcp-{uuid.uuid4()}", declared, arguments, identity, (), by, (), None)
 
 
-def _held_by_precedent(earlier: Change, intent: Intent) -> Ruling | None:
+def _held_by_precedent(earlier: OperationUpdate, intent: Intent) -> GateDecision | None:
     """An operation of this identity with other arguments holds the call back, unless the call corrects it."""
     record = earlier.record
     if is_same_call(record, intent):
@@ -159,6 +161,6 @@ def _held_by_precedent(earlier: Change, intent: Intent) -> Ruling | None:
         detail = "it failed, and a call with other arguments took its place"
         earlier.observe(Kind.SUPERSEDED, "superseded", by=intent.by, detail=detail)
     else:
-        return Ruling(verdict_on(record), record, is_same=False)
+        return GateDecision(verdict_on(record), record, is_same=False)
     earlier.save()
     return None

@@ -1,4 +1,4 @@
-"""Routes every message between the client and the server, and starts a `Call` for each that is guarded."""
+"""Routes each message between client and server, and starts a `GuardedCall` for each guarded tool call."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_PARAMS
 from onceward.core.errors import Error, InvalidInput
 from onceward.core.values import check_name
 from onceward.guard import jsonrpc
-from onceward.guard.call import Call
+from onceward.guard.call import GuardedCall
 from onceward.guard.client import Client
 from onceward.guard.exchange import Exchange, Exchanges
 from onceward.guard.gate import Gate
@@ -151,7 +151,7 @@ class _Relay:
                 )
                 exchange.reply(jsonrpc.error(request["id"], CONNECTION_CLOSED, text))
             elif tool := self._session.options.policy.guarded(name, self._upstream.tools.get(name, {})):
-                await Call(self._session, exchange, tool).run()
+                await GuardedCall(self._session, exchange, tool).run()
             elif exchange.is_open:
                 exchange.close()
                 self._forward(request)

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from onceward.guard.exchange import Exchanges
 from onceward.guard.gate import Gate
+from onceward.guard.notices import Notices
 from onceward.guard.policy import Policy, Settings
 from onceward.guard.upstream import Upstream
-from onceward.guard.wording import Notices
 
 
 @dataclass(frozen=True)

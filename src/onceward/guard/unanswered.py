@@ -9,15 +9,15 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from onceward.actions import rules, table
-from onceward.actions.change import Change
+from onceward.actions import send_rules, table
 from onceward.actions.declaration import micros
 from onceward.actions.machine import UNSENT, Kind, Phase
 from onceward.actions.record import Intent, Record
+from onceward.actions.update import OperationUpdate
 from onceward.core.times import to_micros
 from onceward.core.values import quoted
+from onceward.guard.decision import Disposition, GateDecision, is_same_call, only_failed, verdict_on
 from onceward.guard.policy import WINDOW
-from onceward.guard.ruling import Ruling, Verdict, is_same_call, only_failed, verdict_on
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 
@@ -64,7 +64,7 @@ class Unanswered:
         else:
             self._told_at.pop(key, None)
 
-    def holding(self, intent: Intent, alive: Collection[str]) -> Ruling | None:
+    def holding(self, intent: Intent, alive: Collection[str]) -> GateDecision | None:
         """The ruling for a call that may be a rewording of one of them. `alive` are those being sent."""
         for record in sorted(self._open(), key=lambda each: each.identity != intent.identity):
             phase, has_identity = record.standing.phase, record.identity == intent.identity
@@ -78,31 +78,33 @@ class Unanswered:
                 return ruling
         return None
 
-    def _ruling(self, record: Record, intent: Intent, alive: Collection[str]) -> Ruling | None:
+    def _ruling(self, record: Record, intent: Intent, alive: Collection[str]) -> GateDecision | None:
         match record.standing.phase:
             case Phase.COMPLETED:
                 return self._on_completed(record, intent)
             case Phase.CLOSED if is_same_call(record, intent):
                 del self._told_at[record.key]
-                return Ruling(Verdict.STOPPED, record)
+                return GateDecision(Disposition.STOPPED, record)
             case Phase.SENDING if record.key in alive:
                 is_slow = self._now - (record.standing.first_claimed_at or self._now) > _SLOW_AFTER
                 if is_slow and self._conversation.must_tell(record, intent):
-                    return Ruling(Verdict.SLOW, record, is_same=False)
+                    return GateDecision(Disposition.SLOW, record, is_same=False)
             case Phase.SENDING | Phase.IN_DOUBT:
-                return Ruling(verdict_on(record), record, is_same=False)
+                return GateDecision(verdict_on(record), record, is_same=False)
         return None
 
-    def _on_completed(self, record: Record, intent: Intent) -> Ruling | None:
+    def _on_completed(self, record: Record, intent: Intent) -> GateDecision | None:
         told_at = self._told_at[record.key] = self._told_at[record.key] or self._now
         if not is_same_call(record, intent):
             must_tell = self._conversation.must_tell(record, intent)
-            return Ruling(Verdict.UNHEARD, record, is_same=False) if must_tell else None
+            return GateDecision(Disposition.UNHEARD, record, is_same=False) if must_tell else None
         if (news := (record.key, Phase.COMPLETED)) not in self._conversation.heard:
             self._conversation.heard.add(news)
-            return Ruling(Verdict.UNHEARD, record)
+            return GateDecision(Disposition.UNHEARD, record)
         return (
-            Ruling(Verdict.REPEAT, record) if self._now - told_at < intent.declaration.answers_for else None
+            GateDecision(Disposition.REPEAT, record)
+            if self._now - told_at < intent.declaration.answers_for
+            else None
         )
 
     def _open(self) -> list[Record]:
@@ -110,7 +112,7 @@ class Unanswered:
         records = []
         for key in list(self._told_at):
             if record := table.find(self.tx, key):
-                change = Change(self.tx, record)
+                change = OperationUpdate(self.tx, record)
                 change.save()
                 record = change.record
             if record and self._still_matters(record):
@@ -127,7 +129,7 @@ class Unanswered:
             return self._now < (told_at + micros(WINDOW) if told_at else done.at + _UNTOLD_KEPT)
         if phase is Phase.CLOSED and record.has(Kind.DENIED):
             return self._now < record.history[-1].at + micros(WINDOW)
-        return not only_failed(record) if phase is Phase.IN_DOUBT else phase not in rules.WITHOUT_EFFECT
+        return not only_failed(record) if phase is Phase.IN_DOUBT else phase not in send_rules.WITHOUT_EFFECT
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class Hook:
                 context.note_compaction(memory, call.session)
 
     def _store_turns(self, call: HookCall, memory: Memory) -> None:
-        from onceward.formats.transcripts.following import store_new_turns
+        from onceward.formats.transcripts.tail import store_new_turns
 
         deadline = self._started + _SHARE_FOR_STORING * self._seconds
         # Claude Code names a file before it has made it, and also where it is told to keep none.

@@ -14,8 +14,8 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from onceward.core.errors import Conflict, InvalidInput
-from onceward.formats.reading import read_text
-from onceward.formats.reading.documents import read_document
+from onceward.formats.parsers import read_text
+from onceward.formats.parsers.documents import read_document
 from onceward.hook.protocol import TIMEOUTS
 
 # Without -P, a module in the project's folder would be imported in place of one of ours.
@@ -43,7 +43,7 @@ ASSISTANTS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FileEdit:
     """A file's text as it is, and as it would be. Either is empty where there is no file."""
 
     path: Path
@@ -77,7 +77,7 @@ def hook_command(options: Sequence[str]) -> str:
     return shlex.join([Path(sys.executable).as_posix(), *_AS_MODULE, *options])
 
 
-def planned(path: Path, command: str | None) -> Change | None:
+def planned(path: Path, command: str | None) -> FileEdit | None:
     """What makes `command` the file's only Onceward hook, or with None leaves it none. None if that is so."""
     before = _text_of(path)
     settings = read_document(path, default="json") if before.strip() else {}
@@ -99,7 +99,7 @@ def planned(path: Path, command: str | None) -> Change | None:
     indent = found[0] if (found := re.search(r'(?<=\n)[ \t]+(?=")', before)) else 2
     ending = "\n" if before.endswith("\n") or not before else ""
     after = json.dumps(settings, indent=indent, ensure_ascii=False) + ending
-    return Change(path, before, after if settings or path.is_symlink() else "")
+    return FileEdit(path, before, after if settings or path.is_symlink() else "")
 
 
 def _with_only(handler: dict[str, Any] | None, groups: list[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onceward.actions import Observe, Operation, action
-from onceward.actions.defining import Freshness
+from onceward.actions.definition import Freshness
 from onceward.memory import Memory
 from onceward.store import Store
 from onceward.testing import FaultyService

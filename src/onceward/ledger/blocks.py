@@ -13,7 +13,7 @@ from onceward.core.events import FACT_KIND, Entry
 from onceward.core.messages import ORIGINAL
 from onceward.core.values import Scalar, digest
 from onceward.ledger.arrays import Mask
-from onceward.ledger.columns import decode_strip, encode_strip, strip_without
+from onceward.ledger.columns import chunk_without, decode_chunk, encode_chunk
 
 BLOCK_EVENTS = 4_096
 FAMILY = "catalog"
@@ -52,8 +52,8 @@ def segment_name(column: str) -> str:
     return digest(column)[:24]
 
 
-def segments_of(outline: Outline, strips: Mapping[str, bytes]) -> dict[str, bytes]:
-    return {OUTLINE: outline.encode()} | {segment_name(name): strip for name, strip in strips.items()}
+def segments_of(outline: Outline, chunks: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {OUTLINE: outline.encode()} | {segment_name(name): chunk for name, chunk in chunks.items()}
 
 
 def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> tuple[Outline, dict[str, bytes]]:
@@ -63,23 +63,23 @@ def build_block(entries: Sequence[Entry], first_seq: int, last_seq: int) -> tupl
     status = np.full(len(at), GONE, np.uint8)
     status[offsets] = [FACT if entry.kind == FACT_KIND else ORDINARY for entry in entries]
     columns = _cells(entries, offsets)
-    strips = {name: encode_strip(*cells) for name, cells in columns.items() if cells[0]}
+    chunks = {name: encode_chunk(*cells) for name, cells in columns.items() if cells[0]}
     corrections = [[entry.seq - first_seq, entry.replaces_seq] for entry in entries if entry.replaces_seq]
-    return Outline(at, status, corrections, *layout(dict.fromkeys(columns[SHAPE][1]))), strips
+    return Outline(at, status, corrections, *layout(dict.fromkeys(columns[SHAPE][1]))), chunks
 
 
 def without(stored: Mapping[str, bytes], first_seq: int, gone: Mask) -> dict[str, bytes]:
     """A block's segments without these events."""
     old = Outline.decode(stored[OUTLINE])
     names = (*old.columns, SHAPE)
-    strips = {name: strip for name in names if (strip := strip_without(stored[segment_name(name)], gone))}
+    chunks = {name: chunk for name in names if (chunk := chunk_without(stored[segment_name(name)], gone))}
     outline = Outline(
         np.where(gone, 0, old.at),
         np.where(gone, np.uint8(GONE), old.status),
         [correction for correction in old.corrections if not gone[correction[0]]],
-        *layout(decode_strip(strips[SHAPE])[0] if strips else ()),
+        *layout(decode_chunk(chunks[SHAPE])[0] if chunks else ()),
     )
-    return segments_of(outline, strips)
+    return segments_of(outline, chunks)
 
 
 def layout(shapes: Iterable[Any]) -> tuple[list[str], dict[str, int]]:

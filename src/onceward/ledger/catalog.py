@@ -17,13 +17,13 @@ from onceward.core.times import to_micros
 from onceward.ledger import blocks
 from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.blocks import BLOCK_EVENTS, SHAPE, Outline
-from onceward.ledger.columns import Column, rows_where, strip_without
+from onceward.ledger.columns import Column, chunk_without, rows_where
 from onceward.ledger.index_read import IndexRead
 
 _BEFORE_ALL_TIME = -(2**62)
 _BYTES_AN_EVENT = 14
-_BYTES_A_STRIP = 150
-# A strip that is not absorbed yet: its first seq, its number of events, and its bytes unless they are stored.
+_BYTES_A_CHUNK = 150
+# A chunk that is not absorbed yet: its first seq, its number of events, and its bytes unless they are stored.
 _Waiting = tuple[int, int, bytes | None]
 
 
@@ -104,7 +104,7 @@ class Catalog:
             last = min(read.seq, (self.size // BLOCK_EVENTS + 1) * BLOCK_EVENTS)
             self._absorb(*_built(read, first, last))
 
-    def _absorb(self, outline: Outline, strips: dict[str, bytes]) -> None:
+    def _absorb(self, outline: Outline, chunks: dict[str, bytes]) -> None:
         stored, visible = outline.status != blocks.GONE, outline.status == blocks.ORDINARY
         at = outline.at
         if len(at) == 1 and stored[0]:  # a read after one append, where each step of numpy counts
@@ -128,10 +128,10 @@ class Catalog:
             self.containers[path] = self.containers.get(path, 0) | bits
         self._add_names(outline.columns)
         for name in (*outline.columns, SHAPE) if outline.columns else ():
-            self._waiting[name].append((self.size + 1, len(at), strips.get(name)))
+            self._waiting[name].append((self.size + 1, len(at), chunks.get(name)))
         self.size += len(at)
-        self.nbytes += _BYTES_AN_EVENT * len(at) + _BYTES_A_STRIP * (len(outline.columns) + 1)
-        self.nbytes += sum(map(len, strips.values()))
+        self.nbytes += _BYTES_AN_EVENT * len(at) + _BYTES_A_CHUNK * (len(outline.columns) + 1)
+        self.nbytes += sum(map(len, chunks.values()))
 
     def _follow_times(self, at: NDArray[np.int64], stored: Mask) -> NDArray[np.int64]:
         """An event that is gone takes the time of the one before, so that times in order stay sorted."""
@@ -183,29 +183,29 @@ class Catalog:
         column = self._columns[name]
         if waiting := self._waiting.pop(name, None):
             self.nbytes -= column.nbytes + _bytes_of(waiting)
-            wanted = [first for first, _, strip in waiting if strip is None]
+            wanted = [first for first, _, chunk in waiting if chunk is None]
             stored = read.segments(blocks.FAMILY, blocks.segment_name(name), wanted[0] - 1) if wanted else {}
-            for first, _, strip in waiting:
-                if found := strip or stored.get(first) or self._missing_strip(read, name, first):
+            for first, _, chunk in waiting:
+                if found := chunk or stored.get(first) or self._missing_chunk(read, name, first):
                     column.absorb(first - 1, found)
             self.nbytes += column.nbytes
         return column
 
-    def _missing_strip(self, read: IndexRead, name: str, first: int) -> bytes | None:
+    def _missing_chunk(self, read: IndexRead, name: str, first: int) -> bytes | None:
         """A removal has emptied it, or else its block was never stored, or was lost in a restore."""
         if outline := read.segments(blocks.FAMILY, blocks.OUTLINE, first - 1, first).get(first):
             columns = Outline.decode(outline).columns
             if name in columns or (name == SHAPE and columns):
-                raise LookupError("a stored block lacks one of its strips")
+                raise LookupError("a stored block lacks one of its chunks")
             return None
-        _, strips = _built(read, first, first + BLOCK_EVENTS - 1)
-        for other, strip in strips.items():
+        _, chunks = _built(read, first, first + BLOCK_EVENTS - 1)
+        for other, chunk in chunks.items():
             waiting = self._waiting.get(other, [])
             place = bisect_left(waiting, (first,))
             if waiting[place : place + 1] == [(first, BLOCK_EVENTS, None)]:
-                waiting[place] = first, BLOCK_EVENTS, strip
-                self.nbytes += len(strip)
-        return strips.get(name)
+                waiting[place] = first, BLOCK_EVENTS, chunk
+                self.nbytes += len(chunk)
+        return chunks.get(name)
 
     def differences(self, read: IndexRead, other: "Catalog") -> Iterator[str]:
         """The parts in which it differs from a catalog of the same instant that was loaded afresh."""
@@ -249,24 +249,24 @@ class Catalog:
 
 
 def _built(read: IndexRead, first: int, last: int) -> tuple[Outline, dict[str, bytes]]:
-    outline, strips = blocks.build_block(read.entries_between(first, last), first, last)
+    outline, chunks = blocks.build_block(read.entries_between(first, last), first, last)
     if len(outline.at) == BLOCK_EVENTS:
-        read.save_segments(blocks.FAMILY, first, last, blocks.segments_of(outline, strips))
-    return outline, strips
+        read.save_segments(blocks.FAMILY, first, last, blocks.segments_of(outline, chunks))
+    return outline, chunks
 
 
 def _without(waiting: list[_Waiting], positions: Positions, gone: Mask) -> list[_Waiting]:
     firsts = np.array([first for first, _, _ in waiting])
     for place in set((firsts.searchsorted(positions + 1, "right") - 1).tolist()) - {-1}:
-        first, events, strip = waiting[place]
+        first, events, chunk = waiting[place]
         # The removal has rewritten a stored block already.
-        rest = strip_without(strip, gone[first - 1 :]) if strip and events < BLOCK_EVENTS else None
+        rest = chunk_without(chunk, gone[first - 1 :]) if chunk and events < BLOCK_EVENTS else None
         waiting[place] = first, events, rest
     return [each for each in waiting if each[2] != b""]
 
 
 def _bytes_of(waiting: list[_Waiting]) -> int:
-    return sum(_BYTES_A_STRIP + len(strip or b"") for _, _, strip in waiting)
+    return sum(_BYTES_A_CHUNK + len(chunk or b"") for _, _, chunk in waiting)
 
 
 def _extent_of(times: NDArray[np.int64]) -> tuple[int, int, int]:

@@ -28,8 +28,8 @@ def _key(value: Scalar) -> Any:
     return (value,) if type(value) is bool else value
 
 
-def encode_strip(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
-    """A strip is a column's part of one block: its distinct values, then an offset and a code a cell."""
+def encode_chunk(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
+    """A chunk is a column's part of one block: its distinct values, then an offset and a code a cell."""
     keys = [(v,) if type(v) is bool else v for v in values] if bool in set(map(type, values)) else values
     codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     distinct = orjson.dumps(list(codes))
@@ -37,25 +37,25 @@ def encode_strip(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
     return _HEADER.pack(len(distinct), len(offsets)) + distinct + cells
 
 
-def decode_strip(strip: bytes) -> tuple[list[Scalar], Codes, Codes]:
-    size, count = _HEADER.unpack_from(strip)
+def decode_chunk(chunk: bytes) -> tuple[list[Scalar], Codes, Codes]:
+    size, count = _HEADER.unpack_from(chunk)
     end = _HEADER.size + size
-    stored = strip[_HEADER.size : end]
+    stored = chunk[_HEADER.size : end]
     values = orjson.loads(stored)
     if b"[true]" in stored or b"[false]" in stored:
         values = [value[0] if type(value) is list else value for value in values]
-    offsets, codes = np.frombuffer(strip, "<i4", offset=end).reshape(2, count)
+    offsets, codes = np.frombuffer(chunk, "<i4", offset=end).reshape(2, count)
     return values, offsets, codes
 
 
-def strip_without(strip: bytes, gone: Mask) -> bytes:
-    """The strip that the block's other events give. It is empty if they have no cell."""
-    size, count = _HEADER.unpack_from(strip)
-    offsets, codes = np.frombuffer(strip, "<i4", offset=_HEADER.size + size).reshape(2, count)
+def chunk_without(chunk: bytes, gone: Mask) -> bytes:
+    """The chunk that the block's other events give. It is empty if they have no cell."""
+    size, count = _HEADER.unpack_from(chunk)
+    offsets, codes = np.frombuffer(chunk, "<i4", offset=_HEADER.size + size).reshape(2, count)
     keep = ~gone.take(offsets)
     if keep.all() or not keep.any():
-        return strip if keep.any() else b""
-    values = orjson.loads(strip[_HEADER.size : _HEADER.size + size])
+        return chunk if keep.any() else b""
+    values = orjson.loads(chunk[_HEADER.size : _HEADER.size + size])
     codes, used = renumbered(codes[keep], len(values))
     distinct = orjson.dumps([values[code] for code in used])
     cells = np.concatenate([offsets[keep], codes]).astype("<i4")
@@ -103,8 +103,8 @@ class Column:
         # Twice, for the dense and numeric forms that are made on demand.
         return 2 * (self._rows.nbytes + self._codes.nbytes) + self._value_bytes
 
-    def absorb(self, first_position: int, strip: bytes) -> None:
-        values, offsets, codes = decode_strip(strip)
+    def absorb(self, first_position: int, chunk: bytes) -> None:
+        values, offsets, codes = decode_chunk(chunk)
         known, code_of = len(self.values), self._code_of
         recoded = []
         for value in values:
@@ -112,7 +112,7 @@ class Column:
             if code == len(self.values):
                 self.values.append(value)
             recoded.append(code)
-        mean_size = (len(strip) - 8 * len(codes)) // len(values)
+        mean_size = (len(chunk) - 8 * len(codes)) // len(values)
         self._value_bytes += (len(self.values) - known) * (_BYTES_A_VALUE + mean_size)
         if len(codes) == 1:
             # A read after one append is the common case, and each step of numpy costs more than all of this.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onceward.core.causes import Cause
 from onceward.core.conditions import DATA_PREFIX, RANGES, Condition, admits
 from onceward.core.events import FACT_KIND
 from onceward.core.filters import Filter
@@ -47,7 +48,7 @@ class Coverage:
         return f"all of {record}"
 
 
-class Doubts(NamedTuple):
+class Caveats(NamedTuple):
     exact: bool
     notes: tuple[Note, ...]
 
@@ -58,19 +59,19 @@ def coverage_of(snapshot: Snapshot, where: Filter) -> Coverage:
     return Coverage(where.since, where.until, start, end, count, snapshot.seq)
 
 
-def doubts_about(snapshot: Snapshot, where: Filter) -> Doubts:
+def caveats_for(snapshot: Snapshot, where: Filter) -> Caveats:
     """Checks a filter's names against the memory's own, and its period against retention."""
     names, gaps = unknown_names(snapshot, where), incomplete(snapshot, where)
-    return Doubts(names.exact and not gaps, names.notes + gaps)
+    return Caveats(names.exact and not gaps, names.notes + gaps)
 
 
-def unknown_names(snapshot: Snapshot, *filters: Filter, columns: Iterable[str] = ()) -> Doubts:
+def unknown_names(snapshot: Snapshot, *filters: Filter, columns: Iterable[str] = ()) -> Caveats:
     found = [(True, note) for column in columns for note in _unknown_column(snapshot, column)]
     for where in filters:
         for condition in where.conditions:
-            found += _doubts_about_condition(snapshot, condition)
+            found += _caveats_for_condition(snapshot, condition)
     notes = tuple(dict.fromkeys(note for _, note in found))
-    return Doubts(not any(spoils for spoils, _ in found), notes)
+    return Caveats(not any(spoils for spoils, _ in found), notes)
 
 
 def incomplete(tx: Transaction, where: Filter) -> tuple[Note, ...]:
@@ -101,7 +102,7 @@ def _unknown_column(snapshot: Snapshot, name: str) -> list[Note]:
     return [Note("unknown-field", f"no event has the field {quoted(name)}{_nearest_is(guess)}")]
 
 
-def _doubts_about_condition(snapshot: Snapshot, condition: Condition) -> Iterator[tuple[bool, Note]]:
+def _caveats_for_condition(snapshot: Snapshot, condition: Condition) -> Iterator[tuple[bool, Note]]:
     """Each note, with whether it makes the result inexact."""
     name = condition.column
     if name.startswith(DATA_PREFIX) and not snapshot.has_column(name):
@@ -138,7 +139,8 @@ def unknown_value(
     label = "tag" if name == "tags" else name.removeprefix(DATA_PREFIX)
     if name in ("kind", "tags"):
         guess = nearest(str(value), map(str, known))
-        return True, Note(f"unknown-{label}", f"no event has the {label} {quoted(value)}{_nearest_is(guess)}")
+        cause: Cause = "unknown-kind" if name == "kind" else "unknown-tag"
+        return True, Note(cause, f"no event has the {label} {quoted(value)}{_nearest_is(guess)}")
     names = [each for each in known if isinstance(each, str) and len(each) <= 200]
     meant: Scalar | None = twins[0] if twins else None
     close = None

@@ -10,14 +10,14 @@ from onceward.core.results import Note
 from onceward.core.times import to_micros
 from onceward.core.values import check_name, digest, quoted
 from onceward.ledger import lineage
-from onceward.ledger.appending import tombstones
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.appender import tombstones
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.projection import Projection
 from onceward.ledger.segments import rewrite_segments
 from onceward.ledger.selection import Selection
 from onceward.ledger.sources import drop_empty_sources
 from onceward.ledger.transaction import Transaction
-from onceward.storage.schema import memory_tables
+from onceward.storage.migrate import memory_tables
 
 _CITING = "SELECT 1 FROM ow_sources WHERE memory = ? AND source IN (...)"
 
@@ -39,7 +39,7 @@ class Removal:
 
 def forget(
     ledger: Ledger,
-    keepers: Sequence[Keeper],
+    projections: Sequence[Projection],
     ids: Iterable[str] | None,
     where: Filter,
     *,
@@ -63,26 +63,26 @@ def forget(
         if selection and not selection.is_current(tx):
             selection = Selection(ledger, where, in_data=in_data)  # nothing can change during this write
         notes = list(selection.notes) if selection else []
-        stored, buried = tx.entries_by_id(named), tombstones(tx, named)
-        if unknown := sorted(set(named) - set(stored) - set(buried)):
+        stored, gone = tx.entries_by_id(named), tombstones(tx, named)
+        if unknown := sorted(set(named) - set(stored) - set(gone)):
             listed = ", ".join(map(quoted, unknown))
             notes.append(
                 Note("unknown-id", f"no event has the id {listed}; only records that cite it were sought")
             )
         chosen = selection.checked(tx) if selection else [entry.seq for entry in stored.values()]
         # An id can be a fact's evidence without being a stored event, as after it has expired.
-        doomed = with_related(tx, keepers, [*chosen, *_drawn_from(tx, keepers, named)])
+        doomed = with_related(tx, projections, [*chosen, *_drawn_from(tx, projections, named)])
         cited = tx.look_up(_CITING, tx.memory, among=named)
-        bury(
+        write_tombstones(
             tx,
-            [(stone.id, stone.seq) for stone in buried.values() if stone.reason != "forgotten"],
+            [(stone.id, stone.seq) for stone in gone.values() if stone.reason != "forgotten"],
             "forgotten",
         )
-        reached, marks = _remove(tx, keepers, doomed, named)
-        if was_there := bool(doomed or reached or buried or cited):
-            for keeper in keepers:
-                reached[keeper.name] += keeper.forget_unsourced(tx)
-            finish_removal(tx, keepers, doomed, marks)
+        reached, marks = _remove(tx, projections, doomed, named)
+        if was_there := bool(doomed or reached or gone or cited):
+            for projection in projections:
+                reached[projection.name] += projection.forget_unsourced(tx)
+            finish_removal(tx, projections, doomed, marks)
         if related := len(doomed) - len(chosen):
             notes.append(Note("related", f"{related:,} of these were corrected by, or drawn from, the rest"))
         if staying := len(selection.holding.difference(doomed)) if selection else 0:
@@ -93,7 +93,7 @@ def forget(
     return scrubbed(ledger, removal, scrub and (was_there or bool(where)))
 
 
-def with_related(tx: Transaction, keepers: Sequence[Keeper], seqs: Sequence[int]) -> list[int]:
+def with_related(tx: Transaction, projections: Sequence[Projection], seqs: Sequence[int]) -> list[int]:
     """These positions, with the events that theirs corrected and the events drawn from them."""
     found: set[int] = set()
     while seqs:
@@ -102,36 +102,36 @@ def with_related(tx: Transaction, keepers: Sequence[Keeper], seqs: Sequence[int]
         for entries in tx.batches(seqs):
             earlier = tx.entries_at(entry.replaces_seq for entry in entries if entry.replaces_seq)
             related.update(entry.seq for entry in earlier)
-            related.update(_drawn_from(tx, keepers, [entry.id for entry in entries]))
+            related.update(_drawn_from(tx, projections, [entry.id for entry in entries]))
         seqs = sorted(related - found)
     return sorted(found)
 
 
-def _drawn_from(tx: Transaction, keepers: Sequence[Keeper], ids: list[str]) -> list[int]:
-    drawn = [event_id for keeper in keepers for event_id in keeper.events_drawn_from(tx, ids)]
+def _drawn_from(tx: Transaction, projections: Sequence[Projection], ids: list[str]) -> list[int]:
+    drawn = [event_id for projection in projections for event_id in projection.events_drawn_from(tx, ids)]
     return [entry.seq for entry in tx.entries_by_id(drawn).values()]
 
 
 def _remove(
-    tx: Transaction, keepers: Sequence[Keeper], seqs: list[int], named: list[str]
+    tx: Transaction, projections: Sequence[Projection], seqs: list[int], named: list[str]
 ) -> tuple[Counter[str], set[int]]:
-    """Returns how many records of each keeper it reached, and the marks that the events followed."""
+    """Returns how many records of each projection it reached, and the marks that the events followed."""
     reached: Counter[str] = Counter()
     sources = set(named)
-    marks = {tx.mark}  # a keeper may take the next seq, and leave no row to say what that follows
+    marks = {tx.mark}  # a projection may take the next seq, and leave no row to say what that follows
     for entries in tx.batches(seqs):
-        for keeper in keepers:
-            reached[keeper.name] += keeper.remove(tx, entries)
-        bury(tx, [(entry.id, entry.seq) for entry in entries], "forgotten")
+        for projection in projections:
+            reached[projection.name] += projection.remove(tx, entries)
+        write_tombstones(tx, [(entry.id, entry.seq) for entry in entries], "forgotten")
         marks |= lineage.delete_events(tx, [entry.seq for entry in entries])
         sources.update(entry.id for entry in entries)
-    for keeper in keepers:
-        reached[keeper.name] += keeper.forget_sources(tx, sources)
+    for projection in projections:
+        reached[projection.name] += projection.forget_sources(tx, sources)
     tx.execute_in("DELETE FROM ow_sources WHERE memory = ? AND source IN (...)", tx.memory, among=sources)
     return +reached, marks
 
 
-def bury(tx: Transaction, events: Iterable[tuple[str, int]], reason: str) -> None:
+def write_tombstones(tx: Transaction, events: Iterable[tuple[str, int]], reason: str) -> None:
     """Leaves tombstones, so that these ids, each given with its seq, are not stored again."""
     tx.execute_many(
         "INSERT INTO ow_tombstones VALUES (?, ?, ?, ?, ?) "
@@ -142,7 +142,7 @@ def bury(tx: Transaction, events: Iterable[tuple[str, int]], reason: str) -> Non
 
 def finish_removal(
     tx: Transaction,
-    keepers: Sequence[Keeper],
+    projections: Sequence[Projection],
     deleted: list[int],
     marks: set[int],
     changed: Sequence[int] = (),
@@ -150,19 +150,19 @@ def finish_removal(
     """Has the indexes, both those stored and each process's, follow rows that were deleted or `changed`."""
     if deleted or changed:
         drop_empty_sources(tx)
-        rewrite_segments(tx, keepers, deleted, changed)
+        rewrite_segments(tx, projections, deleted, changed)
     lineage.record_removal(tx, deleted, marks)
     if changed:
         tx.new_epoch()
     tx.database.note_removal(tx)
 
 
-def erase(ledger: Ledger, keepers: Sequence[Keeper], *, force: bool, scrub: bool) -> Removal:
+def erase(ledger: Ledger, projections: Sequence[Projection], *, force: bool, scrub: bool) -> Removal:
     with ledger.read() as tx:
         if not tx.memory:
             return Removal(ledger.name, 0, notes=(_no_memory(ledger),))
     with ledger.write() as tx:
-        unfinished = [item for keeper in keepers for item in keeper.unfinished(tx)]
+        unfinished = [item for projection in projections for item in projection.unfinished(tx)]
         if unfinished and not force:
             raise Conflict(
                 f"memory {ledger.name!r} has unfinished work: {'; '.join(unfinished)}. "

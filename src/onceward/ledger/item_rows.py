@@ -11,7 +11,7 @@ from onceward.core.items import ItemCell, choices
 from onceward.core.values import load_json
 from onceward.ledger.arrays import Growing, Mask, Positions, mask_of
 from onceward.ledger.blocks import BLOCK_EVENTS
-from onceward.ledger.columns import Column, encode_strip, rows_where
+from onceward.ledger.columns import Column, encode_chunk, rows_where
 from onceward.ledger.index_read import IndexRead
 
 
@@ -78,7 +78,7 @@ class ItemRows:
             counts[position - start] = len(chosen)
             extra_rows += len(chosen) - 1
         for name, held in cells.items():
-            strip = encode_strip([row for row, _ in held], [cell.value for _, cell in held])
-            self._columns[name].absorb(len(self._events), strip)
+            chunk = encode_chunk([row for row, _ in held], [cell.value for _, cell in held])
+            self._columns[name].absorb(len(self._events), chunk)
             self._numbers[name].extend([cell.number for _, cell in held])
         self._events.extend(np.repeat(np.arange(start, end), counts))

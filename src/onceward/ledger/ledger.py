@@ -13,10 +13,10 @@ from onceward.core.filters import EVERYTHING, Filter
 from onceward.core.results import Note
 from onceward.core.values import check_name
 from onceward.ledger import corrections
-from onceward.ledger.appending import Appender, Tombstone
+from onceward.ledger.appender import Appender, Tombstone
 from onceward.ledger.cache import PATIENCE_SECONDS
-from onceward.ledger.coverage import doubts_about
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.coverage import caveats_for
+from onceward.ledger.projection import Projection
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Head, Transaction
 from onceward.ledger.transactions import Transactions
@@ -53,13 +53,17 @@ class Events(Iterator[Event]):
 
 class Ledger:
     def __init__(
-        self, name: str, transactions: Transactions, keepers: Sequence[Keeper], new_id: Callable[[], str]
+        self,
+        name: str,
+        transactions: Transactions,
+        projections: Sequence[Projection],
+        new_id: Callable[[], str],
     ) -> None:
         self.name = name
         self.transactions = transactions
         self.clock = transactions.clock
         self.new_id = new_id
-        self._keepers = keepers
+        self._projections = projections
 
     def read(self) -> AbstractContextManager[Transaction]:
         """A plain read. Inside another transaction on this memory, it joins that one."""
@@ -95,7 +99,7 @@ class Ledger:
 
     def append_within(self, tx: Transaction, events: Sequence[EventLike]) -> list[Entry | Tombstone]:
         """Appends one batch in an open write, which an error must end."""
-        return Appender(tx, self._keepers, self.new_id).append(
+        return Appender(tx, self._projections, self.new_id).append(
             [parse_event(each, tx.zone) for each in events]
         )
 
@@ -110,7 +114,7 @@ class Ledger:
             first_seq, noted = tx.seq, len(tx.notes)
             drafts = _drafts(events, tx.zone)
             while batch := list(islice(drafts, _EVENTS_A_BATCH)):
-                results = Appender(tx, self._keepers, self.new_id).append(batch)
+                results = Appender(tx, self._projections, self.new_id).append(batch)
                 given += len(results)
                 skipped += sum(type(result) is Tombstone for result in results)
             added, notes = tx.seq - first_seq, tx.notes[noted:]
@@ -125,7 +129,7 @@ class Ledger:
 
         A savepoint would copy every page of the index of ids that the batch touches, about one an event.
         """
-        return Appender(tx, self._keepers, self.new_id)
+        return Appender(tx, self._projections, self.new_id)
 
     def get(self, event_id: str) -> Event | None:
         with self.read() as tx:
@@ -135,7 +139,7 @@ class Ledger:
     def events(self, where: Filter) -> Events:
         with self.snapshot() as snapshot:
             seqs = snapshot.catalog.ordered(snapshot.select(where)) + 1
-            notes = doubts_about(snapshot, where).notes
+            notes = caveats_for(snapshot, where).notes
         parts = (
             seqs[start : start + _EVENTS_A_READ].tolist() for start in range(0, len(seqs), _EVENTS_A_READ)
         )

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from onceward.core.events import Entry
-from onceward.core.messages.storing import notes_on, read_messages
+from onceward.core.messages.to_events import notes_on, read_messages
 from onceward.core.values import check_name, load_json
-from onceward.ledger.appending import tombstones
+from onceward.ledger.appender import tombstones
+from onceward.ledger.blobs import DRAWN
 from onceward.ledger.ledger import Appended, Ledger
-from onceward.ledger.pieces import DRAWN
 from onceward.ledger.records import link
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from onceward.core.values import check_name, dump_json, load_json
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.projection import Projection
 from onceward.ledger.transaction import Transaction
 
 # A family of records: the events that a model stored with a tool, whatever role it gave them.
@@ -79,7 +79,7 @@ class Records:
         return self._tx.change_in(query, *self._scope, among=keys)
 
 
-class RecordKeeper(Keeper):
+class RecordProjection(Projection):
     name = "records"
 
     def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:

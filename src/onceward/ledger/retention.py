@@ -12,9 +12,9 @@ from onceward.core.times import from_micros, to_micros
 from onceward.core.values import check_name
 from onceward.ledger import jobs, lineage
 from onceward.ledger.coverage import EXPIRED
-from onceward.ledger.forgetting import Removal, bury, finish_removal, scrubbed, with_related
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.forgetting import Removal, finish_removal, scrubbed, with_related, write_tombstones
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.projection import Projection
 from onceward.ledger.selection import Selection
 from onceward.ledger.transaction import Transaction
 
@@ -33,9 +33,9 @@ _LONG_OVERDUE = Note(
 class Retention:
     """`memory.retention`. Rules are stored with the memory, and nothing expires until `apply` runs."""
 
-    def __init__(self, ledger: Ledger, keepers: Sequence[Keeper]) -> None:
+    def __init__(self, ledger: Ledger, projections: Sequence[Projection]) -> None:
         self._ledger = ledger
-        self._keepers = keepers
+        self._projections = projections
 
     def set(self, kind: str, keep: timedelta | None) -> None:
         """Keeps events of this kind for so long after their `at`; `"*"` is every kind without a rule.
@@ -77,7 +77,7 @@ class Retention:
                 kept |= self._expire(tx, entries)
                 marks |= lineage.delete_events(tx, [entry.seq for entry in entries if entry.seq not in kept])
             if seqs:
-                finish_removal(tx, self._keepers, sorted(set(seqs) - kept), marks, sorted(kept))
+                finish_removal(tx, self._projections, sorted(set(seqs) - kept), marks, sorted(kept))
         reached = {"cut down to their facts": len(kept)} if kept else {}
         return scrubbed(self._ledger, Removal(self._ledger.name, len(seqs), reached, notes=notes), scrub)
 
@@ -104,14 +104,14 @@ class Retention:
 
     def _expire(self, tx: Transaction, entries: Sequence[Entry]) -> Set[int]:
         """Returns the seqs of those that are cut down to their facts. The others are still to be deleted."""
-        for keeper in self._keepers:
-            keeper.expire(tx, entries)
+        for projection in self._projections:
+            projection.expire(tx, entries)
         newest = tx.setting(EXPIRED) or {}
         for entry in entries:
             if entry.replaced_by is None:
                 newest[entry.kind] = max(entry.at, newest.get(entry.kind, entry.at))
         tx.set_setting(EXPIRED, newest)
-        bury(tx, [(entry.id, entry.seq) for entry in entries], "expired")
+        write_tombstones(tx, [(entry.id, entry.seq) for entry in entries], "expired")
         # State is rebuilt from facts and the corrections that void them, so those rows stay, textless.
         kept = {entry.seq for entry in entries if entry.fact} | {
             entry.seq for entry in entries if entry.replaces_seq and _holds_fact(tx, entry.replaces_seq)
@@ -148,8 +148,8 @@ def _holds_fact(tx: Transaction, seq: int) -> bool:
     return bool(found)
 
 
-def reindex(tx: Transaction, keepers: Sequence[Keeper]) -> None:
+def reindex(tx: Transaction, projections: Sequence[Projection]) -> None:
     """Enters a memory that comes from an older format or from an archive in the store's indexes."""
-    for keeper in keepers:
-        keeper.reindex(tx)
+    for projection in projections:
+        projection.reindex(tx)
     schedule_next(tx)

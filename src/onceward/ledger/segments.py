@@ -9,7 +9,7 @@ import numpy as np
 
 from onceward.ledger import blocks
 from onceward.ledger.arrays import Mask
-from onceward.ledger.keeper import Keeper, Rewriter
+from onceward.ledger.projection import Projection, Rewriter
 from onceward.ledger.transaction import Transaction
 
 _log = logging.getLogger("onceward")
@@ -17,11 +17,11 @@ _BLOCK = "memory = ? AND family = ? AND first_seq = ?"
 
 
 def rewrite_segments(
-    tx: Transaction, keepers: Sequence[Keeper], deleted: Sequence[int], changed: Sequence[int] = ()
+    tx: Transaction, projections: Sequence[Projection], deleted: Sequence[int], changed: Sequence[int] = ()
 ) -> None:
     """Both are ascending seqs. Blocks that hold a `changed` event are deleted, to be built again."""
     rewriters = {blocks.FAMILY: blocks.without} | {
-        family: rewrite for keeper in keepers for family, rewrite in keeper.rewriters.items()
+        family: rewrite for projection in projections for family, rewrite in projection.rewriters.items()
     }
     names: dict[tuple[str, int, int], list[str]] = defaultdict(list)
     query = "SELECT family, first_seq, last_seq, name FROM ow_segments WHERE memory = ?"

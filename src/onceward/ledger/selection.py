@@ -9,9 +9,9 @@ from onceward.core.events import Entry
 from onceward.core.filters import Filter, meets_every_part
 from onceward.core.messages import without_original
 from onceward.ledger import lineage
-from onceward.ledger.containing import all_text, select_with_data
-from onceward.ledger.coverage import doubts_about
+from onceward.ledger.coverage import caveats_for
 from onceward.ledger.ledger import Ledger
+from onceward.ledger.text_search import all_text, select_with_data
 from onceward.ledger.transaction import Transaction
 
 
@@ -29,7 +29,7 @@ class Selection:
             chosen = snapshot.select(where, hidden_too=True) if where.contains and not in_data else holding
             self.seqs: list[int] = (np.flatnonzero(chosen) + 1).tolist()
             self.holding: set[int] = set((np.flatnonzero(holding) + 1).tolist())
-            self.notes = doubts_about(snapshot, where).notes
+            self.notes = caveats_for(snapshot, where).notes
             named = {condition.column for condition in where.conditions}
             self._renamings = [snapshot.renaming(name) for name in named & snapshot.renamed.keys()]
 

@@ -20,9 +20,9 @@ from onceward.ledger.blocks import LIST
 from onceward.ledger.cache import Index, Indexes
 from onceward.ledger.catalog import Catalog
 from onceward.ledger.columns import Column
+from onceward.ledger.derived_columns import TEXT, DerivedColumn, Renaming, renamed_columns
 from onceward.ledger.index_read import IndexRead
 from onceward.ledger.item_rows import ItemRows
-from onceward.ledger.renamed import TEXT, RenamedColumn, Renaming, renamed_columns
 from onceward.ledger.sources import Source, sources_of
 from onceward.ledger.transaction import Head
 from onceward.storage.database import Sql
@@ -141,7 +141,7 @@ class Snapshot(IndexRead):
     def column(self, name: str) -> Column:
         catalog = self.catalog
         if name.startswith(DATA_PREFIX) and name in self.renamed:
-            renamed = self.index(f"column:{self.timezone}:{catalog.has_column(TEXT)}:{name}", RenamedColumn)
+            renamed = self.index(f"column:{self.timezone}:{catalog.has_column(TEXT)}:{name}", DerivedColumn)
             if renamed.size < self.seq:
                 with self.updating():
                     renamed.catch_up(self, self.renaming(name), catalog.load_column(self, name))

@@ -42,7 +42,7 @@ class Transaction(Sql):
         self.notes: list[Note] = []
         # Run when the write ends. Each must read afresh, since a savepoint may have undone its cause.
         self.before_commit: list[Callable[[], None]] = []
-        # What a keeper leaves for the caller of an append, by the keeper's name.
+        # What a projection leaves for the caller of an append, by the projection's name.
         self.kept: dict[str, Any] = {}
         self._clock = clock
 

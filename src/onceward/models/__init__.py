@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from onceward.core.exports import lazy_names
+from onceward.core.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
     from onceward.models.chat import ChatModel, ChatRequest, ModelError, Reply, ToolCall, Usage
-    from onceward.models.naming import chat_model
+    from onceward.models.model_names import chat_model
     from onceward.models.onnx import OnnxEmbedder, OnnxReranker
     from onceward.models.openai_chat import OpenAIChat
     from onceward.models.openai_embedding import OpenAIEmbedder
@@ -35,7 +35,7 @@ if not TYPE_CHECKING:
         __name__,
         {
             "chat": ("ChatModel", "ChatRequest", "ModelError", "Reply", "ToolCall", "Usage"),
-            "naming": ("chat_model",),
+            "model_names": ("chat_model",),
             "onnx": ("OnnxEmbedder", "OnnxReranker"),
             "openai_chat": ("OpenAIChat",),
             "openai_embedding": ("OpenAIEmbedder",),

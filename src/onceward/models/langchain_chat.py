@@ -18,7 +18,7 @@ from langchain_core.messages import (
 
 from onceward.core.results import to_plain
 from onceward.core.values import digest
-from onceward.models.adapting import DEFAULT_CONTEXT_TOKENS, THINKING_TOKENS, AdaptiveModel, Needs
+from onceward.models.adaptive_model import DEFAULT_CONTEXT_TOKENS, THINKING_TOKENS, AdaptiveModel, Needs
 from onceward.models.chat import OPAQUE, ChatRequest, Message, ModelError, Reply, TextSink, ToolCall, Usage
 from onceward.models.failures import check_ending, failure
 from onceward.models.prices import Price, listed_cost

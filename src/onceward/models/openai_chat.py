@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 from onceward.core.errors import InvalidInput, MissingExtra, needs_extra
 from onceward.core.results import to_plain
 from onceward.core.values import check_name
-from onceward.models.adapting import DEFAULT_CONTEXT_TOKENS, THINKING_TOKENS, AdaptiveModel, Needs
+from onceward.models.adaptive_model import DEFAULT_CONTEXT_TOKENS, THINKING_TOKENS, AdaptiveModel, Needs
 from onceward.models.chat import ChatRequest, ModelError, Reply, TextSink
 from onceward.models.failures import check_ending, failure
 from onceward.models.openai_wire import PLATFORM_HEADERS, Assembly, on_the_wire

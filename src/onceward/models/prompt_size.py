@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from onceward.core.messages.sizes import MEDIA_TOKENS
+from onceward.core.messages.token_counts import MEDIA_TOKENS
 from onceward.core.results import to_plain
 from onceward.models.attachments import attachments_in, without_attachments
 from onceward.models.chat import (

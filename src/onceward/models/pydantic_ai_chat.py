@@ -17,7 +17,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from onceward.core.results import to_plain
 from onceward.models import event_loop
-from onceward.models.adapting import DEFAULT_CONTEXT_TOKENS, THINKING_TOKENS, AdaptiveModel, Needs
+from onceward.models.adaptive_model import DEFAULT_CONTEXT_TOKENS, THINKING_TOKENS, AdaptiveModel, Needs
 from onceward.models.chat import ChatRequest, ModelError, Reply, TextSink
 from onceward.models.failures import check_ending, failure
 from onceward.models.openai_wire import PLATFORM_HEADERS

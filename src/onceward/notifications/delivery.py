@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from onceward.actions import reports
-from onceward.actions.leases import RENEWALS
-from onceward.actions.running import call
+from onceward.actions.executor import RENEWALS, call
+from onceward.core.causes import passed_on
 from onceward.core.results import Note
 from onceward.core.times import to_micros
 from onceward.ledger.transactions import Transactions
@@ -42,7 +42,7 @@ class Delivered:
     notes: tuple[Note, ...] = ()
 
 
-class Courier:
+class Dispatcher:
     """One receiver's queue."""
 
     def __init__(
@@ -74,7 +74,9 @@ class Courier:
                 in_a_row += 1
                 self._postpone(position, max(_backoff(failures, _LONGEST_WAIT), _asked_by(error)), failed=1)
                 cause = error.cause if isinstance(error, Undelivered) else "callback-failed"
-                notes.append(Note(cause, f"{notification.id} was not delivered: {reports.describe(error)}"))
+                notes.append(
+                    Note(passed_on(cause), f"{notification.id} was not delivered: {reports.describe(error)}")
+                )
                 self._note_failure(
                     _asked_by(error), is_down=in_a_row >= _MOST_FAILURES or cause == "http-429"
                 )

@@ -10,7 +10,7 @@ from onceward.ledger.outbox import Type
 from onceward.ledger.scope import WHOLE_STORE, Scope
 from onceward.ledger.transactions import Transactions
 from onceward.notifications import feed
-from onceward.notifications.delivery import Courier, Delivered
+from onceward.notifications.delivery import Delivered, Dispatcher
 from onceward.notifications.feed import Notification
 from onceward.notifications.webhooks import Webhook
 
@@ -50,16 +50,16 @@ class Notifications:
         A callback, sync or async, acknowledges by returning. If it raises, a later pass tries again, with
         backoff. What was delivered is remembered under `name`: by default "callback", or a webhook's URL.
         """
-        return courier(self._transactions, receiver, name, types, details).deliver()
+        return dispatcher(self._transactions, receiver, name, types, details).deliver()
 
 
-def courier(
+def dispatcher(
     transactions: Transactions,
     receiver: Webhook | Callable[[Notification], object],
     name: str | None,
     types: Collection[str] | None,
     details: bool,
-) -> Courier:
+) -> Dispatcher:
     if not callable(receiver):
         raise InvalidInput(f"a receiver is a Webhook or a function, not {type(receiver).__name__}")
     if isinstance(types, str):
@@ -67,6 +67,6 @@ def courier(
     check_keys(types or (), TYPES, "the types of notification")
     if name is None:
         name = receiver._name if isinstance(receiver, Webhook) else "callback"
-    return Courier(
+    return Dispatcher(
         transactions, check_name(name, "name"), receiver, TYPES if types is None else types, details
     )

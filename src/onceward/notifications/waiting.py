@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from onceward.actions import across, attention
-from onceward.actions.change import Change
+from onceward.actions import attention, store_queries
 from onceward.actions.machine import Phase
+from onceward.actions.update import OperationUpdate
 from onceward.core.errors import InvalidInput
 from onceward.core.pages import Page, key_in, page_of
 from onceward.core.results import Note
@@ -42,7 +42,7 @@ class _Source(NamedTuple):
 
 
 _OPERATION = ("o.waits_since", "o.memory", "o.number"), "o.key, o.action"
-_STEADY = f"{across.JOINED} AND o.lapses_at IS NULL AND o.status"
+_STEADY = f"{store_queries.JOINED} AND o.lapses_at IS NULL AND o.status"
 _SOURCES: dict[Kind, _Source] = {
     "approval": _Source(f"{_STEADY} = 'awaiting-approval'", *_OPERATION),
     "unknown": _Source(f"{_STEADY} = 'unknown'", *_OPERATION),
@@ -58,7 +58,7 @@ _Placed = tuple[tuple[int, ...], Waiting]
 
 def page(
     transactions: Transactions,
-    selection: across.Selection,
+    selection: store_queries.OperationFilter,
     kind: str | None,
     limit: int | None,
     cursor: str | None,
@@ -70,8 +70,8 @@ def page(
     after = (-_END, 0, 0, 0) if cursor is None else key_in(cursor, int, int, int, int)
     kinds = [each for each in (KINDS[:2] if selection.action else KINDS) if kind in (None, each)]
     with transactions.database.transaction(write=False) as sql:
-        lapsable = across.lapsable(
-            sql, transactions.clock, across.Selection(selection.scope, selection.action)
+        lapsable = store_queries.lapsable(
+            sql, transactions.clock, store_queries.OperationFilter(selection.scope, selection.action)
         )
         live = list(_judged(lapsable, selection, kinds)) if {"approval", "unknown"} & {*kinds} else []
         total, found = len(live), [each for each in live if each[0] > after]
@@ -89,7 +89,9 @@ def page(
     return Page(tuple(item for _, item in first), total, first.cursor, (note,) if first.cursor else ())
 
 
-def _judged(changes: Iterator[Change], selection: across.Selection, kinds: list[Kind]) -> Iterator[_Placed]:
+def _judged(
+    changes: Iterator[OperationUpdate], selection: store_queries.OperationFilter, kinds: list[Kind]
+) -> Iterator[_Placed]:
     for change in changes:
         record, since = change.record, attention.waits_since(change.record)
         kind: Kind = "approval" if change.phase is Phase.AWAITING else "unknown"

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onceward.core.causes import passed_on
 from onceward.core.results import Note
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.chat import ChatRequest, ModelError
 from onceward.models.tokens import TokenCounter
 from onceward.playbook.changes import OPS
-from onceward.playbook.prompting import excerpt, fill
+from onceward.playbook.prompt_templates import excerpt, fill
 
 TEMPLATE = """\
 Lessons so far:
@@ -78,7 +79,7 @@ def curate(
     try:
         reply = caller.complete_json(request(shown))
     except ModelError as error:
-        return Advice(notes=(Note(error.cause, f"the curator proposed nothing: {error.message}"),))
+        return Advice(notes=(Note(passed_on(error.cause), f"the curator proposed nothing: {error.message}"),))
     label = {"warning": True} if verdict is False else {}
     notes = () if shown == attempt else (Note("cut", "the curator saw only the attempt's start and end"),)
     return Advice(tuple(change | label for change in reply["changes"]), tuple(reply.get("used", ())), notes)

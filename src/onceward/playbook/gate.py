@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from onceward.core.causes import Cause
 from onceward.core.errors import Conflict, InvalidInput
-from onceward.ledger.appending import tombstones
-from onceward.playbook.book import Book
+from onceward.ledger.appender import tombstones
 from onceward.playbook.changes import Change, parse_change
-from onceward.playbook.guards import find_placeholder, near_duplicates, words
 from onceward.playbook.lessons import Kind, Lesson, Ruling, Trust
+from onceward.playbook.rows import PlaybookRows
+from onceward.playbook.text_checks import find_placeholder, near_duplicates, words
 
 _TRUST_ORDER = ("unverified", "verified", "approved")
 
@@ -31,7 +32,7 @@ class Grounds:
         return "approved" if self.approved else "verified" if self.verdict else "unverified"
 
 
-def rule_on(book: Book, given: Mapping[str, Any], grounds: Grounds) -> Ruling:
+def rule_on(book: PlaybookRows, given: Mapping[str, Any], grounds: Grounds) -> Ruling:
     """Applies, holds or rejects one change."""
     try:
         change = parse_change(given)
@@ -42,7 +43,8 @@ def rule_on(book: Book, given: Mapping[str, Any], grounds: Grounds) -> Ruling:
     kind = _kind(book, change)
     twin = None if kind == "withdrawal" else _twin(book, change.text, kind, grounds)
     if twin and twin.status in ("rejected", "retired"):
-        return _rejected(f"already-{twin.status}", f"it repeats {twin.id}, which was {twin.status}")
+        cause: Cause = "already-rejected" if twin.status == "rejected" else "already-retired"
+        return _rejected(cause, f"it repeats {twin.id}, which was {twin.status}")
     if twin and _adds_nothing(change, twin, grounds):
         return _merge_into(book, twin, grounds)
     if twin and twin.status == "active" and twin.id not in change.ids:
@@ -62,7 +64,7 @@ def rule_on(book: Book, given: Mapping[str, Any], grounds: Grounds) -> Ruling:
     return Ruling("admitted", lesson.id)
 
 
-def admit(book: Book, lesson: Lesson, trust: Trust, reason: str) -> None:
+def admit(book: PlaybookRows, lesson: Lesson, trust: Trust, reason: str) -> None:
     """Puts a pending lesson in force, in place of those that it replaces."""
     earlier = [book.lessons[lesson_id] for lesson_id in lesson.replaces]
     for old in earlier:
@@ -83,7 +85,7 @@ def admit(book: Book, lesson: Lesson, trust: Trust, reason: str) -> None:
         book.count(lesson.id, sum(old.helped for old in earlier), sum(old.harmed for old in earlier))
 
 
-def _objection(book: Book, change: Change, grounds: Grounds) -> Ruling | None:
+def _objection(book: PlaybookRows, change: Change, grounds: Grounds) -> Ruling | None:
     if any(stone.reason == "forgotten" for stone in tombstones(book.tx, grounds.sources).values()):
         return _rejected("forgotten-source", "it was drawn from an event that has been forgotten")
     if grounds.verdict is False and not (change.op == "add" and change.warning):
@@ -102,14 +104,14 @@ def _objection(book: Book, change: Change, grounds: Grounds) -> Ruling | None:
     return None
 
 
-def _kind(book: Book, change: Change) -> Kind:
+def _kind(book: PlaybookRows, change: Change) -> Kind:
     if change.op == "withdraw":
         return "withdrawal"
     from_warnings = change.ids and all(book.lessons[old].kind == "warning" for old in change.ids)
     return "warning" if change.warning or from_warnings else "strategy"
 
 
-def _twin(book: Book, text: str, kind: Kind, grounds: Grounds) -> Lesson | None:
+def _twin(book: PlaybookRows, text: str, kind: Kind, grounds: Grounds) -> Lesson | None:
     """The lesson that says the same. Only a person can bring back what was rejected or retired."""
     statuses = ("active",) if grounds.approved else ("active", "pending", "rejected", "retired")
     new_words = words(text)
@@ -131,20 +133,20 @@ def _adds_nothing(change: Change, twin: Lesson, grounds: Grounds) -> bool:
     return change.op == "add" or (twin.status, twin.replaces) == ("pending", change.ids)
 
 
-def _expiry(book: Book, change: Change, grounds: Grounds) -> datetime | None:
+def _expiry(book: PlaybookRows, change: Change, grounds: Grounds) -> datetime | None:
     if grounds.expires_at or grounds.approved:
         return grounds.expires_at
     return min(filter(None, (book.lessons[old].expires_at for old in change.ids)), default=None)
 
 
-def _merge_into(book: Book, twin: Lesson, grounds: Grounds) -> Ruling:
+def _merge_into(book: PlaybookRows, twin: Lesson, grounds: Grounds) -> Ruling:
     book.credit(twin.id, grounds.sources, grounds.task_fingerprint)
     if twin.status == "active" and not grounds.hold and _outranks(grounds.trust, twin.trust):
         book.stand(twin.id, "active", "confirmed by a near-duplicate", grounds.trust)
     return Ruling("merged", twin.id)
 
 
-def _reason_to_hold(book: Book, change: Change, grounds: Grounds) -> tuple[str, str] | None:
+def _reason_to_hold(book: PlaybookRows, change: Change, grounds: Grounds) -> tuple[Cause, str] | None:
     if grounds.hold:
         return "awaiting-approval", "it waits for a person's approval"
     for lesson_id in change.ids:
@@ -157,5 +159,5 @@ def _outranks(first: Trust, second: Trust) -> bool:
     return _TRUST_ORDER.index(first) > _TRUST_ORDER.index(second)
 
 
-def _rejected(cause: str, message: str) -> Ruling:
+def _rejected(cause: Cause, message: str) -> Ruling:
     return Ruling("rejected", None, cause, message)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from onceward.core.times import to_micros
 from onceward.ledger.arrays import Growing, Mask
-from onceward.playbook.guards import words
 from onceward.playbook.lessons import Lesson
+from onceward.playbook.text_checks import words
 
 _UNVERIFIED_WEIGHT = 0.75
 _NEVER = 2**62

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from onceward.core.causes import Cause
 from onceward.core.results import Note
 
 # A withdrawal is a request to withdraw the lessons that it `replaces`. It is never shown to a model.
@@ -84,7 +85,7 @@ class Ruling:
 
     outcome: Literal["admitted", "pending", "merged", "withdrawn", "rejected"]
     lesson: str | None = None
-    cause: str | None = None
+    cause: Cause | None = None
     message: str = ""
 
     def __str__(self) -> str:

@@ -12,17 +12,17 @@ from onceward.core.times import TimeLike, iso, parse_time
 from onceward.core.values import check_name, check_text, check_whole, digest
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import link
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.embedding import Embedder
-from onceward.models.naming import ModelLike
+from onceward.models.model_names import ModelLike
 from onceward.models.tokens import TokenCounter
-from onceward.playbook import choosing, gate, versions
-from onceward.playbook.book import VERSIONS, Book
+from onceward.playbook import gate, selection, versions
 from onceward.playbook.changes import check_ids, check_words
 from onceward.playbook.curator import curate
-from onceward.playbook.guards import fingerprint
 from onceward.playbook.index import LessonIndex, lesson_number
 from onceward.playbook.lessons import Diff, History, Lesson, Lessons, Proposal, Selection, Status
+from onceward.playbook.rows import VERSIONS, PlaybookRows
+from onceward.playbook.text_checks import fingerprint
 
 # A lesson is retired once it has harmed this often, and more than twice as often as it helped.
 HARMS_TO_RETIRE = 3
@@ -46,10 +46,10 @@ class Playbook:
             return None
 
     @contextmanager
-    def _book(self, action: str = "", by: str = "", reason: str = "") -> Iterator[Book]:
+    def _book(self, action: str = "", by: str = "", reason: str = "") -> Iterator[PlaybookRows]:
         """The book in a transaction, which is a write if there is an `action`."""
         with self._ledger.write() if action else self._ledger.read() as tx:
-            book = Book(tx, action, by, reason, self._take_index())
+            book = PlaybookRows(tx, action, by, reason, self._take_index())
             yield book
             self._idle_index.append(book.index)
 
@@ -57,14 +57,14 @@ class Playbook:
     def version(self) -> int:
         """The newest version; 0 is the empty playbook."""
         with self._ledger.read() as tx:
-            return Book(tx).version
+            return PlaybookRows(tx).version
 
     def select(self, task: str, *, tokens: int = 1000, task_id: str | None = None) -> Selection:
         """The best lessons that fit the budget, less any made from this same task, by its text or id."""
         check_whole(tokens, "tokens")
         own_id = [] if task_id is None else [check_name(task_id, "task_id")]
         with self._ledger.read() as tx:
-            book = Book(tx, known=self._take_index())
+            book = PlaybookRows(tx, known=self._take_index())
             own = book.drawn_from(own_id, [fingerprint(check_text(task, "the task"))])
             index = book.index
             live = index.active(tx.now)
@@ -75,11 +75,11 @@ class Playbook:
             notes.append(Note("same-task", f"lessons made from this same task were withheld: {withheld:,}"))
         if self._embedder and count > 1:
             try:
-                similarity = choosing.similarities(book, self._ledger, self._embedder, task, usable)
+                similarity = selection.similarities(book, self._ledger, self._embedder, task, usable)
             except ModelUnavailable as error:
                 notes.append(Note("words-only", f"lessons were ranked by their words alone: {error}"))
-        text, chosen = choosing.pack(
-            choosing.rank(task, index, usable, similarity), tokens, self._count_tokens
+        text, chosen = selection.pack(
+            selection.rank(task, index, usable, similarity), tokens, self._count_tokens
         )
         self._idle_index.append(index)
         if left_out := count - len(chosen):
@@ -252,7 +252,9 @@ def count_outcome(playbook: Playbook, ids: Sequence[str], helped: bool, task_id:
         return _count_outcome(book, ids, helped, task_id)
 
 
-def _count_outcome(book: Book, ids: Sequence[str], helped: bool, task_id: str | None) -> tuple[Note, ...]:
+def _count_outcome(
+    book: PlaybookRows, ids: Sequence[str], helped: bool, task_id: str | None
+) -> tuple[Note, ...]:
     notes = []
     for lesson in map(book.get, ids):
         if lesson.status == "forgotten" or not _first_outcome(book, lesson, task_id):
@@ -266,7 +268,7 @@ def _count_outcome(book: Book, ids: Sequence[str], helped: bool, task_id: str | 
     return tuple(notes)
 
 
-def _whole(book: Book, lesson_id: str) -> Lesson:
+def _whole(book: PlaybookRows, lesson_id: str) -> Lesson:
     return book.with_sources([book.get(lesson_id)])[0]
 
 
@@ -276,14 +278,14 @@ def _check_verdict(verdict: object) -> bool | None:
     raise InvalidInput(f"a verdict must be True, False or None, not {verdict!r}")
 
 
-def _first_outcome(book: Book, lesson: Lesson, task_id: str | None) -> bool:
+def _first_outcome(book: PlaybookRows, lesson: Lesson, task_id: str | None) -> bool:
     if task_id is None:
         return True
     query = "INSERT INTO ow_lesson_outcomes VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
     return bool(book.tx.change(query, book.tx.memory, lesson.id, digest(check_name(task_id, "task_id"))))
 
 
-def _open_to_decision(book: Book, lesson_id: str, expect: int | None) -> Lesson:
+def _open_to_decision(book: PlaybookRows, lesson_id: str, expect: int | None) -> Lesson:
     lesson = book.get(lesson_id)
     if expect is not None and check_whole(expect, "expect") != lesson.version:
         raise Conflict(

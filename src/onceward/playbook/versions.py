@@ -8,8 +8,8 @@ from onceward.core.results import Note
 from onceward.core.times import from_micros
 from onceward.core.values import check_whole
 from onceward.ledger.transaction import Transaction
-from onceward.playbook.book import Book
 from onceward.playbook.lessons import Diff, Difference, History, Lesson, Status, Trust, Version
+from onceward.playbook.rows import PlaybookRows
 
 
 class _Standing(NamedTuple):
@@ -20,7 +20,7 @@ class _Standing(NamedTuple):
     reason: str
 
 
-def _standings(book: Book, through: int) -> list[_Standing]:
+def _standings(book: PlaybookRows, through: int) -> list[_Standing]:
     query = (
         f"SELECT {', '.join(_Standing._fields)} FROM ow_lesson_standings "
         "WHERE memory = ? AND version <= ? ORDER BY version, length(lesson), lesson"
@@ -28,7 +28,7 @@ def _standings(book: Book, through: int) -> list[_Standing]:
     return list(map(_Standing._make, book.tx.rows(query, book.tx.memory, through)))
 
 
-def lessons_at(book: Book, version: int) -> dict[str, Lesson]:
+def lessons_at(book: PlaybookRows, version: int) -> dict[str, Lesson]:
     """The lessons as they stood in a version, with today's counts of helped and harmed."""
     if check_whole(version, "a version") > book.version:
         raise NotFound(f"the playbook has no version {version}; the newest is {book.version}")
@@ -40,7 +40,7 @@ def lessons_at(book: Book, version: int) -> dict[str, Lesson]:
     }
 
 
-def diff(book: Book, old: int, new: int) -> Diff:
+def diff(book: PlaybookRows, old: int, new: int) -> Diff:
     before, after = lessons_at(book, old), lessons_at(book, new)
     changes = []
     for key in book.lessons:
@@ -55,7 +55,7 @@ def _mark(lesson: Lesson | None) -> tuple[Status, Trust] | None:
     return (lesson.status, lesson.trust) if lesson else None
 
 
-def history(book: Book, limit: int | None) -> History:
+def history(book: PlaybookRows, limit: int | None) -> History:
     changes: dict[int, list[Difference]] = {}
     last: dict[str, Status] = {}
     for key, version, status, trust, reason in _standings(book, book.version):
@@ -81,7 +81,7 @@ def made_by(tx: Transaction, version: int) -> tuple[str, str, str] | None:
     return (row[0], row[1], row[2]) if row else None
 
 
-def roll_back(book: Book, version: int) -> Diff:
+def roll_back(book: PlaybookRows, version: int) -> Diff:
     """Makes a new version that equals an earlier one. What was forgotten is so in every version."""
     before, then = book.version, lessons_at(book, version)
     for key, lesson in list(book.lessons.items()):

@@ -14,7 +14,7 @@ from onceward.ledger.columns import Column
 from onceward.ledger.snapshot import Snapshot
 from onceward.query.scope import Scope
 from onceward.views.statistics.buckets import Bucket, bucket_of
-from onceward.views.statistics.finding import Finding
+from onceward.views.statistics.result import PartialStatistic
 from onceward.views.statistics.tally import not_numbers
 
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ class Groups(NamedTuple):
     buckets: list[Bucket]
 
 
-def aggregate(scope: Scope, query: Query) -> Finding:
-    found, (field, by) = Finding(scope.matched), columns_of(query)
+def aggregate(scope: Scope, query: Query) -> PartialStatistic:
+    found, (field, by) = PartialStatistic(scope.matched), columns_of(query)
     values: list[Any]
     if query.by is None and field is None:
         values, buckets = [found.matched], []
@@ -48,7 +48,7 @@ def aggregate(scope: Scope, query: Query) -> Finding:
     return found.of(dict(zip(groups.labels, values, strict=True)) if query.by else values[0])
 
 
-def _by_column(scope: Scope, by: str, query: Query, found: Finding) -> Groups:
+def _by_column(scope: Scope, by: str, query: Query, found: PartialStatistic) -> Groups:
     rows = np.flatnonzero(scope.mask)
     column, owners, codes, _ = scope.cells(by, rows)
     rows = rows[owners]
@@ -107,7 +107,9 @@ def _counts(scope: Scope, groups: Groups) -> list[Any]:
     return list(np.bincount(members, minlength=len(groups.labels)).tolist())
 
 
-def _over_column(snapshot: Snapshot, query: Query, column: Column, mask: Mask, found: Finding) -> Any:
+def _over_column(
+    snapshot: Snapshot, query: Query, column: Column, mask: Mask, found: PartialStatistic
+) -> Any:
     """A statistic of whole events with no groups, which needs only how often each value occurs."""
     with snapshot.updating():
         times = column.times_held(mask)
@@ -127,7 +129,7 @@ def _over_column(snapshot: Snapshot, query: Query, column: Column, mask: Mask, f
     return _sum_or_mean(query.op, decimals.total(numbers), count)
 
 
-def _over_cells(scope: Scope, query: Query, field: str, groups: Groups, found: Finding) -> list[Any]:
+def _over_cells(scope: Scope, query: Query, field: str, groups: Groups, found: PartialStatistic) -> list[Any]:
     column, owners, codes, identities = scope.cells(field, groups.rows)
     members, size = groups.members[owners], len(groups.labels)
     if not isinstance(owners, slice):
@@ -151,7 +153,7 @@ def _over_cells(scope: Scope, query: Query, field: str, groups: Groups, found: F
     return [_sum_or_mean(query.op, total, count) for total, count in zip(totals, counts, strict=True)]
 
 
-def _note_lacking(query: Query, found: Finding, lacking: int) -> None:
+def _note_lacking(query: Query, found: PartialStatistic, lacking: int) -> None:
     if lacking:
         found.note("missing-field", f"{lacking:,} of the {found.matched:,} events have no {query.field}")
 
@@ -176,7 +178,7 @@ def _extremes(op: str, column: Column, members: Numbers, codes: Numbers, groups:
 
 
 def _rates(
-    snapshot: Snapshot, query: Query, buckets: list[Bucket], counts: list[int], found: Finding
+    snapshot: Snapshot, query: Query, buckets: list[Bucket], counts: list[int], found: PartialStatistic
 ) -> list[float | None]:
     """Each count over its bucket, or else over the period asked about, whose open ends are the record's."""
     since, until = (to_micros(bound) if bound else None for bound in (query.filter.since, query.filter.until))

@@ -10,17 +10,17 @@ from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
 from onceward.query import facts
-from onceward.query.parts import part_of_event
 from onceward.query.result import Result
-from onceward.query.retyping import differs_in_sql
+from onceward.query.result_parts import part_of_event
 from onceward.query.scan import finding_of, finished
 from onceward.query.sql.engine import SqlEngine
 from onceward.query.state_translation import state_sql
 from onceward.query.translation import Translator
+from onceward.query.type_differences import differs_in_sql
 from onceward.views.state import State
 from onceward.views.state.extracted import is_extracted
-from onceward.views.state.reading import all_versions, has_void_versions
-from onceward.views.statistics.finding import Finding
+from onceward.views.state.fact_reader import all_versions, has_void_versions
+from onceward.views.statistics.result import PartialStatistic
 
 _STATE_OPERATIONS = {"fact": facts.fact, "history": facts.history, "subjects": facts.subjects}
 
@@ -85,15 +85,15 @@ class Executor:
             query, found.value, found.exact, coverage, found.event, notes=tuple(found.notes), sql=sql
         )
 
-    def _by_id(self, query: Query) -> Finding:
+    def _by_id(self, query: Query) -> PartialStatistic:
         if event := self._ledger.get(query.id or ""):
-            return Finding(1, event, not event.notes, list(event.notes), event)
-        found = Finding(0, exact=False)
+            return PartialStatistic(1, event, not event.notes, list(event.notes), event)
+        found = PartialStatistic(0, exact=False)
         found.note("no-such-id", f"no event has the id {quoted(query.id)}")
         return found
 
 
-def _statement_for(snapshot: Snapshot, query: Query, found: Finding) -> str | None:
+def _statement_for(snapshot: Snapshot, query: Query, found: PartialStatistic) -> str | None:
     """None where no statement gives the query's value."""
     named = None if query.id is None else snapshot.entries_by_id([query.id]).get(query.id)
     if named and not snapshot.catalog.visible[named.seq - 1]:

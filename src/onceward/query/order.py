@@ -13,19 +13,19 @@ from onceward.core.values import quoted
 from onceward.ledger.arrays import Mask
 from onceward.ledger.coverage import incomplete
 from onceward.ledger.snapshot import Snapshot
-from onceward.views.statistics.finding import Finding
+from onceward.views.statistics.result import PartialStatistic
 
 _FACTS = Filter.parse({"kind": FACT_KIND})
 
 
-def match(snapshot: Snapshot, query: Query, mask: Mask) -> Finding:
-    found = Finding(int(np.count_nonzero(mask)))
+def match(snapshot: Snapshot, query: Query, mask: Mask) -> PartialStatistic:
+    found = PartialStatistic(int(np.count_nonzero(mask)))
     position = _position(snapshot, query, mask, found)
     return found if position is None else found.of(snapshot.events_at([position])[0])
 
 
-def neighbour(snapshot: Snapshot, query: Query, mask: Mask) -> Finding:
-    found = Finding(int(np.count_nonzero(mask)))
+def neighbour(snapshot: Snapshot, query: Query, mask: Mask) -> PartialStatistic:
+    found = PartialStatistic(int(np.count_nonzero(mask)))
     anchor = (
         _position(snapshot, query, mask, found) if query.id is None else _named(snapshot, query.id, found)
     )
@@ -46,18 +46,18 @@ def neighbour(snapshot: Snapshot, query: Query, mask: Mask) -> Finding:
     return found
 
 
-def pairs(snapshot: Snapshot, query: Query, mask: Mask) -> Finding:
+def pairs(snapshot: Snapshot, query: Query, mask: Mask) -> PartialStatistic:
     then = query.then or Filter()
     scope = snapshot.select(query.within)
     if query.filter.asks_for_facts or then.asks_for_facts:
         scope |= snapshot.select(query.within & _FACTS)
     order = snapshot.catalog.ordered(scope)
-    found = Finding(int(np.count_nonzero(mask & scope)))
+    found = PartialStatistic(int(np.count_nonzero(mask & scope)))
     found.doubt(*incomplete(snapshot, query.within & Filter(since=query.filter.since)))
     return found.of(int(np.count_nonzero(mask[order[:-1]] & snapshot.select(then)[order[1:]])))
 
 
-def _position(snapshot: Snapshot, query: Query, mask: Mask, found: Finding) -> int | None:
+def _position(snapshot: Snapshot, query: Query, mask: Mask, found: PartialStatistic) -> int | None:
     if query.n is None and found.matched > 1:
         found.doubt(
             Note("several-matches", f"{found.matched:,} events match; say which, such as the first or last")
@@ -71,7 +71,7 @@ def _position(snapshot: Snapshot, query: Query, mask: Mask, found: Finding) -> i
     return int(snapshot.catalog.ordered(mask)[n - 1 if n > 0 else n])
 
 
-def _named(snapshot: Snapshot, event_id: str, found: Finding) -> int | None:
+def _named(snapshot: Snapshot, event_id: str, found: PartialStatistic) -> int | None:
     entry = snapshot.entries_by_id([event_id]).get(event_id)
     found.matched = 1
     if entry is None:

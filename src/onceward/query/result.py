@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from onceward.core.causes import Cause
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
 from onceward.core.queries import Query
@@ -33,7 +34,7 @@ class Result:
     rule: str = ""
     sql: str | None = None
 
-    def doubted(self, cause: str, message: str) -> Self:
+    def doubted(self, cause: Cause, message: str) -> Self:
         """The same, but not exact, for this reason."""
         return replace(self, exact=False, notes=(*self.notes, Note(cause, message)))
 

@@ -7,14 +7,13 @@ from onceward.core.events import Event
 from onceward.core.filters import Filter
 from onceward.core.queries import Query, columns_of, filters_of, needs_order
 from onceward.core.results import Note
-from onceward.ledger.coverage import Coverage, Doubts, coverage_of, incomplete, undated_rows, unknown_names
+from onceward.ledger.coverage import Caveats, Coverage, coverage_of, incomplete, undated_rows, unknown_names
 from onceward.ledger.snapshot import Snapshot
 from onceward.query import order
 from onceward.query.aggregates import aggregate
-from onceward.query.parts import pick_part
+from onceward.query.result_parts import pick_part
 from onceward.query.scope import Scope
-from onceward.views.statistics.finding import Finding
-from onceward.views.statistics.result import Statistic
+from onceward.views.statistics.result import PartialStatistic, Statistic
 
 _AGGREGATES = ("count", "distinct", "sum", "min", "max", "mean", "rate")
 _OF_ORDER = {
@@ -28,14 +27,14 @@ def scan(snapshot: Snapshot, query: Query) -> Statistic:
     return finished(snapshot, query, finding_of(snapshot, query))
 
 
-def finding_of(snapshot: Snapshot, query: Query) -> Finding:
+def finding_of(snapshot: Snapshot, query: Query) -> PartialStatistic:
     if query.op not in (*_AGGREGATES, *_OF_ORDER, "none"):
         raise InvalidInput(f"{query.op!r} is not a statistic; run it with `memory.query`")
     scope = Scope(snapshot, query)
     if query.op in _AGGREGATES:
         found = aggregate(scope, query)
     elif query.op == "none":
-        found = Finding(scope.matched, not scope.matched)
+        found = PartialStatistic(scope.matched, not scope.matched)
     else:
         found = _OF_ORDER[query.op](snapshot, query, scope.mask)
     found.doubt(*without_time(snapshot, query))
@@ -63,16 +62,16 @@ def without_time(snapshot: Snapshot, query: Query) -> list[Note]:
     return [undated_rows(count)] if count else []
 
 
-def names_in(snapshot: Snapshot, query: Query) -> Doubts:
+def names_in(snapshot: Snapshot, query: Query) -> Caveats:
     return unknown_names(snapshot, *filters_of(query), columns=filter(None, columns_of(query)))
 
 
-def finished(snapshot: Snapshot, query: Query, found: Finding) -> Statistic:
+def finished(snapshot: Snapshot, query: Query, found: PartialStatistic) -> Statistic:
     where = query.within & query.filter if query.within else query.filter
     return covering(query, found, coverage_of(snapshot, where))
 
 
-def covering(query: Query, found: Finding, coverage: Coverage) -> Statistic:
+def covering(query: Query, found: PartialStatistic, coverage: Coverage) -> Statistic:
     if not found.matched:
         found.note("no-match", f"no event matches; this covers {coverage}")
     notes = tuple(dict.fromkeys(found.notes))

@@ -14,7 +14,7 @@ from onceward.core.conditions import DATA_PREFIX, NAME_COLUMNS, paths_above
 from onceward.ledger.arrays import Growing, distinct
 from onceward.ledger.blocks import LIST, LIST_IN_LIST, OBJECT
 from onceward.ledger.columns import Column
-from onceward.ledger.renamed import TEXT as TEXT_FIELD
+from onceward.ledger.derived_columns import TEXT as TEXT_FIELD
 from onceward.ledger.snapshot import Snapshot
 from onceward.query import column_types
 from onceward.query.column_types import INTEGER, JSON, MOST_MEMBERS, TEXT, TIME, Survey, Type, struct_of

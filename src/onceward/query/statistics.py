@@ -13,7 +13,7 @@ from onceward.ledger.ledger import Ledger
 from onceward.ledger.sources import sources_of
 from onceward.ledger.transaction import Transaction
 from onceward.query.scan import covering, names_in, scan, without_time
-from onceward.views.statistics import running
+from onceward.views.statistics import declared
 from onceward.views.statistics.buckets import bucket_of
 from onceward.views.statistics.result import Statistic
 
@@ -118,21 +118,21 @@ class Statistics:
         """Keeps a count, pairs, sum or mean running, backfilled. Declaring it again is harmless."""
         query = self._query(op, where, field=field, by=by, then=then, within=within)
         with self._ledger.write() as tx:
-            running.declare(tx, check_name(name, "a statistic's name"), query)
+            declared.declare(tx, check_name(name, "a statistic's name"), query)
         return self.declared(name)
 
     def declared(self, name: str, *, at: TimeLike | None = None) -> Statistic:
         """Reads a declared statistic without a scan; with `at`, only the bucket that holds that time."""
         with self._ledger.read() as tx:
-            query = running.declaration(tx, check_name(name, "a statistic's name"))
+            query = declared.declaration(tx, check_name(name, "a statistic's name"))
             buckets = None
             if at is not None:
                 if query.by is None:
                     raise InvalidInput(f"statistic {name!r} has no time buckets, so it takes no `at`")
                 buckets = [bucket_of(to_micros(parse_time(at, tx.zone, "at")), query.by, tx.zone).label]
-            found, coverage = running.read(tx, name, query, buckets)
+            found, coverage = declared.read(tx, name, query, buckets)
             sources = sources_of(tx)
-        found.doubt(*running.renamed_since(query, sources))
+        found.doubt(*declared.renamed_since(query, sources))
         if not all(source.dated for source in sources):
             with self._ledger.snapshot() as snapshot:
                 found.doubt(*without_time(snapshot, query))
@@ -145,16 +145,16 @@ class Statistics:
 
     def declarations(self) -> dict[str, Query]:
         with self._ledger.read() as tx:
-            return running.declarations(tx)
+            return declared.declarations(tx)
 
     def drop(self, name: str) -> None:
         with self._ledger.write() as tx:
-            running.drop(tx, check_name(name, "a statistic's name"))
+            declared.drop(tx, check_name(name, "a statistic's name"))
 
 
 def counts_by_time(tx: Transaction) -> bool:
     """Whether a declared statistic has buckets, which another time zone would cut differently."""
-    return any(query.by for query in running.declarations(tx).values())
+    return any(query.by for query in declared.declarations(tx).values())
 
 
 def _id_of(event: Event | str | None) -> str | None:

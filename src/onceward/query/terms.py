@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from onceward.core.conditions import DATA_PREFIX, column_named
 from onceward.core.queries import BUCKETS
-from onceward.query.parts import OWN_PARTS
 from onceward.query.quoting import literal
+from onceward.query.result_parts import OWN_PARTS
 from onceward.query.translation import Translator, bucket_sql
 
 TEXT, TIME = "text", "ts"

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from onceward.core.exports import lazy_names
+from onceward.core.lazy_imports import lazy_names
 
 if TYPE_CHECKING:
-    from onceward.runs.auditing import audit
     from onceward.runs.comparison import compare
-    from onceward.runs.playing import play
+    from onceward.runs.player import play
     from onceward.runs.policy import Policy
     from onceward.runs.script import Script
+    from onceward.runs.trace_audit import audit
 
 __all__ = ["Policy", "Script", "audit", "compare", "play"]
 
@@ -18,9 +18,9 @@ if not TYPE_CHECKING:
     __getattr__ = lazy_names(
         __name__,
         {
-            "auditing": ("audit",),
+            "trace_audit": ("audit",),
             "comparison": ("compare",),
-            "playing": ("play",),
+            "player": ("play",),
             "policy": ("Policy",),
             "script": ("Script",),
         },

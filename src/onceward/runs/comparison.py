@@ -104,7 +104,7 @@ def compare(a: Trace, b: Trace, policy: Policy | None = None) -> Comparison:
     amendment = Amendment(recorded, used.hash, used.amended_on, used.amended_because)
     are_apart = ours and policy is None and own_traces.held_apart(a, b)
     if are_apart:
-        a, b = own_traces.without_occasion(a), own_traces.without_occasion(b)
+        a, b = own_traces.without_thread_and_time(a), own_traces.without_thread_and_time(b)
         notes = (*notes, Note("held-apart", "these conversations' threads, times and ids are not compared"))
     if ours:
         a, b = own_traces.normalised(a), own_traces.normalised(b)

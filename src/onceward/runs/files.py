@@ -6,7 +6,7 @@ from typing import Any
 
 from onceward.core import limits
 from onceward.core.errors import InvalidInput
-from onceward.formats.reading import Record, as_object, read_json_lines
+from onceward.formats.parsers import Record, as_object, read_json_lines
 from onceward.tracing.turn import Turn
 
 PathLike = str | os.PathLike[str]

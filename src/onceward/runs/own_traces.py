@@ -16,7 +16,7 @@ _GENERATED = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a
 _NOW = re.compile(r"It is \w+, (\d{4}-\d\d-\d\d)T\S+$")
 _DAY = re.compile(r"^(\d{4}-\d\d-\d\d) \w{3}$", re.MULTILINE)
 _CITED = re.compile(r"(?<=\[)[^\[\]]+(?=\])")
-_NO_OCCASION = {"thread": None, "at": None}
+_NO_THREAD_OR_TIME = {"thread": None, "at": None}
 _MADE_AT = [split(path) for path in ("id", "writes.*.id", "operations.*.key")]
 # How a reply was fetched. Left out here and not by the policy, whose hash every recorded run holds.
 _TRANSPORT = {"calls": ("opaque", "unsent", "adjusted", "provider", "server"), "tools": ("call",)}
@@ -45,11 +45,11 @@ def normalised(lines: Sequence[Line]) -> list[Line]:
 
 def held_apart(a: Sequence[Line], b: Sequence[Line]) -> bool:
     """Whether these are real conversations in other threads or at other times, as a script's never are."""
-    occasions = ([(line.get("thread"), line.get("at")) for line in run] for run in (a, b))
-    return "chat" in values_at([*a, *b], "run.mode") and any(map(ne, *occasions))
+    settings = ([(line.get("thread"), line.get("at")) for line in run] for run in (a, b))
+    return "chat" in values_at([*a, *b], "run.mode") and any(map(ne, *settings))
 
 
-def without_occasion(lines: Sequence[Line]) -> list[Line]:
+def without_thread_and_time(lines: Sequence[Line]) -> list[Line]:
     """The turns without their thread, their clock, and the ids that their messages were given."""
     ids = {
         f"{line.get('id')}{ending}": f"<message {line.get('turn')}>{ending}"
@@ -76,9 +76,9 @@ def without_occasion(lines: Sequence[Line]) -> list[Line]:
         if isinstance(writes, list):
             line = {
                 **line,
-                "writes": [{**w, **_NO_OCCASION} if isinstance(w, Mapping) else w for w in writes],
+                "writes": [{**w, **_NO_THREAD_OR_TIME} if isinstance(w, Mapping) else w for w in writes],
             }
-        return {**line, **_NO_OCCASION}
+        return {**line, **_NO_THREAD_OR_TIME}
 
     return [plain(placeless(line)) for line in lines]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from onceward.core.errors import InvalidInput, located_at
 from onceward.core.values import check_keys, check_name, check_whole, digest, is_number
-from onceward.formats.reading.documents import read_document
+from onceward.formats.parsers.documents import read_document
 from onceward.runs.paths import Path, covers, overlaps, split
 
 EXACT = "exact"

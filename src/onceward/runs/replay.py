@@ -3,9 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from onceward.models.calling import Call, request_key
+from onceward.models.caller import Call, request_key
 from onceward.models.chat import ChatRequest, ModelError, Reply, TextSink
-from onceward.models.parsing import PARSING_CAUSES
+from onceward.models.json_replies import PARSING_CAUSES
 
 
 class ReplayModel:

@@ -5,8 +5,8 @@ from itertools import groupby, takewhile
 from operator import eq
 
 from onceward.core.values import quoted
-from onceward.runs.auditing import Audit
 from onceward.runs.comparison import ComparedTurn, Comparison, Difference
+from onceward.runs.trace_audit import Audit
 
 _VALUE_CHARACTERS = 70
 

@@ -6,13 +6,13 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from onceward.agent.gathering import MECHANISMS
+from onceward.agent.turn_context import MECHANISMS
 from onceward.core.errors import InvalidInput, located_at
 from onceward.core.events import parse_event
 from onceward.core.results import to_plain
 from onceward.core.times import parse_time, zone_named
 from onceward.core.values import check_keys, check_name, check_text, check_whole, digest, dump_json, is_number
-from onceward.formats.reading.documents import read_document
+from onceward.formats.parsers.documents import read_document
 from onceward.runs import checks
 from onceward.runs.files import PathLike
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from onceward.core.results import Note
-from onceward.models.calling import total_cost, total_usage
+from onceward.models.caller import total_cost, total_usage
 from onceward.models.chat import Usage
 from onceward.runs.reports import figure
 from onceward.runs.script import Cue, Script

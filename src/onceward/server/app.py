@@ -15,11 +15,11 @@ from starlette.routing import BaseRoute, Route
 from onceward.server import openapi
 from onceward.server.endpoint import Effect
 from onceward.server.endpoints import ENDPOINTS
-from onceward.server.guard import LOGGED, Guard
 from onceward.server.http import authenticate, routes_for
 from onceward.server.inspector.routes import inspector_routes
 from onceward.server.mcp_server import OverHttp
 from onceward.server.problems import routing_problem
+from onceward.server.request_checks import LOGGED, RequestChecks
 from onceward.server.service import Service
 
 Lifespan = Callable[[], AbstractAsyncContextManager[object]]
@@ -60,7 +60,7 @@ def _assembled(service: Service, routes: Sequence[BaseRoute], running: Lifespan)
         lifespan=lifespan,
     )
     app.router.redirect_slashes = False
-    app.add_middleware(Guard, service.settings, service.metrics)
+    app.add_middleware(RequestChecks, service.settings, service.metrics)
     if origins := service.settings.allowed_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -15,8 +15,8 @@ from onceward.core.errors import InvalidInput
 from onceward.server.access import Access
 from onceward.server.endpoint import Call, Endpoint
 from onceward.server.errors import NotJson
-from onceward.server.guard import LOGGED
-from onceward.server.idempotency import Reply
+from onceward.server.idempotency import StoredResponse
+from onceward.server.request_checks import LOGGED
 from onceward.server.service import Service, reply
 
 METHODS_WITH_A_BODY = ("POST", "PUT")
@@ -73,7 +73,7 @@ class _Resource:
             given = await service.off_loop(effect, call.queue, arguments)
             arguments, effect = partial(dict, given), endpoint.effect_of(given)
 
-        def answer() -> Reply:
+        def answer() -> StoredResponse:
             return reply(endpoint, call, arguments(), key)
 
         await _respond(send, await service.off_loop(effect, call.queue, answer))
@@ -151,7 +151,7 @@ def _precondition(request: Request, endpoint: Endpoint) -> int | str | None:
     return int(version[1])
 
 
-async def _respond(send: Send, given: Reply) -> None:
+async def _respond(send: Send, given: StoredResponse) -> None:
     body = b"" if given.body == b"null" else given.body
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))] if body else []
     if given.etag is not None:

@@ -12,7 +12,7 @@ from onceward.actions.receiving import unquoted
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
 from onceward.core.values import digest
-from onceward.ledger import replies
+from onceward.ledger import stored_responses
 from onceward.ledger.transaction import Transaction
 from onceward.server.encoding import encode
 from onceward.server.endpoint import Call, Effect, Endpoint
@@ -21,7 +21,7 @@ from onceward.server.errors import KeyReused, ReplyForgotten
 KEY_CHARACTERS = 255
 
 
-class Reply(NamedTuple):
+class StoredResponse(NamedTuple):
     body: bytes
     etag: int | None = None
     replayed: bool = False
@@ -42,7 +42,7 @@ class KeyedWrite:
         request = json.dumps([endpoint.name, arguments, call.if_match], sort_keys=True)
         self._request_hash = hmac.new(key.encode(), request.encode(), hashlib.sha256).hexdigest()
 
-    def run(self, write: Callable[[], Any]) -> Reply:
+    def run(self, write: Callable[[], Any]) -> StoredResponse:
         """A write that fails records nothing, so its key may be used again."""
         ledger = self._call.ledger
         if self._effect is Effect.WRITE:
@@ -53,12 +53,12 @@ class KeyedWrite:
                 return reply
         result = write()
         if not self._call.memory.exists:
-            return Reply(encode(result))
+            return StoredResponse(encode(result))
         with ledger.write() as tx:
             return self._keep(tx, result)
 
-    def _replay(self, tx: Transaction) -> Reply | None:
-        kept = replies.find(tx, self._key_hash)
+    def _replay(self, tx: Transaction) -> StoredResponse | None:
+        kept = stored_responses.find(tx, self._key_hash)
         if kept is None:
             return None
         if kept.request_hash != self._request_hash:
@@ -66,11 +66,15 @@ class KeyedWrite:
         if kept.body is None:
             raise ReplyForgotten("this request was carried out, and its reply has since been forgotten")
         etag, _, body = kept.body.partition(" ")
-        return Reply(body.encode(), orjson.loads(etag), replayed=True)
+        return StoredResponse(body.encode(), orjson.loads(etag), replayed=True)
 
-    def _keep(self, tx: Transaction, result: Any) -> Reply:
-        reply = Reply(encode(result), self._call.etag)
+    def _keep(self, tx: Transaction, result: Any) -> StoredResponse:
+        reply = StoredResponse(encode(result), self._call.etag)
         shows_one_event = isinstance(result, Event) or getattr(result, "seq", None) == tx.seq
-        kept = replies.KeptReply(self._request_hash, f"{json.dumps(reply.etag)} {reply.body.decode()}")
-        replies.keep(tx, self._key_hash, kept, result.seq if shows_one_event else replies.ANY_EVENT)
+        kept = stored_responses.ResponseRecord(
+            self._request_hash, f"{json.dumps(reply.etag)} {reply.body.decode()}"
+        )
+        stored_responses.keep(
+            tx, self._key_hash, kept, result.seq if shows_one_event else stored_responses.ANY_EVENT
+        )
         return reply

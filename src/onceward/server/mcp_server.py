@@ -23,11 +23,11 @@ from onceward.server import tool_schemas
 from onceward.server.access import Access
 from onceward.server.endpoint import Call, Effect
 from onceward.server.errors import Internal
-from onceward.server.guard import LOGGED, refusal_for
 from onceward.server.http import authenticate, path_text
 from onceward.server.logs import described, log
+from onceward.server.request_checks import LOGGED, refusal_for
 from onceward.server.service import Service
-from onceward.server.tools import OFFERS, Offer, failed
+from onceward.server.tools import EXPOSED_TOOLS, ExposedTool, failed
 
 _CALLER = "onceward.caller"
 _INSTRUCTIONS = (
@@ -70,10 +70,10 @@ class Tools:
         caller: tuple[Access, str] = context.request.scope[_CALLER]
         return caller
 
-    def _offers(self) -> dict[str, Offer]:
+    def _offers(self) -> dict[str, ExposedTool]:
         settings = self._service.settings
         switches = {"commit": settings.mcp_commits, "forget": settings.mcp_forgets}
-        return {name: offer for name, offer in OFFERS.items() if switches.get(name, True)}
+        return {name: offer for name, offer in EXPOSED_TOOLS.items() if switches.get(name, True)}
 
     async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
         access, _ = self._caller(context)
@@ -162,7 +162,7 @@ def _briefing_at_start(service: Service, memory: str) -> str:
     return f"\n\nAs it stood when this session began; `ask` gives it as it is now:\n{text}" if text else ""
 
 
-def _described(offer: Offer) -> types.Tool:
+def _described(offer: ExposedTool) -> types.Tool:
     return types.Tool(
         name=offer.tool.name,
         description=offer.tool.description,

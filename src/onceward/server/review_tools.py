@@ -6,7 +6,7 @@ Forgetting takes two calls. The first shows the events that would go, and gives 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from onceward.agent.bounding import as_text, bounded, fits
+from onceward.agent.result_budget import as_text, bounded, fits
 from onceward.core.errors import InvalidInput
 from onceward.core.events import FACT_KIND, Entry
 from onceward.core.filters import Filter
@@ -15,12 +15,12 @@ from onceward.core.values import check_whole, quoted
 from onceward.internal import token_counter_of
 from onceward.ledger import forgetting
 from onceward.ledger.arrays import seqs_in
-from onceward.ledger.containing import select_with_data
-from onceward.ledger.coverage import doubts_about
+from onceward.ledger.coverage import caveats_for
 from onceward.ledger.paging import cursor_after, page_of_events
+from onceward.ledger.text_search import select_with_data
+from onceward.server.confirmed_forget import code_for, rehearsal, remove
 from onceward.server.endpoint import Call
-from onceward.server.endpoints.authority import guarded_keepers
-from onceward.server.shown_forgetting import code_for, rehearsal, remove
+from onceward.server.endpoints.authority import guarded_projections
 
 PAGE, MOST_EVENTS = 20, 100
 _SHOWN_CHARACTERS = 240
@@ -39,7 +39,7 @@ def list_remembered(call: Call, arguments: Mapping[str, Any], tokens: int) -> Js
         # Commits and proposals are remembered too, though a filter sees them only if it names their kind.
         mask = select_with_data(snapshot, where) | select_with_data(snapshot, where & facts)
         entries, _ = page_of_events(snapshot, mask, limit, arguments.get("cursor"), newest_first=True)
-        notes = to_plain(doubts_about(snapshot, where).notes)
+        notes = to_plain(caveats_for(snapshot, where).notes)
     shown = list(map(_briefly, entries))
 
     def page(count: int) -> Json:
@@ -70,11 +70,11 @@ def forget(call: Call, arguments: Mapping[str, Any], tokens: int) -> Json:
 def _preview(call: Call, arguments: Mapping[str, Any], tokens: int) -> Json:
     """As many of the chosen events as can be shown, each with those that would go along with it."""
     chosen, notes = _chosen(call, arguments.get("ids", []), call.ledger.filter(arguments.get("filter", {})))
-    keepers = guarded_keepers(call)
+    projections = guarded_projections(call)
     with call.ledger.read() as tx:
 
         def preview(count: int) -> Json:
-            seqs = forgetting.with_related(tx, keepers, chosen[:count])
+            seqs = forgetting.with_related(tx, projections, chosen[:count])
             entries = tx.entries_at(seqs)
             return {
                 "would_forget": list(map(_briefly, entries)),
@@ -94,7 +94,7 @@ def _chosen(call: Call, ids: Sequence[str], where: Filter) -> tuple[list[int], l
     with call.ledger.snapshot() as snapshot:
         if where:
             seqs = seqs_in(select_with_data(snapshot, where, hidden_too=True))
-            return seqs[::-1], list(doubts_about(snapshot, where).notes)
+            return seqs[::-1], list(caveats_for(snapshot, where).notes)
         stored = snapshot.entries_by_id(ids)
     unknown = [quoted(each[:80]) for each in ids if each not in stored]
     note = Note("unknown-id", f"no event has {len(unknown):,} of the ids: {', '.join(unknown[:3])}")

@@ -16,16 +16,16 @@ from onceward.server.access import Access
 from onceward.server.encoding import encode
 from onceward.server.endpoint import Call, Effect, Endpoint
 from onceward.server.errors import Unauthenticated
-from onceward.server.idempotency import KeyedWrite, Reply
+from onceward.server.idempotency import KeyedWrite, StoredResponse
 from onceward.server.lanes import lanes_by_effect
 from onceward.server.metrics import Metrics
 from onceward.server.rates import RateLimiter
+from onceward.server.redaction import discreetly
 from onceward.server.settings import Settings
 from onceward.server.tokens import Tokens
-from onceward.server.withholding import discreetly
 from onceward.storage.sqlite import Sqlite
 from onceward.store import Store
-from onceward.worker import Duties, Worker
+from onceward.worker import Worker, WorkerOptions
 
 Result = TypeVar("Result")
 _LISTS_OF_WHAT_WAITS = ("list_operations", "list_proposals", "list_lessons")
@@ -33,14 +33,19 @@ _LISTS_OF_WHAT_WAITS = ("list_operations", "list_proposals", "list_lessons")
 
 class Service:
     def __init__(
-        self, store: Store, settings: Settings, *, only: str | None = None, duties: Duties | None = None
+        self,
+        store: Store,
+        settings: Settings,
+        *,
+        only: str | None = None,
+        duties: WorkerOptions | None = None,
     ) -> None:
         """With `only`, the background work leaves every other memory alone."""
         self.store = store
         self.settings = settings
         self.tokens = Tokens(store)
         self.metrics = Metrics(store)
-        self.upkeep = Worker(store, duties or Duties(), self.metrics, settings.sweep_seconds, only)
+        self.upkeep = Worker(store, duties or WorkerOptions(), self.metrics, settings.sweep_seconds, only)
         self._limiter = RateLimiter(settings.requests_a_second)
         self._just_read: dict[str, Access] = {}
         is_sqlite = isinstance(transactions_of(store).database, Sqlite)
@@ -82,7 +87,7 @@ class Service:
 
     async def perform_once(
         self, endpoint: Endpoint, access: Access, memory: str, arguments: Mapping[str, Any], key: str
-    ) -> Reply:
+    ) -> StoredResponse:
         """A write's reply as JSON. The same key again gets that reply, and nothing more is done."""
         access.require(endpoint.right, memory)
         call = Call(self.store, access, memory)
@@ -94,12 +99,12 @@ class Service:
             lane.pool.shutdown(cancel_waiting=True)
 
 
-def reply(endpoint: Endpoint, call: Call, arguments: Mapping[str, Any], key: str | None) -> Reply:
+def reply(endpoint: Endpoint, call: Call, arguments: Mapping[str, Any], key: str | None) -> StoredResponse:
     """The endpoint's result as JSON. With a key, a write that was done before is not done again."""
     run = _bound(endpoint, call, arguments)
     if key is not None:
         return KeyedWrite(call, endpoint, arguments, key).run(run)
-    return Reply(encode(_not_falsely_empty(endpoint, call, run())), call.etag)
+    return StoredResponse(encode(_not_falsely_empty(endpoint, call, run())), call.etag)
 
 
 def _not_falsely_empty(endpoint: Endpoint, call: Call, result: Any) -> Any:

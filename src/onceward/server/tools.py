@@ -8,29 +8,29 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from onceward.agent.bounding import as_text, bounded
 from onceward.agent.briefing import waiting_notes
 from onceward.agent.memory_tools import runs_sql
+from onceward.agent.result_budget import as_text, bounded
 from onceward.agent.tools import Toolbox, ToolResult, as_meant, without_placeholders
 from onceward.core.errors import Error, InvalidInput
 from onceward.core.results import to_plain
 from onceward.core.values import check_keys
 from onceward.internal import token_counter_of
 from onceward.models.chat import Tool
-from onceward.models.parsing import misfit
+from onceward.models.json_replies import misfit
 from onceward.server import review_tools
 from onceward.server.access import Right
 from onceward.server.endpoint import Call, Effect
 from onceward.server.endpoints import ENDPOINTS
+from onceward.server.redaction import discreetly
 from onceward.server.tool_schemas import TOOLS
-from onceward.server.withholding import discreetly
 
 Arguments = Mapping[str, Any]
 Run = Callable[[Call, Arguments, int], ToolResult]
 
 
 @dataclass(frozen=True)
-class Offer:
+class ExposedTool:
     """A tool and the right that it needs. `run` takes a token budget, and keeps its result within it."""
 
     tool: Tool
@@ -53,12 +53,12 @@ def _use_toolbox(name: str, call: Call, arguments: Arguments, tokens: int) -> To
     return Toolbox(call.memory, tools=[name], by=call.by, tokens=tokens, also=also).call(name, arguments)
 
 
-def _from_toolbox(name: str, right: Right = "read") -> Offer:
+def _from_toolbox(name: str, right: Right = "read") -> ExposedTool:
     effect = Effect.READ if right == "read" else Effect.WRITE
-    return Offer(TOOLS[name], right, effect, partial(_use_toolbox, name))
+    return ExposedTool(TOOLS[name], right, effect, partial(_use_toolbox, name))
 
 
-def _from_endpoint(name: str, endpoint_name: str) -> Offer:
+def _from_endpoint(name: str, endpoint_name: str) -> ExposedTool:
     """A tool that takes only some of the endpoint's arguments."""
     endpoint, tool = ENDPOINTS[endpoint_name], TOOLS[name]
     required = tool.parameters["required"]
@@ -73,12 +73,12 @@ def _from_endpoint(name: str, endpoint_name: str) -> Offer:
         )
         return ToolResult(bounded(to_plain(result), tokens, token_counter_of(call.store)))
 
-    return Offer(tool, endpoint.right, endpoint.effect, run)
+    return ExposedTool(tool, endpoint.right, endpoint.effect, run)
 
 
 def _from_function(
     function: Callable[[Call, Arguments, int], Arguments], right: Right, effect: Effect
-) -> Offer:
+) -> ExposedTool:
     tool = TOOLS[function.__name__]
 
     def run(call: Call, arguments: Arguments, tokens: int) -> ToolResult:
@@ -88,10 +88,10 @@ def _from_function(
             raise InvalidInput(f"the arguments of {tool.name} are wrong: {problem}")
         return ToolResult(function(call, given, tokens))
 
-    return Offer(tool, right, effect, run)
+    return ExposedTool(tool, right, effect, run)
 
 
-def _telling_what_waits(offer: Offer) -> Offer:
+def _telling_what_waits(offer: ExposedTool) -> ExposedTool:
     def run(call: Call, arguments: Arguments, tokens: int) -> ToolResult:
         if not (notes := to_plain(waiting_notes(call.memory))):
             return offer.run(call, arguments, tokens)
@@ -103,7 +103,7 @@ def _telling_what_waits(offer: Offer) -> Offer:
     return replace(offer, run=run)
 
 
-OFFERS = {
+EXPOSED_TOOLS = {
     offer.tool.name: offer
     for offer in (
         _from_toolbox("remember", "append"),

@@ -9,7 +9,7 @@ from onceward.core.results import Note, to_plain
 from onceward.core.values import check_name, digest
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import Records
-from onceward.models.calling import Call, total_cost, total_usage
+from onceward.models.caller import Call, total_cost, total_usage
 from onceward.playbook.sheets import mark_source, read_sheet, sheet_key, write_sheets
 from onceward.tasks.task import Task
 

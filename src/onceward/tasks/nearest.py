@@ -8,10 +8,10 @@ import numpy as np
 
 from onceward.core.errors import InvalidInput
 from onceward.core.values import digest, load_json
-from onceward.formats.reading import Record, read_records
+from onceward.formats.parsers import Record, read_records
 from onceward.ledger.arrays import Growing
 from onceward.models.embedding import Embedder, Vectors, normalized, unit_vectors
-from onceward.playbook.guards import fingerprint
+from onceward.playbook.text_checks import fingerprint
 from onceward.tasks.journal import Row
 from onceward.tasks.task import Task
 

@@ -3,7 +3,7 @@
 import re
 
 from onceward.core.errors import InvalidInput
-from onceward.playbook.prompting import PLACEHOLDER
+from onceward.playbook.prompt_templates import PLACEHOLDER
 
 EMPTY = "(empty)"
 

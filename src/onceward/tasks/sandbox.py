@@ -16,7 +16,7 @@ from pathlib import Path
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.core.values import check_whole
-from onceward.models.calling import storable
+from onceward.models.caller import storable
 
 _FILE_BYTES = 16 * 2**20
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")

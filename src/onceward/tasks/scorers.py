@@ -189,7 +189,7 @@ def check_fit(scorer: Scorer, tasks: list[Task], what: str = "task") -> None:
             raise InvalidInput(f"the scorer {scorer.name} cannot score {what} {number}: {problem}")
 
 
-def doubts_about_targets(scorer_name: str, tasks: list[Task]) -> tuple[Note, ...]:
+def caveats_for_targets(scorer_name: str, tasks: list[Task]) -> tuple[Note, ...]:
     """Where `exact` is likely to take right answers for wrong."""
     if scorer_name != "exact":
         return ()

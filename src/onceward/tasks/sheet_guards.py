@@ -3,7 +3,7 @@
 import re
 
 from onceward.core.results import Note
-from onceward.playbook.guards import find_placeholder, near_duplicates, words
+from onceward.playbook.text_checks import find_placeholder, near_duplicates, words
 
 # Code comes first, so that a line inside it is never taken for a list item.
 _ENTRY = re.compile(

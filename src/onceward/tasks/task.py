@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_name, check_text
-from onceward.formats.reading import read_records
-from onceward.playbook.guards import fingerprint
+from onceward.formats.parsers import read_records
+from onceward.playbook.text_checks import fingerprint
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
-from onceward.tasks.answering import answer
 from onceward.tasks.approaches.governed import Governed
+from onceward.tasks.generator import answer
 from onceward.tasks.journal import Cost
 from onceward.tasks.scorers import check_fit
 from onceward.tasks.task import Task
-from onceward.tasks.work import Bench
+from onceward.tasks.work import RunContext
 
 
-def check_validation(bench: Bench, held_out: list[Task], tasks: Sequence[Task]) -> None:
+def check_validation(bench: RunContext, held_out: list[Task], tasks: Sequence[Task]) -> None:
     if bench.settings.approach != "playbook":
         raise InvalidInput("a validation set is for the playbook approach, whose versions can be rolled back")
     check_fit(bench.scorer, held_out, "validation task")
@@ -25,7 +25,7 @@ def check_validation(bench: Bench, held_out: list[Task], tasks: Sequence[Task]) 
 
 
 class Validator:
-    def __init__(self, bench: Bench, approach: Governed, held_out: Sequence[Task]) -> None:
+    def __init__(self, bench: RunContext, approach: Governed, held_out: Sequence[Task]) -> None:
         self._bench = bench
         self._approach = approach
         self._playbook = approach.playbook

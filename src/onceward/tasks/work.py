@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from onceward.core.causes import Cause
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
-from onceward.models.calling import Caller
+from onceward.models.caller import Caller
 from onceward.models.chat import ChatModel
 from onceward.models.tokens import TokenCounter
 from onceward.playbook.sheets import sheet_key
@@ -39,7 +40,7 @@ class Budgets:
 
 
 @dataclass(frozen=True, slots=True)
-class Bench:
+class RunContext:
     settings: Settings
     budgets: Budgets
     model: ChatModel
@@ -66,7 +67,7 @@ class Work:
     verdict: bool | None = None
     sheets: dict[str, str] = field(default_factory=dict)
 
-    def note(self, cause: str, message: str) -> None:
+    def note(self, cause: Cause, message: str) -> None:
         if (note := Note(cause, message)) not in self.row.notes:
             self.row.notes.append(note)
 

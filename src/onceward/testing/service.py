@@ -13,7 +13,7 @@ from urllib.parse import quote
 from onceward.actions import KeyMismatch, NotSent, Refused, RevisionConflict, Undecided
 from onceward.core.errors import InvalidInput
 from onceward.core.times import Clock, system_clock
-from onceward.testing.books import Answer, Books, Effect, Profile, Saved, problem
+from onceward.testing.service_state import Answer, Effect, Profile, Saved, ServiceState, problem
 from onceward.testing.wire import Delivery, Server, Silence
 
 _WAIT_SECONDS = 30.0
@@ -54,7 +54,7 @@ class FaultyService:
     ) -> None:
         if profile not in ("ietf", "stripe", None):
             raise InvalidInput(f"profile must be 'ietf', 'stripe' or None, not {profile!r}")
-        self._books = Books(profile, retention, clock, state, effect)
+        self._books = ServiceState(profile, retention, clock, state, effect)
         self._changed = threading.Condition()
         self._faults: deque[_Fault] = deque()
         self._received: list[Received] = []

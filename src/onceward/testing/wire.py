@@ -11,7 +11,7 @@ from socketserver import ThreadingTCPServer
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
-from onceward.testing.books import Answer, Profile, problem
+from onceward.testing.service_state import Answer, Profile, problem
 
 _POLL_SECONDS = 0.02
 

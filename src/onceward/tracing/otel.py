@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from onceward.core.errors import Error, needs_extra
 from onceward.core.times import to_micros
-from onceward.models.calling import Call
+from onceward.models.caller import Call
 from onceward.models.chat import Usage
 from onceward.tracing.turn import Turn
 

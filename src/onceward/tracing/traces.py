@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from onceward.core.causes import passed_on
 from onceward.core.errors import Conflict
 from onceward.core.results import Note
 from onceward.core.times import from_micros, to_micros
 from onceward.core.values import check_name, check_whole
-from onceward.ledger.appending import tombstones
+from onceward.ledger.appender import tombstones
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.records import link
 from onceward.ledger.transaction import Transaction
-from onceward.models.calling import Call
+from onceward.models.caller import Call
 from onceward.tracing.turn import Run, Turn
 
 # Families of links: a turn to the ids that it drew on, and a reply to those that it answers or cites.
@@ -145,7 +146,7 @@ def save_calls(tx: Transaction, work: str, calls: Sequence[Call]) -> None:
         run,
         "",
         "failed" if cause else "finished",
-        error=Note(cause, "") if cause else None,
+        error=Note(passed_on(cause), "") if cause else None,
         calls=tuple(call.without_text() for call in calls),
         latency_ms=round(sum(call.latency_ms for call in calls), 1),
     )

@@ -4,15 +4,15 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note, to_plain
-from onceward.models.calling import Call, total_cost, total_usage
+from onceward.models.caller import Call, total_cost, total_usage
 from onceward.models.chat import Usage
 
 FORMAT = "onceward-trace/1"
-INTERRUPTED = "interrupted"
+INTERRUPTED: Final = "interrupted"
 
 Status = Literal["finished", "failed", "unfinished"]
 Json = Mapping[str, Any]

@@ -13,7 +13,7 @@ from onceward.core.events import Entry
 from onceward.core.filters import Filter
 from onceward.core.results import Note
 from onceward.core.values import quoted
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.projection import Projection
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
 from onceward.views.keywords import Keywords, keywords
@@ -149,7 +149,7 @@ def occurrences(snapshot: Snapshot, where: Filter) -> list[Occurrence]:
     return sorted(found, key=lambda each: (each.mention.at, each.mention.seq))
 
 
-class OccurrenceKeeper(Keeper):
+class OccurrenceProjection(Projection):
     name = "occurrences"
 
     def apply(self, tx: Transaction, added: Sequence[Entry], replaced: Sequence[Entry]) -> None:

@@ -8,16 +8,16 @@ from typing import Any
 from onceward.core.events import Event
 from onceward.core.filters import Filter
 from onceward.core.messages import FormName
+from onceward.core.messages.conversion import OPENING, Sent, is_native, messages_for, own_form
+from onceward.core.messages.exchanges import Exchange, exchanges_in
 from onceward.core.messages.forms import form_named
 from onceward.core.messages.forms.form import Form
-from onceward.core.messages.pairing import Exchange, exchanges_in
-from onceward.core.messages.reading import Kept, turns_of
-from onceward.core.messages.sending import OPENING, Sent, is_native, messages_for, own_form
-from onceward.core.messages.sizes import tokens_in
+from onceward.core.messages.from_events import Kept, turns_of
+from onceward.core.messages.token_counts import tokens_in
 from onceward.core.results import Note
 from onceward.core.values import check_whole
 from onceward.ledger.arrays import Positions
-from onceward.ledger.coverage import doubts_about
+from onceward.ledger.coverage import caveats_for
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.models.tokens import TokenCounter
@@ -53,7 +53,7 @@ def read_window(
     read: list[list[Kept]] = []
     with ledger.snapshot() as snapshot:
         order = snapshot.catalog.ordered(snapshot.select(where))
-        notes = list(doubts_about(snapshot, where).notes)
+        notes = list(caveats_for(snapshot, where).notes)
         for event in _newest_first(snapshot, order):
             read.append(turns_of(event))
             if (room := room - sum(size(kept, wanted) for kept in read[-1])) < 0:

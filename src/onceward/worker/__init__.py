@@ -1,5 +1,5 @@
 """The background work of a store, which `onceward work` and `onceward serve` share."""
 
-from onceward.worker.worker import Duties, Worker
+from onceward.worker.worker import Worker, WorkerOptions
 
-__all__ = ["Duties", "Worker"]
+__all__ = ["Worker", "WorkerOptions"]

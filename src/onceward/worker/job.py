@@ -33,7 +33,7 @@ class Stopped(Exception):
     """Ends a job's pass early, as when the worker is stopping. What is left stays queued."""
 
 
-class Shift:
+class JobContext:
     """What the jobs of one worker share."""
 
     def __init__(self, store: Store, observer: Observer, sweep_seconds: float, only: str | None) -> None:
@@ -116,4 +116,4 @@ class Shift:
 class Job(NamedTuple):
     name: str
     every_seconds: float
-    run: Callable[[Shift], object]
+    run: Callable[[JobContext], object]

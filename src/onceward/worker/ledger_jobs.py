@@ -7,10 +7,10 @@ from functools import partial
 from onceward.core.results import Note
 from onceward.core.times import to_micros
 from onceward.internal import embedder_of, ledger_of
-from onceward.ledger import jobs, replies, retention
+from onceward.ledger import jobs, retention, stored_responses
 from onceward.models.chat import ChatModel, ModelError
 from onceward.views.recall import backlog
-from onceward.worker.job import Shift, Stopped
+from onceward.worker.job import JobContext, Stopped
 
 _SECOND = 1_000_000
 _LEASE = 60 * _SECOND
@@ -29,56 +29,56 @@ class Embedding:
         self._rests_until = 0.0
         self._gave_way: set[str] = set()
 
-    def __call__(self, shift: Shift) -> None:
+    def __call__(self, context: JobContext) -> None:
         while time.monotonic() >= self._rests_until:
             self._gave_way.clear()
-            shift.in_due_memories(jobs.VECTORS, partial(self._embed, shift))
+            context.in_due_memories(jobs.VECTORS, partial(self._embed, context))
             if not self._gave_way:
                 return
 
-    def _embed(self, shift: Shift, name: str) -> int:
+    def _embed(self, context: JobContext, name: str) -> int:
         if time.monotonic() < self._rests_until:
             raise Stopped
-        with shift.writing(name, jobs.VECTORS) as tx:
-            if jobs.holder_of(tx, jobs.VECTORS, shift.now()):
+        with context.writing(name, jobs.VECTORS) as tx:
+            if jobs.holder_of(tx, jobs.VECTORS, context.now()):
                 return 0
-            jobs.schedule(tx, jobs.VECTORS, shift.now() + _LEASE, self._holder)
-            head, renew_at = (tx.memory, tx.seq), shift.now() + _LEASE // 3
+            jobs.schedule(tx, jobs.VECTORS, context.now() + _LEASE, self._holder)
+            head, renew_at = (tx.memory, tx.seq), context.now() + _LEASE // 3
 
         def keep_lease(done: int, total: int) -> None:
             nonlocal renew_at
-            if shift.stopping.is_set() or shift.now() >= renew_at:
-                self._hold(shift, name, _LEASE * (not shift.stopping.is_set()))
-                renew_at = shift.now() + _LEASE // 3
-            shift.check_running()
+            if context.stopping.is_set() or context.now() >= renew_at:
+                self._hold(context, name, _LEASE * (not context.stopping.is_set()))
+                renew_at = context.now() + _LEASE // 3
+            context.check_running()
 
         def gives_way() -> bool:
-            if shift.due_memories(jobs.VECTORS, shift.now(), 1):
+            if context.due_memories(jobs.VECTORS, context.now(), 1):
                 self._gave_way.add(name)
             return name in self._gave_way
 
-        ledger = ledger_of(shift.store.memory(name))
-        indexed = backlog.drain(ledger, embedder_of(shift.store), progress=keep_lease, gives_way=gives_way)
+        ledger = ledger_of(context.store.memory(name))
+        indexed = backlog.drain(ledger, embedder_of(context.store), progress=keep_lease, gives_way=gives_way)
         if name in self._gave_way:
-            self._hold(shift, name, 0)
+            self._hold(context, name, 0)
             return indexed.embedded
         causes = [note.cause for note in indexed.notes]
-        with shift.writing(name, jobs.VECTORS) as tx:
+        with context.writing(name, jobs.VECTORS) as tx:
             if indexed.missing:
-                jobs.schedule(tx, jobs.VECTORS, shift.now() + int(shift.sweep_seconds * _SECOND))
+                jobs.schedule(tx, jobs.VECTORS, context.now() + int(context.sweep_seconds * _SECOND))
             elif (tx.memory, tx.seq) == head:
                 jobs.finish(tx, jobs.VECTORS)
             else:
-                jobs.schedule(tx, jobs.VECTORS, shift.now())
+                jobs.schedule(tx, jobs.VECTORS, context.now())
         if indexed.missing:
-            shift.observer.failed(jobs.VECTORS, ", ".join(causes))
+            context.observer.failed(jobs.VECTORS, ", ".join(causes))
         if "embedder-unavailable" in causes:
-            self._rests_until = time.monotonic() + shift.sweep_seconds
+            self._rests_until = time.monotonic() + context.sweep_seconds
         return indexed.embedded
 
-    def _hold(self, shift: Shift, name: str, period: int) -> None:
-        with shift.writing(name, jobs.VECTORS) as tx:
-            jobs.schedule(tx, jobs.VECTORS, shift.now() + period, self._holder)
+    def _hold(self, context: JobContext, name: str, period: int) -> None:
+        with context.writing(name, jobs.VECTORS) as tx:
+            jobs.schedule(tx, jobs.VECTORS, context.now() + period, self._holder)
 
 
 class Expiry:
@@ -88,41 +88,41 @@ class Expiry:
         self._unscrubbed = False
         self._next_scrub = 0.0
 
-    def __call__(self, shift: Shift) -> None:
-        shift.in_due_memories(jobs.RETENTION, partial(self._expire, shift))
+    def __call__(self, context: JobContext) -> None:
+        context.in_due_memories(jobs.RETENTION, partial(self._expire, context))
         if self._unscrubbed and time.monotonic() >= self._next_scrub:
             self._unscrubbed, self._next_scrub = False, time.monotonic() + _SCRUB_SECONDS
-            shift.observer.done("scrub", not shift.store.scrub())
+            context.observer.done("scrub", not context.store.scrub())
 
-    def _expire(self, shift: Shift, name: str) -> int:
-        removal = shift.store.memory(name).retention.apply(scrub=False)
+    def _expire(self, context: JobContext, name: str) -> int:
+        removal = context.store.memory(name).retention.apply(scrub=False)
         self._unscrubbed |= bool(removal.events)
         for note in removal.notes:
             if note.cause in ("clock-ahead", "long-overdue"):
-                shift.observer.failed(jobs.RETENTION, note.cause)
-        with shift.writing(name, jobs.RETENTION) as tx:
+                context.observer.failed(jobs.RETENTION, note.cause)
+        with context.writing(name, jobs.RETENTION) as tx:
             retention.schedule_next(tx)
         return removal.events
 
 
-def drop_old_replies(shift: Shift) -> None:
-    database = shift.transactions.database
-    oldest = to_micros(shift.cautious_now("replies") - replies.KEPT_FOR)
-    find = partial(replies.memories_with_old, database, oldest)
-    shift.drain("replies", find, partial(replies.drop_old, database, oldest))
+def drop_old_replies(context: JobContext) -> None:
+    database = context.transactions.database
+    oldest = to_micros(context.cautious_now("replies") - stored_responses.KEPT_FOR)
+    find = partial(stored_responses.memories_with_old, database, oldest)
+    context.drain("replies", find, partial(stored_responses.drop_old, database, oldest))
 
 
-def extract(model: ChatModel, shift: Shift) -> None:
+def extract(model: ChatModel, context: JobContext) -> None:
     """Reads every unread message. A worker that keeps running leaves this to its store's own threads."""
     failures: list[Note] = []
 
     def read(name: str) -> int:
         if failures:
             return 0  # a model that is down is not called once for every memory
-        done = shift.store.memory(name).extract(model, commit=True)
+        done = context.store.memory(name).extract(model, commit=True)
         failures.extend(filter(None, [done.failure]))
         return done.read
 
-    shift.in_due_memories(jobs.EXTRACTION, read)
+    context.in_due_memories(jobs.EXTRACTION, read)
     if failures:
         raise ModelError(failures[0].cause)

@@ -8,8 +8,8 @@ from functools import partial
 from onceward.actions import Action, schedule
 from onceward.actions.operations import engine_of, reconcile_one
 from onceward.notifications import feed
-from onceward.notifications.delivery import Courier
-from onceward.worker.job import Shift, Stopped
+from onceward.notifications.delivery import Dispatcher
+from onceward.worker.job import JobContext, Stopped
 
 _UNTOUCHED = ("not-due", "held", "needs-a-person", "other-identity", "not-reconciled")
 # While a backlog is sent, what has come due is looked for this often, or less if looking takes long.
@@ -17,33 +17,33 @@ _LOOK_AGAIN_SECONDS = 0.5
 _WORK_TO_LOOKING = 10
 
 
-def record_lapses(shift: Shift) -> None:
+def record_lapses(context: JobContext) -> None:
     """Stores the leases and approvals that have run out, which notifies. It needs no action's code."""
-    lapsing = partial(schedule.lapsing, shift.transactions, shift.scope)
-    shift.drain("lapses", lapsing, partial(record_lapse, shift))
+    lapsing = partial(schedule.lapsing, context.transactions, context.scope)
+    context.drain("lapses", lapsing, partial(record_lapse, context))
 
 
-def record_lapse(shift: Shift, item: tuple[str, str]) -> int:
+def record_lapse(context: JobContext, item: tuple[str, str]) -> int:
     memory, key = item
-    return schedule.record_lapse(engine_of(shift.store.memory(memory).actions), key)
+    return schedule.record_lapse(engine_of(context.store.memory(memory).actions), key)
 
 
-def reconcile(action: Action, shift: Shift) -> None:
+def reconcile(action: Action, context: JobContext) -> None:
     def examine(item: tuple[str, str]) -> int:
-        if shift.store.actions.held_since:
+        if context.store.actions.held_since:
             raise Stopped
         memory, key = item
-        op = reconcile_one(shift.store.memory(memory).actions, [action], key, if_due=True)
+        op = reconcile_one(context.store.memory(memory).actions, [action], key, if_due=True)
         causes = {note.cause for note in op.notes}
         if "not-reconciled" in causes:
-            shift.item_failed("operations", "not-reconciled")
+            context.item_failed("operations", "not-reconciled")
         if "other-identity" in causes:
-            shift.observer.failed("operations", "other-identity")
+            context.observer.failed("operations", "other-identity")
         was_looked_up = bool(action.lookup) and op.status == "unknown"
         return causes.isdisjoint(_UNTOUCHED) and (was_looked_up or "backing-off" not in causes)
 
-    rounds = _rounds(partial(schedule.due, shift.transactions, shift.scope, action.name, 2**62))
-    shift.drain("operations", lambda most: next(rounds, ()), examine)
+    rounds = _rounds(partial(schedule.due, context.transactions, context.scope, action.name, 2**62))
+    context.drain("operations", lambda most: next(rounds, ()), examine)
 
 
 def _rounds(due: Callable[[], list[tuple[str, str]]]) -> Iterator[list[tuple[str, str]]]:
@@ -67,13 +67,13 @@ def _rounds(due: Callable[[], list[tuple[str, str]]]) -> Iterator[list[tuple[str
                 break
 
 
-def deliver(courier: Courier, shift: Shift) -> None:
-    result = courier.deliver(shift.stopping.is_set)
-    shift.observer.done("notifications", result.delivered)
+def deliver(dispatcher: Dispatcher, context: JobContext) -> None:
+    result = dispatcher.deliver(context.stopping.is_set)
+    context.observer.done("notifications", result.delivered)
     for note in result.notes:
-        shift.observer.failed("notifications", note.cause)
+        context.observer.failed("notifications", note.cause)
 
 
-def drop_old_notifications(shift: Shift) -> None:
-    if shift.only is None:
-        feed.drop_old(shift.transactions.database, shift.cautious_now("feed"))
+def drop_old_notifications(context: JobContext) -> None:
+    if context.only is None:
+        feed.drop_old(context.transactions.database, context.cautious_now("feed"))

@@ -10,10 +10,10 @@ from onceward.core.errors import Error, InvalidInput
 from onceward.internal import embedder_of, transactions_of
 from onceward.models.chat import ChatModel
 from onceward.notifications import Webhook
-from onceward.notifications.store_notifications import courier
+from onceward.notifications.store_notifications import dispatcher
 from onceward.store import Store
 from onceward.worker import clock_job, ledger_jobs, operation_jobs
-from onceward.worker.job import Job, Observer, Shift, Stopped
+from onceward.worker.job import Job, JobContext, Observer, Stopped
 
 # Writes that come close together are embedded together.
 _POLL_SECONDS = 0.5
@@ -21,7 +21,7 @@ _STOP_SECONDS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Duties:
+class WorkerOptions:
     """What a worker does beside looking after the ledger. `types` and `details` are for the webhooks."""
 
     actions: Sequence[Action] = ()
@@ -41,13 +41,18 @@ class Worker:
     """Every job is safe to run in many processes at once, and to break off."""
 
     def __init__(
-        self, store: Store, duties: Duties, observer: Observer, sweep_seconds: float, only: str | None = None
+        self,
+        store: Store,
+        duties: WorkerOptions,
+        observer: Observer,
+        sweep_seconds: float,
+        only: str | None = None,
     ) -> None:
         """With `only`, it leaves every other memory alone."""
-        self._shift = shift = Shift(store, observer, sweep_seconds, only)
+        self._context = context = JobContext(store, observer, sweep_seconds, only)
         transactions, poll = transactions_of(store), min(_POLL_SECONDS, sweep_seconds)
-        couriers = [
-            courier(transactions, hook, None, duties.types, duties.details) for hook in duties.webhooks
+        dispatchers = [
+            dispatcher(transactions, hook, None, duties.types, duties.details) for hook in duties.webhooks
         ]
         # In this order, one sweep also delivers the word of what it did.
         self.jobs = [
@@ -57,11 +62,11 @@ class Worker:
                 Job("operations", poll, partial(operation_jobs.reconcile, action))
                 for action in duties.actions
             ),
-            *(Job("notifications", poll, partial(operation_jobs.deliver, each)) for each in couriers),
+            *(Job("notifications", poll, partial(operation_jobs.deliver, each)) for each in dispatchers),
             Job("retention", sweep_seconds, ledger_jobs.Expiry()),
             Job("replies", sweep_seconds, ledger_jobs.drop_old_replies),
             Job("feed", sweep_seconds, operation_jobs.drop_old_notifications),
-            *([Job("vectors", poll, ledger_jobs.Embedding())] if embedder_of(shift.store) else []),
+            *([Job("vectors", poll, ledger_jobs.Embedding())] if embedder_of(context.store) else []),
         ]
         self._threads: list[threading.Thread] = []
 
@@ -70,10 +75,10 @@ class Worker:
 
         False if a job broke down, or one of its items raised.
         """
-        failed_before = self._shift.failed_items
+        failed_before = self._context.failed_items
         extraction = [Job("extraction", 0, partial(ledger_jobs.extract, model))] if model else []
         results = [self._attempt(job) for job in (*extraction, *self.jobs)]
-        return all(results) and self._shift.failed_items == failed_before
+        return all(results) and self._context.failed_items == failed_before
 
     def start(self) -> None:
         """Each job has a thread, so that a slow service or a long backlog holds up no other."""
@@ -86,23 +91,23 @@ class Worker:
 
     def stop(self, seconds: float = _STOP_SECONDS) -> None:
         """Lets each job end its step. One that takes longer is left to its lease."""
-        self._shift.stopping.set()
+        self._context.stopping.set()
         for thread in self._threads:
             thread.join(seconds)
 
     def _repeat(self, job: Job) -> None:
         failures = 0
-        while not self._shift.stopping.is_set():
+        while not self._context.stopping.is_set():
             failures = 0 if self._attempt(job) else failures + 1
             # While the database is down, the log gets a line now and then and not two a second.
-            self._shift.stopping.wait(max(job.every_seconds, min(failures, 10) * min(job.every_seconds, 1)))
+            self._context.stopping.wait(max(job.every_seconds, min(failures, 10) * min(job.every_seconds, 1)))
 
     def _attempt(self, job: Job) -> bool:
         try:
-            job.run(self._shift)
+            job.run(self._context)
         except Stopped:
             return True
         except Exception as error:  # noqa: BLE001 - it is reported, and the next pass tries again
-            self._shift.observer.failed(job.name, error.code if isinstance(error, Error) else error)
+            self._context.observer.failed(job.name, error.code if isinstance(error, Error) else error)
             return False
         return True

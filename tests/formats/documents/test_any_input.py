@@ -14,7 +14,7 @@ from onceward.formats.documents.markdown import read_markdown
 from onceward.formats.documents.passages import LONGEST_CHARACTERS, passages_in
 from onceward.formats.documents.pdf_layout import Bookmark, Line, Page, lay_out
 from onceward.formats.documents.prose import read_prose
-from onceward.formats.documents.reading import events_of
+from onceward.formats.documents.reader import events_of
 from onceward.formats.items import Options
 from tests.support.documents import docx, paragraph, write
 

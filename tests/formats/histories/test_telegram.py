@@ -4,7 +4,7 @@ import pytest
 
 from onceward import InvalidInput
 from onceward.formats import import_files, limits
-from onceward.formats.reading import json_stream
+from onceward.formats.parsers import json_stream
 from tests.support.formats import causes, imported, skipped, write
 from tests.support.histories import MARCH_1, zipped
 from tests.support.histories import telegram_chat as chat

@@ -6,7 +6,7 @@ import pytest
 
 import onceward
 from onceward.internal import ledger_of
-from onceward.views.recall import told
+from onceward.views.recall import mentioned_date_index
 from onceward.views.recall.blocks import BLOCK_EVENTS
 from tests.support.embedders import WordEmbedder, causes, ids
 
@@ -61,7 +61,9 @@ def test_told_days_are_stored_and_follow_the_zone_and_forgetting(store):
     memory.extend({"text": "tick", "at": "2026-09-20"} for _ in range(BLOCK_EVENTS))
     assert ids(memory.recall("What happened on 2026-09-07?")) == ["told"]
     with ledger_of(memory).snapshot() as snapshot:
-        assert list(snapshot.segments(told.FAMILY, told.segment_name(snapshot))) == [1]
+        assert list(
+            snapshot.segments(mentioned_date_index.FAMILY, mentioned_date_index.segment_name(snapshot))
+        ) == [1]
 
     memory = store.memory("m", timezone="Asia/Tokyo")
     assert not memory.recall("What happened on 2026-09-07?").hits

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from onceward.adapters.recording import tool_call
+from onceward.adapters.recorder import tool_call
 from onceward.agent.memory_tools import MEMORY_TOOLS
 from onceward.agent.tools import Toolbox
 from tests.support.embedders import ids

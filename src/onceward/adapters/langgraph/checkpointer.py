@@ -18,13 +18,13 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from onceward.adapters.langgraph.threads import Saved, Thread, Write, thread_ids
 from onceward.adapters.langgraph.values import FORGOTTEN, Joiner, Splitter
-from onceward.adapters.recording import Recorder
-from onceward.adapters.serving import chooser
+from onceward.adapters.recorder import Recorder
+from onceward.adapters.tool_service import chooser
 from onceward.core.errors import InvalidInput
 from onceward.core.values import check_name
 from onceward.internal import ledger_of
+from onceward.ledger.checkpoints import Saved, Thread, Write, thread_ids
 from onceward.ledger.ledger import Ledger
 from onceward.memory import Memory
 

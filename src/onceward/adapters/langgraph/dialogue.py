@@ -13,7 +13,7 @@ from langchain_core.messages import (
     ToolMessage,
 )
 
-from onceward.adapters.recording import Recorder, Said, tool_call
+from onceward.adapters.recorder import Recorder, Said, tool_call
 from onceward.adapters.rewrites import NEW, SUMMARY, Origin, origins
 from onceward.core.events import Entry
 from onceward.core.messages.turns import INSTRUCTING

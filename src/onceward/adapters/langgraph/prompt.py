@@ -7,8 +7,8 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import ensure_config
 
 from onceward.adapters.langgraph.dialogue import is_summary, request_for
-from onceward.adapters.recording import Recorder
-from onceward.adapters.serving import Service, chooser, with_context
+from onceward.adapters.recorder import Recorder
+from onceward.adapters.tool_service import ToolService, chooser, with_context
 from onceward.core.errors import InvalidInput
 from onceward.internal import ledger_of
 from onceward.memory import Also, Memory
@@ -22,16 +22,16 @@ def memory_prompt(
     They start with `instructions`, the owner's profile and what bears on the last human message.
     """
     chooser(memory, Memory)  # a mistake shows now, not in the first run
-    service = Service(memory, (), (), "agent", tokens, also)
+    service = ToolService(memory, (), (), "agent", tokens, also)
 
     def prompt(state: Any) -> list[BaseMessage]:
-        text = with_context(instructions, Run.current(memory).context(service, state))
+        text = with_context(instructions, GraphRun.current(memory).context(service, state))
         return [SystemMessage(text), *messages_in(state)] if text else messages_in(state)
 
     return prompt
 
 
-class Run(NamedTuple):
+class GraphRun(NamedTuple):
     """The memory, the thread and any `request_id` that the running graph's configuration names."""
 
     memory: Memory
@@ -50,7 +50,7 @@ class Run(NamedTuple):
         noted = state.get("onceward_request") if isinstance(state, Mapping) else None  # by the middleware
         return self.request_id or noted or self._stored_id(last_asked(messages_in(state)))
 
-    def context(self, service: Service, state: Any) -> str:
+    def context(self, service: ToolService, state: Any) -> str:
         asked = last_asked(messages_in(state))
         replaced = self._stored_id(asked) if is_summary(asked) else None
         message = (replaced and self.memory.get(replaced)) or asked

@@ -21,17 +21,17 @@ from langgraph.store.base import (
     get_text_at_path,
 )
 
-from onceward.adapters.serving import chooser
+from onceward.adapters.tool_service import chooser
 from onceward.core.conditions import leaves
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Entry, Event
 from onceward.core.times import from_micros
 from onceward.internal import ledger_of
-from onceward.ledger.pieces import ITEMS
+from onceward.ledger.blobs import ITEMS
 from onceward.ledger.records import Records
 from onceward.ledger.transaction import Transaction
 from onceward.memory import Memory
-from onceward.models.calling import storable
+from onceward.models.caller import storable
 
 _KIND, _UNINDEXED_KIND = "item", "unindexed-item"
 _ITEMS_A_READ = 200

@@ -17,10 +17,10 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel, ValidationError, WithJsonSchema
 
 from onceward.actions import Action, Operation, Outcome, Refused, Undecided, action
-from onceward.actions.replies import Suspended
-from onceward.actions.running import call as call_to_end
-from onceward.adapters.langgraph.prompt import Run
-from onceward.adapters.serving import Service, chooser
+from onceward.actions.errors import Suspended
+from onceward.actions.executor import call as call_to_end
+from onceward.adapters.langgraph.prompt import GraphRun
+from onceward.adapters.tool_service import ToolService, chooser
 from onceward.agent.tools import DEFAULT_TOOLS
 from onceward.aio.threads import on_thread
 from onceward.core.errors import InvalidInput, NotFound
@@ -50,12 +50,12 @@ def memory_tools(
     if on_approval not in ("interrupt", "tell"):
         raise InvalidInput(f"on_approval must be 'interrupt' or 'tell', not {on_approval!r}")
     chooser(memory, Memory)  # a mistake shows now, not in the first run
-    service = Service(memory, actions, tools, by, tokens, also)
+    service = ToolService(memory, actions, tools, by, tokens, also)
     asking = threading.Lock()
 
     def wrapped(tool: Tool) -> BaseTool:
         def call(*, onceward_runtime: ToolRuntime = _NO_RUNTIME, **arguments: Any) -> str:
-            run = Run.current(memory)
+            run = GraphRun.current(memory)
             chosen, request = run.memory, run.request(onceward_runtime.state if onceward_runtime else [])
             if request is None and tool.name in service.actions:
                 raise InvalidInput(

@@ -6,7 +6,7 @@ import typer
 
 from onceward.actions import Operation, Operations
 from onceward.actions.declaration import period_of
-from onceward.cli.loading import ActionModules, load_actions
+from onceward.cli.action_modules import ActionModules, load_actions
 from onceward.cli.options import (
     AllMemories,
     AsJson,
@@ -234,7 +234,7 @@ def policy(
     memory: MemoryName = "default",
 ) -> None:
     """Print a memory's own policy or the store's, as JSON, after setting it if a file is given."""
-    from onceward.formats.reading.documents import read_document  # `formats` is slow to import
+    from onceward.formats.parsers.documents import read_document  # `formats` is slow to import
 
     if file and remove:
         raise InvalidInput("give a file or --remove, not both")

@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from onceward.cli.importing import with_import_options
-from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, ThinkingTokens, open_model
+from onceward.cli.import_options import with_import_options
+from onceward.cli.model_options import (
+    ContextTokens,
+    ModelName,
+    ModelTimeout,
+    ModelUrl,
+    ThinkingTokens,
+    open_model,
+)
 from onceward.cli.options import AlsoRead, AsJson, Db, MemoryName, NoEmbed, with_filter
 from onceward.cli.output import progress, say, show, tell
-from onceward.cli.querying import FromFiles, memory_to_read
+from onceward.cli.query_options import FromFiles, memory_to_read
 from onceward.core.times import iso
 from onceward.core.values import quoted
 from onceward.memory import Memory

@@ -5,9 +5,9 @@ import typer
 
 from onceward.cli.options import AsJson
 from onceward.cli.output import say, say_table, show, tell
-from onceward.runs.auditing import Audit, audit
 from onceward.runs.files import read_turns
 from onceward.runs.reports import audit_lines, figure
+from onceward.runs.trace_audit import Audit, audit
 
 _MEASURES = ("input_tokens", "output_tokens", "cost_usd", "latency_ms")
 

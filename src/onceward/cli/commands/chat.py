@@ -8,8 +8,15 @@ from typing import Annotated
 import typer
 
 from onceward.agent import Agent
-from onceward.cli.loading import ActionModules, load_actions
-from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, ThinkingTokens, open_model
+from onceward.cli.action_modules import ActionModules, load_actions
+from onceward.cli.model_options import (
+    ContextTokens,
+    ModelName,
+    ModelTimeout,
+    ModelUrl,
+    ThinkingTokens,
+    open_model,
+)
 from onceward.cli.options import AlsoRead, AsJson, Db, MemoryName, NoEmbed, open_memory
 from onceward.cli.output import safe, say, tell, tell_notes
 from onceward.core.errors import Conflict, InvalidInput, NotFound

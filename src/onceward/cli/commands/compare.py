@@ -34,7 +34,7 @@ def command(
         if html.exists() and any(html.samefile(given) for given in (a, b, policy) if given):
             raise InvalidInput(f"--html would overwrite {html}, which is being compared")
         with needs_extra("server", "--html"):
-            from onceward.server.inspector.comparing import as_document, side_by_side
+            from onceward.server.inspector.run_comparison import as_document, side_by_side
 
         names = [str(a), str(b)] if a.name == b.name else [a.name, b.name]
         view = side_by_side(left, right, names, rules)

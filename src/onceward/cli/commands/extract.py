@@ -2,7 +2,14 @@ from typing import Annotated
 
 import typer
 
-from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, ThinkingTokens, open_model
+from onceward.cli.model_options import (
+    ContextTokens,
+    ModelName,
+    ModelTimeout,
+    ModelUrl,
+    ThinkingTokens,
+    open_model,
+)
 from onceward.cli.options import AsJson, Db, MemoryName, open_memory
 from onceward.cli.output import progress, say, say_table, show
 from onceward.core.values import quoted

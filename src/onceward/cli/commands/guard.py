@@ -48,9 +48,9 @@ def command(
     """Stand in front of an MCP server, so that a tool call whose reply was lost is not done twice."""
     with needs_extra("server", "The guard"):
         from onceward.guard import relay, template, transports
+        from onceward.guard.notices import Notices
         from onceward.guard.policy import Policy, parse_timeout
         from onceward.guard.session import Options
-        from onceward.guard.wording import Notices
 
     if bool(server) == (url is not None):
         raise InvalidInput("give the server's command after --, or its address with --url, and not both")
@@ -79,7 +79,7 @@ def command(
 
 
 def _read(policy: Path) -> Any:
-    from onceward.formats.reading.documents import read_document  # `formats` is slow to import
+    from onceward.formats.parsers.documents import read_document  # `formats` is slow to import
 
     return read_document(policy, default="yaml")
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.importing import import_with_bar, with_import_options
+from onceward.cli.import_options import import_with_bar, with_import_options
 from onceward.cli.options import AsJson, Db, NoEmbed, open_store
 from onceward.cli.output import progress, say, say_json, tell_notes
 from onceward.core.errors import Conflict, InvalidInput
@@ -37,7 +37,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Store logs, exports and documents: all of them or none, and none twice."""
-    from onceward.formats.indexing import index_words
+    from onceward.formats.word_indexing import index_words
 
     if index is False and not no_embed:
         raise InvalidInput("--no-index needs --no-embed, since embedding indexes the words too")

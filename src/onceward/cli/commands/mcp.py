@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.models import (
+from onceward.cli.model_options import (
     ContextTokens,
     ExtractingModel,
     ModelTimeout,
@@ -12,7 +12,16 @@ from onceward.cli.models import (
     open_model,
 )
 from onceward.cli.options import AlsoRead, Db, MemoryName, NoEmbed, open_store
-from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
+from onceward.cli.server_options import (
+    DEFAULTS,
+    AllowedHosts,
+    AllowedOrigins,
+    Host,
+    Port,
+    Quiet,
+    RateLimit,
+    serve,
+)
 from onceward.cli.sql_limits import DEFAULT_MB, DEFAULT_SECONDS, NoSql, SqlMegabytes, SqlSeconds, sql_options
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.values import check_name

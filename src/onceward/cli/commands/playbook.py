@@ -17,7 +17,7 @@ from onceward.internal import ledger_of
 from onceward.playbook.lessons import History, Lesson, Lessons
 from onceward.playbook.playbook import STATUSES
 from onceward.tasks.journal import Journal, run_headers
-from onceward.tasks.running import summary
+from onceward.tasks.solver import summary
 from onceward.tasks.task import Source
 
 app = typer.Typer(no_args_is_help=True, help="See and govern lessons, and judge the results of `solve`.")

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.importing import with_import_options
+from onceward.cli.import_options import with_import_options
 from onceward.cli.options import AsJson, Db, MemoryName
 from onceward.cli.output import say, say_json
-from onceward.cli.querying import FromFiles, given_or_piped, memory_to_read, tell_doubts
+from onceward.cli.query_options import FromFiles, given_or_piped, memory_to_read, tell_doubts
 from onceward.core.errors import InvalidInput
 from onceward.query.result import in_words
 

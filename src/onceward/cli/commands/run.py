@@ -4,18 +4,25 @@ from typing import Annotated, Any
 
 import typer
 
+from onceward.cli.action_modules import ActionModules, load_actions
 from onceward.cli.embedders import models_from_environment
-from onceward.cli.loading import ActionModules, load_actions
-from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, ThinkingTokens, open_model
+from onceward.cli.model_options import (
+    ContextTokens,
+    ModelName,
+    ModelTimeout,
+    ModelUrl,
+    ThinkingTokens,
+    open_model,
+)
 from onceward.cli.options import AsJson, NoEmbed
 from onceward.cli.output import progress, show, tell
 from onceward.core.errors import InvalidInput
 from onceward.runs.files import read_turns
-from onceward.runs.playing import play
+from onceward.runs.player import play
 from onceward.runs.policy import BUILT_IN, Policy
 from onceward.runs.script import Script
+from onceward.tracing.trace_writer import TraceWriter
 from onceward.tracing.turn import Turn
-from onceward.tracing.writing import TraceWriter
 
 
 def _file(metavar: str, help: str) -> Any:

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.importing import with_import_options
+from onceward.cli.import_options import with_import_options
 from onceward.cli.options import AsJson, Db, MemoryName, with_filter
 from onceward.cli.output import show
-from onceward.cli.querying import FromFiles, memory_to_read
+from onceward.cli.query_options import FromFiles, memory_to_read
 
 
 @with_filter

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.loading import ActionModules
-from onceward.cli.models import (
+from onceward.cli.action_modules import ActionModules
+from onceward.cli.model_options import (
     ContextTokens,
     ExtractingModel,
     ModelTimeout,
@@ -16,14 +16,31 @@ from onceward.cli.models import (
 )
 from onceward.cli.options import Db, NoEmbed, open_store
 from onceward.cli.output import say, tell
-from onceward.cli.serving import DEFAULTS, AllowedHosts, AllowedOrigins, Host, Port, Quiet, RateLimit, serve
+from onceward.cli.server_options import (
+    DEFAULTS,
+    AllowedHosts,
+    AllowedOrigins,
+    Host,
+    Port,
+    Quiet,
+    RateLimit,
+    serve,
+)
 from onceward.cli.sql_limits import DEFAULT_MB, DEFAULT_SECONDS, NoSql, SqlMegabytes, SqlSeconds, sql_options
-from onceward.cli.working import InspectorUrl, Notify, NotifyDetails, NotifyOn, Slack, SweepSeconds, duties_of
+from onceward.cli.worker_options import (
+    InspectorUrl,
+    Notify,
+    NotifyDetails,
+    NotifyOn,
+    Slack,
+    SweepSeconds,
+    duties_of,
+)
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.core.times import system_clock
 from onceward.ledger.cache import DEFAULT_CACHE_BYTES
 from onceward.server.settings import Settings
-from onceward.worker import Duties
+from onceward.worker import WorkerOptions
 
 _MEGABYTE = 2**20
 _THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
@@ -92,7 +109,7 @@ def command(
         _serve_demo(settings, options)
         return
 
-    def duties(own_url: str) -> Duties:
+    def duties(own_url: str) -> WorkerOptions:
         return duties_of(modules, notify, slack, notify_on, notify_details, inspector_url or own_url)
 
     with open_store(db, create=True, **options) as store:

@@ -9,11 +9,18 @@ from typing import Annotated, Any
 import typer
 
 from onceward import tasks
-from onceward.cli.models import ContextTokens, ModelName, ModelTimeout, ModelUrl, ThinkingTokens, open_model
+from onceward.cli.model_options import (
+    ContextTokens,
+    ModelName,
+    ModelTimeout,
+    ModelUrl,
+    ThinkingTokens,
+    open_model,
+)
 from onceward.cli.options import AsJson, Db, MemoryName, NoEmbed, open_memory
 from onceward.cli.output import progress, say, say_json, show, tell_notes
 from onceward.core.errors import InvalidInput
-from onceward.formats.reading import read_text
+from onceward.formats.parsers import read_text
 from onceward.memory import Memory
 from onceward.tasks.prompts import GENERATOR
 from onceward.tasks.scorers import SCORERS, find_scorer

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.importing import with_import_options
+from onceward.cli.import_options import with_import_options
 from onceward.cli.options import (
     AllMemories,
     AsJson,
@@ -18,7 +18,7 @@ from onceward.cli.options import (
     with_filter,
 )
 from onceward.cli.output import say, say_json
-from onceward.cli.querying import FromFiles, given_or_piped, memory_to_read, tell_doubts
+from onceward.cli.query_options import FromFiles, given_or_piped, memory_to_read, tell_doubts
 from onceward.cli.sql_limits import DEFAULT_MB, DEFAULT_SECONDS, SqlMegabytes, SqlSeconds, sql_options
 from onceward.core.errors import InvalidInput
 from onceward.core.results import to_plain

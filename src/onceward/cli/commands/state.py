@@ -13,7 +13,7 @@ from onceward.cli.options import AsJson, Db, MemoryName, open_memory, parse_valu
 from onceward.cli.output import say_json, say_table, show, tell, tell_notes
 from onceward.core.errors import InvalidInput
 from onceward.core.times import iso
-from onceward.formats.reading.documents import read_document
+from onceward.formats.parsers.documents import read_document
 from onceward.memory import Memory
 from onceward.views.state import Fact, Member, Proposal
 from onceward.views.state.results import proposed_in_words

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from onceward.cli.loading import ActionModules
-from onceward.cli.models import (
+from onceward.cli.action_modules import ActionModules
+from onceward.cli.model_options import (
     ContextTokens,
     ExtractingModel,
     ModelTimeout,
@@ -14,7 +14,15 @@ from onceward.cli.models import (
     open_model,
 )
 from onceward.cli.options import Db, NoEmbed, open_store
-from onceward.cli.working import InspectorUrl, Notify, NotifyDetails, NotifyOn, Slack, SweepSeconds, duties_of
+from onceward.cli.worker_options import (
+    InspectorUrl,
+    Notify,
+    NotifyDetails,
+    NotifyOn,
+    Slack,
+    SweepSeconds,
+    duties_of,
+)
 from onceward.server import logs
 from onceward.server.settings import Settings
 from onceward.worker import Worker

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from onceward.cli.importing import events_in, with_import_options
+from onceward.cli.import_options import events_in, with_import_options
 from onceward.cli.lab_options import SYSTEM_HELP, CommitFilter, Counter, K, Seed, Slots, Window, load_system
 from onceward.cli.options import AsJson
 from onceward.cli.output import say, say_json, say_table, tell_notes
@@ -44,7 +44,7 @@ def command(
     reading: dict[str, Any],
 ) -> None:
     """Score memory mechanisms on one stream of events and four families of questions."""
-    from onceward.lab.canyon import Exam, plotting, score, sweeping
+    from onceward.lab.canyon import Exam, interventions, score, sweep_plot
     from onceward.lab.mechanisms import Design
 
     if questions and not events:
@@ -65,9 +65,9 @@ def command(
         exam = Exam.generate(size=4096 if size is None else size, seed=seed, count=count)
 
     if sweep or plot:
-        points = sweeping.sweep(exam, design)
+        points = interventions.sweep(exam, design)
         if plot:
-            plot.write_text(plotting.as_svg(points), encoding="utf-8")
+            plot.write_text(sweep_plot.as_svg(points), encoding="utf-8")
         scores = [point.score for point in points]
         names = [f"{point.score.mechanism} {point.intervention}={point.label}" for point in points]
         result: Sequence[object] = points

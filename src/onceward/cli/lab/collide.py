@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from onceward.cli.importing import events_in, with_import_options
+from onceward.cli.import_options import events_in, with_import_options
 from onceward.cli.lab_options import SYSTEM_HELP, CommitFilter, Counter, K, Seed, Slots, Window, load_system
 from onceward.cli.options import AsJson
 from onceward.cli.output import say, say_table, show

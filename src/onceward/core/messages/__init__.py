@@ -6,16 +6,16 @@ knows one shape. Whatever else the message held is kept beside them as its *orig
 is its original again if the form is the same, and is written anew from its parts if not.
 """
 
+from onceward.core.messages.from_events import calls_made_by, message_from_event
 from onceward.core.messages.original import ORIGINAL, without_original
-from onceward.core.messages.packed import (
+from onceward.core.messages.packed_context import (
     CONTEXT_END,
     CONTEXT_HEADING,
     CONTEXT_START,
     one_line,
     without_context,
 )
-from onceward.core.messages.reading import calls_made_by, message_from_event
-from onceward.core.messages.storing import event_from_message, events_from_message, events_from_messages
+from onceward.core.messages.to_events import event_from_message, events_from_message, events_from_messages
 from onceward.core.messages.turns import ROLES, FormName
 
 __all__ = [

@@ -5,13 +5,13 @@ from typing import Any
 from onceward.core.errors import InvalidInput
 from onceward.core.messages.turns import (
     REASONING,
-    Call,
     FormName,
+    FunctionCall,
+    FunctionResult,
     Json,
     Media,
     Opaque,
     Part,
-    Result,
     Text,
     as_text,
 )
@@ -59,13 +59,13 @@ def read_block(block: Any) -> list[Part]:
     if kind in _THOUGHTS:
         return [Opaque(REASONING, block)]
     if kind == "tool_use":
-        return [Call(text_at(block, "id"), text_at(block, "name"), as_text(block.get("input") or {}))]
+        return [FunctionCall(text_at(block, "id"), text_at(block, "name"), as_text(block.get("input") or {}))]
     if kind == "tool_result":
         content = result_content(block.get("content"))
-        return [Result(text_at(block, "tool_use_id"), content, failed=bool(block.get("is_error")))]
+        return [FunctionResult(text_at(block, "tool_use_id"), content, failed=bool(block.get("is_error")))]
     if kind == "tool-call" and not block.get("providerExecuted"):
         arguments = as_text(block.get("input", block.get("args")) or {})
-        return [Call(text_at(block, "toolCallId"), text_at(block, "toolName"), arguments)]
+        return [FunctionCall(text_at(block, "toolCallId"), text_at(block, "toolName"), arguments)]
     if kind == "tool-result":
         return [_vercel_result(block)]
     return _media(kind, block) or [Opaque(kind if form_of_block(block) else UNKNOWN, block)]
@@ -94,14 +94,14 @@ def _is_typed(block: Any) -> bool:
     return isinstance(block, dict) and isinstance(block.get("type"), str)
 
 
-def _vercel_result(block: Json) -> Result:
+def _vercel_result(block: Json) -> FunctionResult:
     output = block.get("output", block.get("result"))
     kind, value = "", output
     if isinstance(output, dict) and "type" in output:
         kind, value = str(output["type"]), output.get("value", output.get("reason"))
     content = (Text(as_text(value)),) if kind.endswith("json") else result_content(value)
     failed = kind.startswith("error") or kind == "execution-denied"
-    return Result(text_at(block, "toolCallId"), content, block.get("toolName"), failed)
+    return FunctionResult(text_at(block, "toolCallId"), content, block.get("toolName"), failed)
 
 
 def _media(kind: str, block: Json) -> list[Part]:

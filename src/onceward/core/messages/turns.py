@@ -53,7 +53,7 @@ class Media(NamedTuple):
         return self.url if public and "generativelanguage.googleapis.com/" not in str(self.url) else None
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     """`arguments` is JSON text. A form that gives a call no id has its `name` there."""
 
     id: str
@@ -80,7 +80,7 @@ class Opaque(NamedTuple):
     value: Any = None
 
 
-class Result(NamedTuple):
+class FunctionResult(NamedTuple):
     id: str
     content: "tuple[Text | Media | Opaque, ...]"
     name: str | None = None
@@ -91,7 +91,7 @@ class Result(NamedTuple):
         return words(self.content)
 
 
-Part = Text | Media | Call | Result | Opaque
+Part = Text | Media | FunctionCall | FunctionResult | Opaque
 
 
 class Turn(NamedTuple):
@@ -102,12 +102,12 @@ class Turn(NamedTuple):
     name: str | None = None
 
     @property
-    def result(self) -> Result | None:
-        return next((part for part in self.parts if isinstance(part, Result)), None)
+    def result(self) -> FunctionResult | None:
+        return next((part for part in self.parts if isinstance(part, FunctionResult)), None)
 
     @property
-    def calls(self) -> list[Call]:
-        return [part for part in self.parts if isinstance(part, Call)]
+    def calls(self) -> list[FunctionCall]:
+        return [part for part in self.parts if isinstance(part, FunctionCall)]
 
     @property
     def text(self) -> str:

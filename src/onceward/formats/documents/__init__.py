@@ -5,6 +5,6 @@
 """
 
 from onceward.formats.documents.detection import DOCUMENT_FORMATS, document_format, documents_among
-from onceward.formats.documents.importing import DocumentImport, document_events
+from onceward.formats.documents.importer import DocumentImport, document_events
 
 __all__ = ["DOCUMENT_FORMATS", "DocumentImport", "document_events", "document_format", "documents_among"]

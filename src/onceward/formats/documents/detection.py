@@ -9,9 +9,9 @@ from onceward.formats.documents.document import ends_sentence
 from onceward.formats.histories.whatsapp import is_whatsapp
 from onceward.formats.items import Options
 from onceward.formats.logs.lines import is_text_log, starts_as_text_log
-from onceward.formats.reading.json_stream import is_json
-from onceward.formats.reading.sources import Source, is_word_file
-from onceward.formats.reading.text import TextFile
+from onceward.formats.parsers.json_stream import is_json
+from onceward.formats.parsers.sources import Source, is_word_file
+from onceward.formats.parsers.text import TextFile
 
 DOCUMENT_FORMATS = ("prose", "markdown", "html", "pdf", "docx")
 _BY_SUFFIX = {

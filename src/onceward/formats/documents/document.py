@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from onceward.core.causes import Cause
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.formats import limits
 from onceward.formats.items import Skipped
-from onceward.formats.reading.sources import Source
-from onceward.formats.reading.text import TextFile
+from onceward.formats.parsers.sources import Source
+from onceward.formats.parsers.text import TextFile
 
 PARAGRAPH = "\n\n"
 # A longer line is a paragraph, whatever its style.
@@ -80,7 +81,7 @@ class Document:
         if count:
             self._left_out.setdefault(cause, [0, line])[0] += count
 
-    def note(self, cause: str, message: str) -> None:
+    def note(self, cause: Cause, message: str) -> None:
         if (note := Note(cause, f"{self.name}: {message}")) not in self.notes:
             self.notes.append(note)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from onceward.core.documents import PASSAGE_KIND, is_passage
 from onceward.core.values import load_json
 from onceward.formats.ids import content_hash
-from onceward.formats.reading.sources import PathLike
+from onceward.formats.parsers.sources import PathLike
 from onceward.ledger.transaction import Transaction
 
 _ROWS_A_READ = 10_000

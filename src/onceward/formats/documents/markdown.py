@@ -14,7 +14,7 @@ from onceward.core.errors import InvalidInput
 from onceward.core.values import dump_json
 from onceward.formats import limits
 from onceward.formats.documents.document import Block, Document
-from onceward.formats.reading.yaml_documents import load_yaml
+from onceward.formats.parsers.yaml_documents import load_yaml
 
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _SETS_A_KEY = re.compile(r"^[\w-]+[^\S\n]*[:=]", re.MULTILINE)

@@ -14,8 +14,8 @@ from onceward.core.events import FACT_KIND, Entry
 from onceward.core.times import from_micros, iso
 from onceward.core.values import canonical_json, load_json
 from onceward.formats.ids import content_hash
-from onceward.ledger.appending import Tombstone, tombstones
-from onceward.ledger.forgetting import bury
+from onceward.ledger.appender import Tombstone, tombstones
+from onceward.ledger.forgetting import write_tombstones
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 from onceward.views.recall import vector_store
@@ -68,7 +68,9 @@ class Versions:
             for event, old in changed:
                 history, text = histories[event["text"]], content_hash(event["text"])
                 if not old and (gone := history.tombstone or former[event["text"]].tombstone):
-                    bury(tx, [(_id(path, event["text"], 1), gone.seq)] * (not history.tombstone), gone.reason)
+                    write_tombstones(
+                        tx, [(_id(path, event["text"], 1), gone.seq)] * (not history.tombstone), gone.reason
+                    )
                     revision.forgotten += 1
                     continue
                 if earlier := old or next(reversed(history.stored), None):

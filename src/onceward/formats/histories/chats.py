@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from onceward.core.results import Note
-from onceward.formats.exports.fields import Fields
 from onceward.formats.items import Item, Reading, repaired
+from onceward.formats.products.fields import Fields
 
 # What the program wrote, such as "Ida joined", as against what a person did.
 NOTICE_KIND = "notice"

@@ -11,13 +11,13 @@ from typing import Any
 
 from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
-from onceward.formats.exports.fields import Fields
 from onceward.formats.histories.chats import Message, path_parts, plain_name, reactions_to
 from onceward.formats.ids import content_hash
 from onceward.formats.items import Item, Reading
-from onceward.formats.reading.json_stream import json_values
-from onceward.formats.reading.sources import Source, file_source
-from onceward.formats.reading.text import TextFile
+from onceward.formats.parsers.json_stream import json_values
+from onceward.formats.parsers.sources import Source, file_source
+from onceward.formats.parsers.text import TextFile
+from onceward.formats.products.fields import Fields
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 _TS = re.compile(r"\d{9,10}\.\d{6}")

@@ -9,12 +9,12 @@ from itertools import islice
 from typing import Any, TextIO
 
 from onceward.core.errors import InvalidInput
-from onceward.formats.exports.fields import Fields
 from onceward.formats.histories.chats import Message, plain_name, reactions_to, zone_doubts
 from onceward.formats.ids import content_hash
 from onceward.formats.items import Item, Reading
-from onceward.formats.reading.json_stream import Scanner
-from onceward.formats.reading.text import Record, TextFile
+from onceward.formats.parsers.json_stream import Scanner
+from onceward.formats.parsers.text import Record, TextFile
+from onceward.formats.products.fields import Fields
 
 _CHAT_LISTS = ("chats", "left_chats")
 _LISTS_BEFORE_CHATS = ("profile_pictures", "stories", "profile_music")

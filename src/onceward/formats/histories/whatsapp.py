@@ -16,7 +16,7 @@ from onceward.core.results import Note
 from onceward.formats.histories.chats import DIRECTION_MARKS, Message, path_parts, plain_name, zone_doubts
 from onceward.formats.histories.whatsapp_times import Stamp, days_of, order_of, stamp_in
 from onceward.formats.items import Item, Reading, Remarks
-from onceward.formats.reading.text import TextFile, Unrecognised, error_at
+from onceward.formats.parsers.text import TextFile, Unrecognised, error_at
 
 IPHONE_FILE = "_chat.txt"
 # An iPhone puts this before the words that are its own, and before a line that holds a picture or file.

@@ -11,7 +11,7 @@ from onceward.core.errors import InvalidInput
 from onceward.core.results import Note
 from onceward.core.time_spellings import ORDERS
 from onceward.formats.items import Reading
-from onceward.formats.reading.text import error_at
+from onceward.formats.parsers.text import error_at
 
 # The hour at which the twelve hours begin that a word can stand beside. Points and spaces are left out.
 _PERIODS_BY_START = {

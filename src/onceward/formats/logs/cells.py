@@ -10,8 +10,8 @@ import orjson
 from onceward.core.results import Note
 from onceward.formats import limits
 from onceward.formats.logs.amounts import COMMA, CREDIT, DEBIT, LIKE_AN_AMOUNT, POINT, Amount, amount_in
-from onceward.formats.reading.tables import Block, Grid
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers.tables import Block, Grid
+from onceward.formats.parsers.text import Record
 
 _LABEL_COLUMN = re.compile(
     r"(?i)(?<![a-z])(version|release|zip|zipcode|postcode|postal|phone|tel|fax)(?![a-z])"

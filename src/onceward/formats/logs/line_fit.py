@@ -6,7 +6,7 @@ from collections import Counter
 from onceward.formats.items import Remarks
 from onceward.formats.logs.line_fields import LEVEL
 from onceward.formats.logs.line_times import Stamp, any_stamp
-from onceward.formats.reading.text import error_at
+from onceward.formats.parsers.text import error_at
 
 _STARTS_LIKE_A_TIME = re.compile(r"\W?(\d{1,4}[-/.]\d\d?[-/. ]\d|\d\d?:\d\d:\d\d|1\d{9}\b)")
 _HOUR = re.compile(r"(?<![\d:])(\d\d?):\d")

@@ -10,7 +10,7 @@ from onceward.formats.items import Options, Remarks
 from onceward.formats.logs.line_fields import LEVEL, SYSLOG, fields_of, syslog_header
 from onceward.formats.logs.line_fit import Fit
 from onceward.formats.logs.line_times import USUAL, Stamp, any_stamp, pattern_of, usual_stamp
-from onceward.formats.reading.text import Record, TextFile, error_at
+from onceward.formats.parsers.text import Record, TextFile, error_at
 
 # The columns that every entry has.
 ENTRY_COLUMNS = {"at": "time", "text": "message"}

@@ -10,7 +10,7 @@ from onceward.core.values import nearest
 from onceward.formats.items import Options, Reading
 from onceward.formats.logs.columns import Columns, cell, words_of
 from onceward.formats.logs.time_choice import time_columns, time_rank
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers.text import Record
 
 _SAMPLE_ROWS = 100
 _SAMPLE_CHARACTERS = 2**22
@@ -98,7 +98,7 @@ def _text_column(sample: Sequence[Record], columns: list[str]) -> Columns:
     return (max(merits, key=merits.__getitem__),) if merits else ()
 
 
-def doubts_about(mapping: Mapping[str, Columns], columns: Columns, reading: Reading) -> Iterator[Note]:
+def caveats_for(mapping: Mapping[str, Columns], columns: Columns, reading: Reading) -> Iterator[Note]:
     """What the user may want to map otherwise."""
     name, given, at = reading.file.name, reading.options.mapping, mapping.get("at", ())
     if "text" not in mapping and "text" not in given:

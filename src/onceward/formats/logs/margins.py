@@ -11,9 +11,9 @@ from onceward.formats.logs.amounts import UNIT, amount_in
 from onceward.formats.logs.cells import MISSING
 from onceward.formats.logs.columns import Columns, time_texts
 from onceward.formats.logs.time_choice import time_rank
-from onceward.formats.reading.layouts import HEADER_HINT, is_value
-from onceward.formats.reading.tables import Block, Grid, OnSkipped
-from onceward.formats.reading.text import Record, error_at
+from onceward.formats.parsers.layouts import HEADER_HINT, is_value
+from onceward.formats.parsers.tables import Block, Grid, OnSkipped
+from onceward.formats.parsers.text import Record, error_at
 
 _TOTAL = re.compile(
     r"(grand |sub-?)?totals?\b|sum(me)?\b|(opening|closing|beginning|ending) balance\b"

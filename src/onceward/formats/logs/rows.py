@@ -10,11 +10,11 @@ from onceward.formats.items import Item, Reading, repaired
 from onceward.formats.logs.cells import QuotedNumbers
 from onceward.formats.logs.columns import Columns, cell, columns_in, joined, tags_in, time_text
 from onceward.formats.logs.lines import ENTRY_COLUMNS, LogEntry, TextLog
-from onceward.formats.logs.mapping import choose_mapping, doubts_about, sample_of
+from onceward.formats.logs.mapping import caveats_for, choose_mapping, sample_of
 from onceward.formats.logs.time_choice import lack_of_date, may_be_attribute, time_rank
 from onceward.formats.logs.times import TimeColumn
-from onceward.formats.reading import as_object
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers import as_object
+from onceward.formats.parsers.text import Record
 
 # Called once for each pass.
 Rows = Callable[[], Iterator[Record]]
@@ -74,7 +74,7 @@ class _Log:
         self._times = TimeColumn("+".join(self._at), options)
         self._quoted = QuotedNumbers()
         if sample:
-            reading.notes += doubts_about(self._mapping, columns, reading)
+            reading.notes += caveats_for(self._mapping, columns, reading)
 
     def items(self) -> Iterator[Item]:
         self._learn()

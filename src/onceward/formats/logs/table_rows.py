@@ -11,12 +11,12 @@ from onceward.core.results import Note
 from onceward.formats.items import Item, ItemBlock, Reading, is_storable, repaired
 from onceward.formats.logs.cells import CellColumn, settle_columns
 from onceward.formats.logs.columns import Columns, joined_cells, tags_in, time_texts
-from onceward.formats.logs.mapping import choose_mapping, doubts_about, sample_of
+from onceward.formats.logs.mapping import caveats_for, choose_mapping, sample_of
 from onceward.formats.logs.margins import Margins, check_header
 from onceward.formats.logs.time_choice import lack_of_date, may_be_attribute
 from onceward.formats.logs.times import TimeColumn
-from onceward.formats.reading.tables import Block, Grid
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers.tables import Block, Grid
+from onceward.formats.parsers.text import Record
 
 
 def read_table(reading: Reading, table: Grid) -> Iterator[Item | ItemBlock]:
@@ -43,7 +43,7 @@ class _TableReader:
             self._fields[run[0]] = run
         self._cells = {name: CellColumn(name) for name in self._fields}
         if sample:
-            reading.notes += [*doubts_about(self._mapping, table.columns, reading), *self._renamings()]
+            reading.notes += [*caveats_for(self._mapping, table.columns, reading), *self._renamings()]
 
     def _choose_mapping(self, sample: list[Record]) -> dict[str, Columns]:
         options, table = self._reading.options, self._table

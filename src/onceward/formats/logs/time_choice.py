@@ -11,7 +11,7 @@ from onceward.core.time_spellings import CERTAIN, NO_YEAR, ORDERS, is_clock
 from onceward.formats.items import Options
 from onceward.formats.logs.columns import CLOCK_PARTS, Columns, cell, time_text, words_of
 from onceward.formats.logs.times import NO_TIMES_HINT, readings_of, unreadable
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers.text import Record
 
 # A name made only of these words is that of the event's own time, unlike `due_date` or `updated_at`.
 _TIME_WORDS = {

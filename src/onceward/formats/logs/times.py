@@ -19,8 +19,8 @@ from onceward.core.time_spellings import (
     read_style,
 )
 from onceward.formats.items import Options, Remarks
-from onceward.formats.reading.tables import Block
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers.tables import Block
+from onceward.formats.parsers.text import Record
 
 _MEANINGS = {"ymd": "year first", "dmy": "day first", "mdy": "month first", EPOCH: "seconds since 1970"}
 _FORMAT_HINT = "--time-format takes a pattern such as '%d/%m/%Y %H:%M', or ymd, dmy, mdy, epoch or excel"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from onceward.formats.exports.fields import Fields
 from onceward.formats.items import Item
+from onceward.formats.products.fields import Fields
 from onceward.formats.transcripts.reader import Json, Reader
 
 # Lines that may stand before the first message or be all of a session, each with a key that it has.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from onceward.formats.exports.fields import Fields
 from onceward.formats.items import Item
+from onceward.formats.products.fields import Fields
 from onceward.formats.transcripts.reader import Json, Reader, fields_of
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")

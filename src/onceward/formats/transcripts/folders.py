@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from onceward.core.errors import InvalidInput
-from onceward.formats.reading.json_stream import json_values
-from onceward.formats.reading.sources import Source
-from onceward.formats.reading.text import TextFile
+from onceward.formats.parsers.json_stream import json_values
+from onceward.formats.parsers.sources import Source
+from onceward.formats.parsers.text import TextFile
 from onceward.formats.transcripts.claude_code import is_claude_code
 from onceward.formats.transcripts.codex import is_codex
 

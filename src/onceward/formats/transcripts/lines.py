@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from onceward.formats.items import Item, Reading, Remarks
-from onceward.formats.reading.text import Record, check_record, json_parts
+from onceward.formats.parsers.text import Record, check_record, json_parts
 from onceward.formats.transcripts.claude_code import ClaudeCode
 from onceward.formats.transcripts.codex import Codex
 from onceward.formats.transcripts.reader import Reader, Session, fields_of

@@ -12,10 +12,10 @@ from onceward.core import limits as event_limits
 from onceward.core.errors import InvalidInput
 from onceward.core.messages import events_from_messages
 from onceward.formats import limits
-from onceward.formats.exports.fields import Fields
 from onceward.formats.ids import content_hash
 from onceward.formats.items import Item, Remarks, repaired
-from onceward.formats.reading.text import Record
+from onceward.formats.parsers.text import Record
+from onceward.formats.products.fields import Fields
 from onceward.formats.transcripts.secrets import MASK, is_secret_field, mask
 from onceward.views.recall.own_tools import is_own_call, is_own_result
 

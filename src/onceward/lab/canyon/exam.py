@@ -14,7 +14,7 @@ from onceward.core.results import Note
 from onceward.core.times import parse_time
 from onceward.core.values import check_name, check_text, check_whole, dump_json
 from onceward.formats import read_events
-from onceward.formats.reading import read_records
+from onceward.formats.parsers import read_records
 from onceward.lab.histories import FIELD, Stream, checked, stamp
 from onceward.lab.protocol import Event
 from onceward.lab.questions import Question

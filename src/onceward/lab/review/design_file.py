@@ -6,8 +6,8 @@ from typing import Any
 
 from onceward.core.errors import InvalidInput, located_at
 from onceward.core.values import check_keys, check_name, check_whole, is_number
-from onceward.formats.reading.documents import read_document
-from onceward.formats.reading.sources import PathLike
+from onceward.formats.parsers.documents import read_document
+from onceward.formats.parsers.sources import PathLike
 from onceward.lab.mechanisms import MECHANISMS, NAMES, Design
 from onceward.lab.questions import FAMILIES
 from onceward.lab.review.bounds import Classes, attention_cache_bytes

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
-from onceward.actions import attention, authority, engine, machine, reports, rules, table
+from onceward.actions import attention, authorization, engine, machine, reports, send_rules, table
 from onceward.actions.declaration import FOREVER
 from onceward.actions.machine import Kind, Phase, Signal
-from onceward.actions.policy import Ruling
-from onceward.views.state.reading import Reader
+from onceward.actions.policy import Authorization
+from onceward.views.state.fact_reader import FactReader
 
 Planted = AbstractContextManager[Any]
 
@@ -42,16 +42,16 @@ def _expired_lease_is_free() -> Planted:
 
 
 def _retention_is_ignored() -> Planted:
-    barrier = rules.barrier
+    barrier = send_rules.barrier
     return patch.object(
-        rules,
+        send_rules,
         "barrier",
         lambda record, terms, *rest: barrier(record, terms._replace(resend_within=FOREVER), *rest),
     )
 
 
 def _basis_is_not_checked() -> Planted:
-    return patch.object(Reader, "moved", lambda reader, basis: [])
+    return patch.object(FactReader, "moved", lambda reader, basis: [])
 
 
 def _new_request_does_not_attach() -> Planted:
@@ -60,16 +60,16 @@ def _new_request_does_not_attach() -> Planted:
 
 
 def _cap_leaves_out_the_unknown() -> Planted:
-    counts = authority._counts
-    return patch.object(authority, "_counts", lambda old, since: old.confirmation and counts(old, since))
+    counts = authorization._counts
+    return patch.object(authorization, "_counts", lambda old, since: old.confirmation and counts(old, since))
 
 
 def _resend_passes_the_cap() -> Planted:
-    ruling = authority.ruling
+    ruling = authorization.ruling
     return patch.object(
-        authority,
+        authorization,
         "ruling",
-        lambda tx, op, *rest: Ruling("allow") if op.standing.attempts else ruling(tx, op, *rest),
+        lambda tx, op, *rest: Authorization("allow") if op.standing.attempts else ruling(tx, op, *rest),
     )
 
 
@@ -82,7 +82,9 @@ def _nobody_is_told() -> Planted:
 
 
 def _never_resends() -> Planted:
-    return patch.object(rules, "open_to_sending", lambda record, terms: record.standing.phase is Phase.READY)
+    return patch.object(
+        send_rules, "open_to_sending", lambda record, terms: record.standing.phase is Phase.READY
+    )
 
 
 BUGS: dict[str, Callable[[], Planted]] = {

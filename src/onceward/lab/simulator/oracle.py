@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from onceward.actions import Operation, Outcome
-from onceward.testing.books import Books
+from onceward.testing.service_state import ServiceState
 
 RETENTION = timedelta(hours=24)
 MARGIN = timedelta(hours=1)
@@ -62,7 +62,7 @@ class Sent:
 
 
 class Oracle:
-    def __init__(self, setup: Setup, books: Books) -> None:
+    def __init__(self, setup: Setup, books: ServiceState) -> None:
         self.setup = setup
         self.books = books
         self.goal = 1

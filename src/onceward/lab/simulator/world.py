@@ -14,10 +14,10 @@ from functools import partial
 from typing import Any
 
 from onceward.actions import Idempotent, Keyed, NotSent, Operation, Refused, action, schedule, table
-from onceward.actions.change import Change, Position
-from onceward.actions.driver import Call, Pause, Steps
+from onceward.actions.driver import Invoke, Pause, Steps
 from onceward.actions.operations import engine_of
 from onceward.actions.results import operation_of, outcome_of
+from onceward.actions.update import OperationState, OperationUpdate
 from onceward.core.errors import Conflict
 from onceward.internal import ledger_of
 from onceward.lab.simulator.oracle import (
@@ -33,7 +33,7 @@ from onceward.lab.simulator.oracle import (
 )
 from onceward.ledger.scope import Scope
 from onceward.memory import Memory
-from onceward.testing.books import Books
+from onceward.testing.service_state import ServiceState
 
 _MOST_WORKERS = 3
 _LONGEST_BACKOFF = timedelta(hours=1)
@@ -69,10 +69,10 @@ class SimulatedClock:
 
 @dataclass(eq=False)
 class Worker:
-    steps: Steps[Position]
+    steps: Steps[OperationState]
     request: str | None
-    resume: Callable[[], Call | Pause]
-    call: Call | None = None  # yielded, and not yet made
+    resume: Callable[[], Invoke | Pause]
+    call: Invoke | None = None  # yielded, and not yet made
     holds: Operation | None = None
     reply: BaseException | None = None
 
@@ -93,7 +93,7 @@ class World:
                 [{"then": "allow", "cap": {**setup.cap, "per": CAP_PERIOD.total_seconds()}}]
             )
         self._ledger, self._scope = ledger_of(memory), Scope(names=(memory.name,))
-        self._books = Books("ietf" if contract == "keyed" else None, RETENTION, clock)
+        self._books = ServiceState("ietf" if contract == "keyed" else None, RETENTION, clock)
         self._oracle = Oracle(setup, self._books)
         self._action = action(
             name="refund",
@@ -165,7 +165,7 @@ class World:
             self._counts["taken from the queue"] += 1
             self._start(self._actions._reconciling(key, if_due=True), None)
 
-    def _start(self, steps: Steps[Position], request: str | None) -> None:
+    def _start(self, steps: Steps[OperationState], request: str | None) -> None:
         if len(self._workers) == _MOST_WORKERS:
             self._kill()
         self._workers.append(Worker(steps, request, partial(next, steps)))
@@ -191,12 +191,12 @@ class World:
             self._counts["conflict"] += 1
         else:
             worker.resume = partial(worker.steps.send, None)
-            worker.call = wanted if isinstance(wanted, Call) else None
+            worker.call = wanted if isinstance(wanted, Invoke) else None
             if worker.call and worker.call.claimed:
                 worker.holds = operation_of(worker.call.claimed.record, True)
                 self._oracle.claimed(worker.holds, self._clock.now)
 
-    def _make_call(self, worker: Worker, call: Call) -> None:
+    def _make_call(self, worker: Worker, call: Invoke) -> None:
         worker.call = worker.reply = None
         try:
             worker.resume = partial(worker.steps.send, call.function())
@@ -288,7 +288,7 @@ class World:
         if not self._oracle.setup.may_ask:
             return
         with self._ledger.read() as tx:
-            records = [Change(tx, record).record for record in table.unresolved(tx)]
+            records = [OperationUpdate(tx, record).record for record in table.unresolved(tx)]
         for op in (record for record in records if not record.standing.stopped):
             self._actions.approve(op.key, by="dana", revision=op.revision, valid_for=APPROVAL)
             self._oracle.approved_until[op.key] = self._clock.now + APPROVAL

@@ -54,7 +54,7 @@ class _Crowded(Exception):
     """A worker ran out of memory while it also held the tables of other memories or filters."""
 
 
-class Call(NamedTuple):
+class Invocation(NamedTuple):
     text: str
     parameters: Parameters
     max_rows: int
@@ -98,7 +98,7 @@ class SqlEngine:
         except _Crowded:
             return self._attempt(call, is_last=True)
 
-    def _attempt(self, call: Call, *, is_last: bool = False) -> Rows:
+    def _attempt(self, call: Invocation, *, is_last: bool = False) -> Rows:
         with self._workers.lend(new=is_last) as worker:
             prepared = None
             try:
@@ -120,7 +120,7 @@ class SqlEngine:
             return statement
         return parsed(self._workers, worker, text)
 
-    def _prepare(self, worker: Worker, statement: Statement, call: Call) -> Prepared:
+    def _prepare(self, worker: Worker, statement: Statement, call: Invocation) -> Prepared:
         where, parameters = call.where, call.parameters
         with ExitStack() as on_failure:
             with self._ledger.snapshot() as snapshot:
@@ -169,11 +169,11 @@ class SqlEngine:
 
 def checked_call(
     text: str, parameters: Parameters, max_rows: int, now: TimeLike | None, where: Filter
-) -> Call:
+) -> Invocation:
     text = composed(check_text(text, "the SQL", limits.QUESTION_CHARACTERS))
     if check_whole(max_rows, "max_rows", 1) > MOST_ROWS:
         raise InvalidInput(f"max_rows is {max_rows:,}; the limit is {MOST_ROWS:,}")
-    return Call(text, _checked(parameters), max_rows, now, where)
+    return Invocation(text, _checked(parameters), max_rows, now, where)
 
 
 def parsed(workers: Workers, worker: Worker, text: str) -> Statement:
@@ -185,7 +185,9 @@ def parsed(workers: Workers, worker: Worker, text: str) -> Statement:
     )
 
 
-def execute(workers: Workers, worker: Worker, statement: Statement, call: Call, prepared: Prepared) -> Rows:
+def execute(
+    workers: Workers, worker: Worker, statement: Statement, call: Invocation, prepared: Prepared
+) -> Rows:
     name = prepared.copy.name
     worker.connections.add(name)
     load = [(_LOAD_SECONDS, "load", name, prepared.steps)] if prepared.steps else []

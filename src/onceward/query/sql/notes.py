@@ -19,7 +19,7 @@ from onceward.ledger.coverage import incomplete, undated_rows, unknown_value
 from onceward.query.column_types import Type, as_text
 from onceward.query.quoting import fold_name
 from onceward.query.schema import Schema
-from onceward.query.sql.state_tables import Table
+from onceward.query.sql.state_tables import StateTable
 from onceward.query.sql.statement import Comparison, Parameter, Read, Statement
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -137,7 +137,7 @@ def _never_held(schema: Schema, path: str, value: str | int, mask: Mask | None) 
 
 def about_table(
     name: str,
-    table: Table,
+    table: StateTable,
     statement: Statement,
     parameters: Parameters,
     actions_like: Callable[[str], Collection[str]] | None = None,
@@ -169,7 +169,7 @@ def about_table(
 
 
 def _in_no_operation(
-    table: Table, column: str, values: list[Any], actions_like: Callable[[str], Collection[str]] | None
+    table: StateTable, column: str, values: list[Any], actions_like: Callable[[str], Collection[str]] | None
 ) -> Iterator[Doubt]:
     from onceward.actions.machine import Status
 

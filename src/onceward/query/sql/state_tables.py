@@ -14,7 +14,7 @@ from onceward.query.column_types import INTEGER, TEXT, TIME, Survey, Type, as_te
 from onceward.views.occurrences import INCOMPLETE, occurrences
 from onceward.views.state import Fact
 from onceward.views.state.extracted import is_extracted
-from onceward.views.state.reading import ANY_VALUE, Page, Reader, all_versions
+from onceward.views.state.fact_reader import ANY_VALUE, Bounds, FactReader, all_versions
 
 Row = dict[str, Any]
 OperationRows = Callable[[Transaction], list[Row]]
@@ -40,7 +40,7 @@ COLUMNS: dict[str, dict[str, Type | None]] = {
 STORE_OPERATIONS: dict[str, Type | None] = {"memory": TEXT, **COLUMNS["operations"]}
 
 
-class Table(NamedTuple):
+class StateTable(NamedTuple):
     """`notes` say what keeps the table from being the whole record."""
 
     types: dict[str, Type]
@@ -50,19 +50,19 @@ class Table(NamedTuple):
 
 def table_of(
     name: str, rows: list[Row], notes: list[Note], columns: dict[str, Type | None] | None = None
-) -> Table:
+) -> StateTable:
     # A fact's value comes back as it was committed, even if it is text that holds a number.
     survey = Survey if name == "operations" else partial(Survey, parse_text=False)
     types = {
         column: type or type_of_values((row[column] for row in rows), survey)
         for column, type in (columns or COLUMNS[name]).items()
     }
-    return Table(types, rows, notes)
+    return StateTable(types, rows, notes)
 
 
 def operation_table(
     rows: list[Row], names: Collection[str], columns: dict[str, Type | None] | None = None
-) -> Table:
+) -> StateTable:
     """`names` are those in the statement. Over no rows, any of them is an argument that is missing."""
     table = table_of("operations", rows, [], columns)
     if not rows and "arguments" in names:
@@ -70,7 +70,9 @@ def operation_table(
     return table
 
 
-def fact_table(tx: Transaction, table: str, where: Filter, subject: str | None, field: str | None) -> Table:
+def fact_table(
+    tx: Transaction, table: str, where: Filter, subject: str | None, field: str | None
+) -> StateTable:
     """Only the facts with this subject and field, where the statement asks for no others.
 
     That costs less, and `value` then has the type of that field's values.
@@ -79,7 +81,7 @@ def fact_table(tx: Transaction, table: str, where: Filter, subject: str | None, 
     names = [name if name and name.isascii() else None for name in (subject, field)]
     facts: Sequence[Fact]
     if table == "facts":
-        facts, _, unknown = Reader(tx).select(names[0], names[1], ANY_VALUE, Page())
+        facts, _, unknown = FactReader(tx).select(names[0], names[1], ANY_VALUE, Bounds())
     else:
         facts, unknown = all_versions(tx, *names)
     facts = [
@@ -96,7 +98,7 @@ def fact_table(tx: Transaction, table: str, where: Filter, subject: str | None, 
     return table_of(table, list(map(_fact_row, facts)), notes)
 
 
-def occurrence_table(snapshot: Snapshot, where: Filter) -> Table:
+def occurrence_table(snapshot: Snapshot, where: Filter) -> StateTable:
     rows = [
         mention._asdict() | {"ts": from_micros(mention.at), "until": from_micros(mention.until)}
         for mention, *_ in occurrences(snapshot, where)

@@ -10,7 +10,7 @@ from onceward.core.filters import EVERYTHING
 from onceward.core.times import TimeLike, parse_time
 from onceward.ledger.coverage import Coverage
 from onceward.query.sql import notes, state_tables
-from onceward.query.sql.engine import Call, Prepared, checked_call, execute, parsed, pinned
+from onceward.query.sql.engine import Invocation, Prepared, checked_call, execute, parsed, pinned
 from onceward.query.sql.errors import explained
 from onceward.query.sql.notes import Parameters
 from onceward.query.sql.rows import Rows
@@ -66,7 +66,7 @@ def _run(
     workers: Workers,
     worker: Worker,
     statement: Statement,
-    call: Call,
+    call: Invocation,
     actions_like: Callable[[str], Collection[str]],
     rows: list[dict[str, Any]],
 ) -> Rows:

@@ -7,13 +7,14 @@ from onceward.server.endpoints import (
     memories,
     person,
     playbook,
-    reading,
+    questions,
     state,
     store,
     traces,
 )
 
 TOPICS = tuple(
-    module.endpoint for module in (state, reading, person, events, actions, playbook, traces, memories, store)
+    module.endpoint
+    for module in (state, questions, person, events, actions, playbook, traces, memories, store)
 )
 ENDPOINTS: dict[str, Endpoint] = {member.name: member for topic in TOPICS for member in topic.members}

@@ -7,8 +7,8 @@ from onceward.core.events import FACT_KIND, Entry
 from onceward.core.facts import decides
 from onceward.core.results import Note
 from onceward.core.values import load_json, quoted
-from onceward.internal import keepers_of
-from onceward.ledger.keeper import Keeper
+from onceward.internal import projections_of
+from onceward.ledger.projection import Projection
 from onceward.ledger.transaction import Transaction
 from onceward.server.endpoint import Call
 from onceward.views.state.extracted import EXTRACTED
@@ -48,7 +48,7 @@ def _closes_a_proposal(call: Call, replaces: str | None) -> bool:
     return proposal is not None and (proposal.by != call.by or proposal.status in ("accepted", "rejected"))
 
 
-class _FactGuard(Keeper):
+class _FactGuard(Projection):
     """Refuses a removal that would take a fact with it, inside the transaction that finds out."""
 
     name = "rights"
@@ -69,5 +69,5 @@ class _FactGuard(Keeper):
         return ()
 
 
-def guarded_keepers(call: Call) -> list[Keeper]:
-    return [_FactGuard(call), *keepers_of(call.memory)]
+def guarded_projections(call: Call) -> list[Projection]:
+    return [_FactGuard(call), *projections_of(call.memory)]

@@ -10,13 +10,13 @@ from onceward.core.pages import Page
 from onceward.core.results import Note
 from onceward.core.values import quoted
 from onceward.ledger import corrections, forgetting
-from onceward.ledger.coverage import doubts_about
+from onceward.ledger.coverage import caveats_for
 from onceward.ledger.forgetting import Removal
 from onceward.ledger.ledger import Appended
 from onceward.ledger.paging import page_of_events
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import PAGE, Cursor, Ids, Json, Limit, says
-from onceward.server.endpoints.authority import authorised, guarded_keepers
+from onceward.server.endpoints.authority import authorised, guarded_projections
 
 endpoint = Endpoints("events")
 
@@ -88,7 +88,7 @@ def list_events(
     matching = call.ledger.filter(where) & call.ledger.filter(filter or {})
     with call.ledger.snapshot() as snapshot:
         page, _ = page_of_events(snapshot, snapshot.select(matching), limit, cursor)
-        notes = doubts_about(snapshot, matching).notes
+        notes = caveats_for(snapshot, matching).notes
     return Page(tuple(entry.event() for entry in page), page.total, page.cursor, notes)
 
 
@@ -99,4 +99,6 @@ def forget(call: Call, ids: Ids | None = None, scrub: bool = True, **where: Unpa
     If that takes a commit with it, it also needs the `commit` right. `scrub` rewrites a SQLite store so that
     its files hold no byte of them; writers wait meanwhile.
     """
-    return forgetting.forget(call.ledger, guarded_keepers(call), ids, call.ledger.filter(where), scrub=scrub)
+    return forgetting.forget(
+        call.ledger, guarded_projections(call), ids, call.ledger.filter(where), scrub=scrub
+    )

@@ -10,10 +10,10 @@ from onceward.core.pages import Page, key_in, page_of
 from onceward.core.values import quoted
 from onceward.ledger import forgetting
 from onceward.ledger.forgetting import Removal
-from onceward.ledger.verifying import Verification
+from onceward.ledger.verification import Verification
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import PAGE, Cursor, Json, Limit, Seconds, says
-from onceward.server.endpoints.authority import guarded_keepers
+from onceward.server.endpoints.authority import guarded_projections
 from onceward.views.recall import Indexed
 
 endpoint = Endpoints("memories")
@@ -66,7 +66,7 @@ def erase(call: Call, force: bool = False, scrub: bool = True) -> Removal:
 
     If it has facts in force, this also needs the `commit` right.
     """
-    return forgetting.erase(call.ledger, guarded_keepers(call), force=force, scrub=scrub)
+    return forgetting.erase(call.ledger, guarded_projections(call), force=force, scrub=scrub)
 
 
 @endpoint("PUT /timezone", "admin", Effect.WRITE)

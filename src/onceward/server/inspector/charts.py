@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from onceward.server.inspector.wording import digits, dollars, short_number
+from onceward.server.inspector.formatting import digits, dollars, short_number
 from onceward.tracing.turn import Turn
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from onceward.core.messages import without_original
 from onceward.core.results import to_plain
 from onceward.formats.native import write_table
 from onceward.server.endpoint import Effect
-from onceward.server.endpoints.reading import MOST_ROWS
+from onceward.server.endpoints.questions import MOST_ROWS
 from onceward.server.inspector.results import run, timeline_arguments
 from onceward.server.inspector.visit import Visit
 

@@ -13,7 +13,7 @@ from onceward.core.conditions import leaves
 from onceward.core.times import iso
 from onceward.query.column_types import as_text
 from onceward.runs.reports import ranges
-from onceward.server.inspector import wording
+from onceward.server.inspector import formatting
 from onceward.server.inspector.endpoints.timeline import TESTS, column_test
 from onceward.views.state.extracted import AUTHORITIES
 
@@ -55,19 +55,19 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     filters: list[Callable[..., Any]] = [
-        wording.as_json,
-        wording.as_text,
-        wording.day,
-        wording.days_until,
-        wording.dollars,
-        wording.filter_in_address,
-        wording.figure,
-        wording.for_input,
-        wording.local_times,
-        wording.period,
-        wording.readable,
-        wording.signal_groups,
-        wording.tone,
+        formatting.as_json,
+        formatting.as_text,
+        formatting.day,
+        formatting.days_until,
+        formatting.dollars,
+        formatting.filter_in_address,
+        formatting.figure,
+        formatting.for_input,
+        formatting.local_times,
+        formatting.period,
+        formatting.readable,
+        formatting.signal_groups,
+        formatting.tone,
         iso,
         ranges,
         verbatim,
@@ -76,8 +76,8 @@ def _environment() -> Environment:
     environment.filters["as_filter"] = as_text
     environment.tests["holding"] = operator.contains
     environment.globals.update(
-        count=wording.count,
-        word_diff=wording.word_diff,
+        count=formatting.count,
+        word_diff=formatting.word_diff,
         leaves=leaves,
         column_test=column_test,
         TESTS=TESTS,

@@ -16,11 +16,11 @@ from onceward.core.times import from_micros, parse_time, to_micros
 from onceward.core.values import check_keys, is_number
 from onceward.query.result import Result
 from onceward.query.sql.rows_read import RowsRead
-from onceward.server.endpoints.reading import SqlResult
+from onceward.server.endpoints.questions import SqlResult
 from onceward.server.inspector import charts
 from onceward.server.inspector.endpoints.timeline import column_test
+from onceward.server.inspector.formatting import filter_in_address, readable
 from onceward.server.inspector.visit import Visit
-from onceward.server.inspector.wording import filter_in_address, readable
 from onceward.views.statistics.buckets import bucket_of
 
 # These give a figure for a set of events. The others pick events by their order, or read the state.
@@ -31,7 +31,7 @@ _LARGEST_CHARTED = 1e300  # so that a scale does not overflow
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class ResultTable:
     """Rows, each perhaps with a link. A last column of figures has a `chart` over time, or else `bars`."""
 
     columns: Sequence[str]
@@ -49,7 +49,7 @@ class Explored:
     """
 
     result: Result
-    table: Table | None
+    table: ResultTable | None
     covered: Filter | None
     read: RowsRead | None
     sql: dict[str, Any] | None
@@ -106,7 +106,7 @@ def _group_link(visit: Visit, query: Query, covered: Filter, group: Any) -> str:
     return visit.link("timeline", filter=filter_in_address(covered & own))
 
 
-def statement_table(visit: Visit, found: SqlResult, read: RowsRead | None) -> Table:
+def statement_table(visit: Visit, found: SqlResult, read: RowsRead | None) -> ResultTable:
     """A row leads to the event that it names."""
     name = (read.id_column if read else None) or "id"
     ids = [row[found.columns.index(name)] if name in found.columns else None for row in found.rows]
@@ -118,7 +118,7 @@ def statement_table(visit: Visit, found: SqlResult, read: RowsRead | None) -> Ta
 
 def _table(
     visit: Visit, columns: Sequence[str], rows: Sequence[Sequence[Any]], links: Sequence[str | None]
-) -> Table:
+) -> ResultTable:
     labels, figures = [row[0] for row in rows], [row[-1] for row in rows]
     known = [float(each) for each in figures if is_number(each) or isinstance(each, Decimal)]
     if not (
@@ -127,17 +127,17 @@ def _table(
         and max(map(abs, known)) < _LARGEST_CHARTED
         and len(set(map(repr, labels))) == len(labels)
     ):
-        return Table(columns, rows, links)
+        return ResultTable(columns, rows, links)
     values = [None if each is None else float(each) for each in figures]
     days = [day for label in labels if (day := _day_number(label)) is not None]
     if len(days) < len(labels):
-        return Table(columns, rows, links, bars=charts.extents(values))
+        return ResultTable(columns, rows, links, bars=charts.extents(values))
     bars = []
     for label, value, link in zip(labels, values, links, strict=True):
         said = readable(label, visit.zone)
         title = f"{said}: {readable(value, visit.zone, grouped=True)}"
         bars.append(charts.Bar(said, title, [] if value is None else [value], link))
-    return Table(columns, rows, links, charts.series(bars, days))
+    return ResultTable(columns, rows, links, charts.series(bars, days))
 
 
 def _day_number(label: Any) -> float | None:

@@ -13,13 +13,13 @@ from onceward.core.errors import Conflict, Denied, Error, InvalidInput, NotFound
 from onceward.core.times import zone_named
 from onceward.server.endpoint import Effect
 from onceward.server.errors import Unauthenticated, status_of
-from onceward.server.guard import LOGGED, refusal_for
 from onceward.server.inspector import downloads, session
 from onceward.server.inspector.decisions import decide, draft_of, right_for
 from onceward.server.inspector.endpoints.cases import Case
 from onceward.server.inspector.pages import ACROSS_MEMORIES, PAGES
 from onceward.server.inspector.rendering import render
 from onceward.server.inspector.visit import Refusal, Visit
+from onceward.server.request_checks import LOGGED, refusal_for
 from onceward.server.service import Service
 
 _HEADERS = {

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from onceward.tasks.work import Bench, Work
+from onceward.tasks.work import RunContext, Work
 
 
 class Shown(NamedTuple):
@@ -13,7 +13,7 @@ class Shown(NamedTuple):
 
 
 class Approach:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: RunContext) -> None:
         self.bench = bench
 
     def recall(self, work: Work, tokens: int) -> Shown:

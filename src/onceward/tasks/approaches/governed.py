@@ -6,7 +6,7 @@ from onceward.core.errors import located_at
 from onceward.playbook import Playbook, Selection, curator
 from onceward.playbook.playbook import count_outcome
 from onceward.tasks.approaches.base import Approach, Shown
-from onceward.tasks.work import Bench, Work
+from onceward.tasks.work import RunContext, Work
 
 # A paragraph, in which a blank line inside a code block does not count as an end.
 _PARAGRAPH = re.compile(r"(?:```.*?```|[^\n]|\n(?![ \t]*\n))+", re.DOTALL)
@@ -21,7 +21,7 @@ def seed(playbook: Playbook, sheet: str) -> None:
 
 
 class Governed(Approach):
-    def __init__(self, bench: Bench, playbook: Playbook) -> None:
+    def __init__(self, bench: RunContext, playbook: Playbook) -> None:
         super().__init__(bench)
         self.playbook = playbook
         self.author = f"run {bench.journal.name}"[:200]

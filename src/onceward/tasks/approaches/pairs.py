@@ -3,15 +3,15 @@
 import textwrap
 from collections.abc import Iterable
 
-from onceward.playbook.prompting import excerpt
+from onceward.playbook.prompt_templates import excerpt
 from onceward.tasks.approaches.base import Approach, Shown
 from onceward.tasks.journal import Row
 from onceward.tasks.nearest import Neighbours
-from onceward.tasks.work import Bench, Work
+from onceward.tasks.work import RunContext, Work
 
 
 class FullHistory(Approach):
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: RunContext) -> None:
         super().__init__(bench)
         self._earlier = _Earlier(bench)
 
@@ -25,7 +25,7 @@ class FullHistory(Approach):
 
 
 class Retrieval(Approach):
-    def __init__(self, bench: Bench, neighbours: Neighbours) -> None:
+    def __init__(self, bench: RunContext, neighbours: Neighbours) -> None:
         super().__init__(bench)
         self._neighbours = neighbours
         self._earlier = _Earlier(bench)
@@ -47,7 +47,7 @@ class _Earlier:
     `rows` only grows, and is another list once something was forgotten.
     """
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: RunContext) -> None:
         self._bench = bench
         self._start()
 
@@ -75,7 +75,9 @@ def as_shown(work: Work, text: str) -> Shown:
     return Shown(text, work.add_sheet(text) if text else None)
 
 
-def _render(bench: Bench, work: Work, best_first: Iterable[Row], total: int, tokens: int, best: str) -> str:
+def _render(
+    bench: RunContext, work: Work, best_first: Iterable[Row], total: int, tokens: int, best: str
+) -> str:
     """As many of the `total` pairs as fit, the best last. If not even one does, an excerpt of it."""
     if not total:
         return ""

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from onceward.core.causes import passed_on
 from onceward.core.results import Note
 from onceward.models.chat import ChatRequest, ModelError
-from onceward.playbook.prompting import excerpt, fill
+from onceward.playbook.prompt_templates import excerpt, fill
 from onceward.tasks import prompts, sheet_guards
 from onceward.tasks.approaches.base import Approach, Shown
 from onceward.tasks.approaches.pairs import Retrieval, as_shown
-from onceward.tasks.work import Bench, Work
+from onceward.tasks.work import RunContext, Work
 
 
 class _WholeSheet(Approach):
@@ -77,7 +78,7 @@ class _WholeSheet(Approach):
         try:
             reply = work.caller.complete(request(fitted)).text
         except ModelError as error:
-            return Note(error.cause, error.message)
+            return Note(passed_on(error.cause), error.message)
         sheet = prompts.last_tagged(reply, "cheatsheet")
         if sheet is None and "<cheatsheet>" in reply.casefold():
             return Note("cut-off", "the reply never closes its <cheatsheet>")
@@ -90,7 +91,7 @@ class Cumulative(_WholeSheet):
     template = prompts.CUMULATIVE
     fallback = "the old sheet stays"
 
-    def __init__(self, bench: Bench, retrieval: Retrieval | None = None) -> None:
+    def __init__(self, bench: RunContext, retrieval: Retrieval | None = None) -> None:
         super().__init__(bench)
         self._retrieval = retrieval
 
@@ -128,7 +129,7 @@ class Synthesis(_WholeSheet):
     template = prompts.SYNTHESIS
     fallback = "the generator was shown the retrieved pairs themselves"
 
-    def __init__(self, bench: Bench, retrieval: Retrieval) -> None:
+    def __init__(self, bench: RunContext, retrieval: Retrieval) -> None:
         super().__init__(bench)
         self._retrieval = retrieval
         self._sheet: Shown | None = None

@@ -17,11 +17,11 @@ from onceward.models.embedding import Embedder
 from onceward.storage.database import Sql
 from onceward.views.recall import vector_store
 from onceward.views.recall.embedding_run import EmbeddingRun
-from onceward.views.recall.loading import recall_snapshot
+from onceward.views.recall.index_loading import recall_snapshot
+from onceward.views.recall.mentioned_date_index import MentionedDateIndex
 from onceward.views.recall.results import Indexed
 from onceward.views.recall.text_index import TextIndex
-from onceward.views.recall.told import ToldIndex
-from onceward.views.recall.vector_index import Maker, VectorIndex
+from onceward.views.recall.vector_index import EmbedderIdentity, VectorIndex
 from onceward.views.recall.vector_store import Chunk
 
 # A recall embeds a backlog of up to this many passages; of a larger one, only the newest few.
@@ -44,7 +44,7 @@ def drain(
     It ends early if `gives_way` says so, which is asked between steps once something has been stored.
     """
     with recall_snapshot(ledger, with_vectors=False) as snapshot:
-        _ = TextIndex.of(snapshot), ToldIndex.of(snapshot), snapshot.catalog
+        _ = TextIndex.of(snapshot), MentionedDateIndex.of(snapshot), snapshot.catalog
     if embedder is None:
         return Indexed(0, 0, None, (Note("no-embedder", "the store was opened without an embedder"),))
     embedding = EmbeddingRun(embedder)
@@ -103,8 +103,10 @@ def _discard_vectors(ledger: Ledger, embedding: EmbeddingRun) -> None:
 
 def _store(tx: Transaction, chunk: Chunk, embedder: Embedder) -> int:
     if not (stored_by := tx.setting(vector_store.EMBEDDER)) or not vector_store.last_serial(tx):
-        tx.set_setting(vector_store.EMBEDDER, Maker(embedder.name, chunk.vectors.shape[1])._asdict())
-    elif problem := mismatch(Maker(**stored_by), embedder):
+        tx.set_setting(
+            vector_store.EMBEDDER, EmbedderIdentity(embedder.name, chunk.vectors.shape[1])._asdict()
+        )
+    elif problem := mismatch(EmbedderIdentity(**stored_by), embedder):
         raise Conflict(problem)
     # An event that was forgotten or expired while the model ran must not come back as a vector.
     query = "SELECT seq FROM ow_events WHERE memory = ? AND kind <> ? AND seq IN (...)"
@@ -139,7 +141,7 @@ def offer(ledger: Ledger, read: Transaction, chunk: Chunk, embedder: Embedder) -
         return False  # another embedder's vectors came first, which this recall goes on to report
 
 
-def mismatch(stored_by: Maker, embedder: Embedder) -> str | None:
+def mismatch(stored_by: EmbedderIdentity, embedder: Embedder) -> str | None:
     """What stands against using this embedder with the stored vectors."""
     if stored_by.name != embedder.name:
         given = quoted(embedder.name)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from onceward.core.events import Entry
 from onceward.ledger.arrays import Mask
 from onceward.views.recall import english
-from onceward.views.recall.documents import labels_of
 from onceward.views.recall.own_tools import is_own_tool_use
 from onceward.views.recall.passages import passages_of
+from onceward.views.recall.searchable_text import labels_of
 from onceward.views.recall.terms import (
     VERSION,
     bare,

@@ -6,6 +6,7 @@ import numpy as np
 
 from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.snapshot import Snapshot
+from onceward.views.recall.bm25 import WordMatch
 from onceward.views.recall.cues import Cues
 from onceward.views.recall.kernels import Scores, among, highest, share_of_best
 from onceward.views.recall.overview import thinned
@@ -13,7 +14,6 @@ from onceward.views.recall.question import Question
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.turns import Turns
 from onceward.views.recall.vector_index import Scan, VectorIndex
-from onceward.views.recall.words import WordMatch
 
 _LEAST_SEEDS = 64
 _POOL_PER_SEED = 2

@@ -6,11 +6,11 @@ import numpy as np
 
 from onceward.ledger.arrays import Mask, Positions, distinct
 from onceward.ledger.snapshot import Snapshot
+from onceward.views.recall.bm25 import WordMatch
 from onceward.views.recall.kernels import Scores, among
+from onceward.views.recall.mentioned_date_index import MentionedDateIndex
 from onceward.views.recall.question import Identifier, Question
 from onceward.views.recall.text_index import TextIndex
-from onceward.views.recall.told import ToldIndex
-from onceward.views.recall.words import WordMatch
 
 _DAY = 86_400_000_000
 # People tell of a thing in the days after it happened.
@@ -39,7 +39,7 @@ class Cues:
         self.with_identifier = [self._holders(identifier.term) for identifier in question.identifiers]
         self._mentions = self._rare_mentions()
         self._tellers, self._told_shares = (
-            ToldIndex.of(snapshot).within(question.days)
+            MentionedDateIndex.of(snapshot).within(question.days)
             if question.days
             else (np.zeros(0, np.intp), np.zeros(0, np.float32))
         )

@@ -8,7 +8,7 @@ import numpy as np
 from onceward.core.errors import ModelUnavailable
 from onceward.core.events import Entry
 from onceward.models.embedding import Embedder, Vectors, unit_vectors
-from onceward.views.recall.documents import texts_to_embed
+from onceward.views.recall.searchable_text import texts_to_embed
 from onceward.views.recall.vector_store import Chunk, quantized
 
 _TEXTS_A_CALL = 128

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from onceward.core import limits
 from onceward.core.dates import TICK
+from onceward.core.mentioned_dates import told_dates
 from onceward.core.periods import Mention, Period, find_periods
 from onceward.core.times import from_micros, to_micros
-from onceward.core.told_dates import told_dates
 from onceward.ledger.snapshot import Snapshot
 from onceward.views.recall import english
 from onceward.views.recall.blocks import Trait

@@ -12,11 +12,11 @@ from onceward.core.events import Entry
 from onceward.ledger.arrays import Mask
 from onceward.ledger.snapshot import Snapshot
 from onceward.models.reranking import Reranker, checked_scores
-from onceward.views.recall.documents import texts_to_embed
 from onceward.views.recall.kernels import Scores
 from onceward.views.recall.overview import spread
 from onceward.views.recall.passages import spans_of
 from onceward.views.recall.results import Hit, Passage
+from onceward.views.recall.searchable_text import texts_to_embed
 from onceward.views.recall.signals import Candidates
 from onceward.views.recall.turns import NOBODY
 

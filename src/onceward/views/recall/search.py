@@ -16,26 +16,26 @@ from onceward.core.results import Note
 from onceward.core.times import TimeLike, parse_time
 from onceward.core.values import check_text, check_whole, quoted
 from onceward.ledger.arrays import Positions, distinct
-from onceward.ledger.coverage import doubts_about
+from onceward.ledger.coverage import caveats_for
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.models.embedding import Embedder, TokenEmbedder
 from onceward.models.reranking import Reranker
 from onceward.views.recall import backlog, weights
+from onceward.views.recall.bm25 import MOST_TERMS, WordMatch
 from onceward.views.recall.candidates import Search, find_candidates, with_neighbours
 from onceward.views.recall.cues import Cues
-from onceward.views.recall.embedded import QueryEmbedding
+from onceward.views.recall.index_loading import recall_snapshot
 from onceward.views.recall.kernels import among
-from onceward.views.recall.loading import recall_snapshot
-from onceward.views.recall.pooling import Match, match_of, pooled
+from onceward.views.recall.query_embedding import QueryEmbedding
 from onceward.views.recall.question import Question, read_question
 from onceward.views.recall.ranking import Ranking, overview, rank, reranked
 from onceward.views.recall.results import Indexed, Recalled
+from onceward.views.recall.score_fusion import Match, match_of, pooled
 from onceward.views.recall.signals import Candidates, measure
 from onceward.views.recall.text_index import TextIndex
-from onceward.views.recall.tokens import token_signals
+from onceward.views.recall.token_matching import token_signals
 from onceward.views.recall.turns import Turns
-from onceward.views.recall.words import MOST_TERMS, WordMatch
 
 # How many of the best a slower model looks at again.
 FINALISTS = 40
@@ -197,7 +197,7 @@ def _find(
 ) -> Found:
     text = TextIndex.of(snapshot)
     allowed = snapshot.select(where) & text.searchable
-    notes += doubts_about(snapshot, where).notes
+    notes += caveats_for(snapshot, where).notes
     if not (searched := int(np.count_nonzero(allowed))):
         return Found(snapshot, question, None, 0, 0, notes)
     words = WordMatch(text, question.terms)

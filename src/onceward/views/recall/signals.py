@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from onceward.ledger.arrays import Mask, Positions
 from onceward.views.recall.blocks import Trait
+from onceward.views.recall.bm25 import saturated
 from onceward.views.recall.candidates import Search, with_neighbours
 from onceward.views.recall.kernels import Scores, share_of_best
 from onceward.views.recall.turns import NOBODY
-from onceward.views.recall.words import saturated
 
 TWO_BEFORE, BEFORE, AFTER, TWO_AFTER = range(4)
 # An event that is no turn has no neighbours. Its own score stands in for theirs, at what is usual for a turn.

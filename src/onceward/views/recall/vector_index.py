@@ -11,8 +11,8 @@ from onceward.ledger.arrays import Growing, Mask, Positions
 from onceward.ledger.snapshot import Snapshot
 from onceward.models.embedding import Vectors
 from onceward.views.recall import vector_store
+from onceward.views.recall.binary_vectors import BinaryVectors, Planes, most_voted
 from onceward.views.recall.kernels import Scores, dots
-from onceward.views.recall.signs import Planes, Signs, most_voted
 from onceward.views.recall.text_index import TextIndex
 from onceward.views.recall.vector_store import Chunk, quantized
 
@@ -26,7 +26,7 @@ _SAMPLE_ROWS = 256
 _ROWS_A_STEP = 1_024  # what the processor's cache holds
 
 
-class Maker(NamedTuple):
+class EmbedderIdentity(NamedTuple):
     """The embedder that made a memory's vectors."""
 
     name: str
@@ -48,7 +48,7 @@ class Probe(NamedTuple):
 class VectorIndex:
     def __init__(self, text: TextIndex) -> None:
         self.text = text
-        self.maker: Maker | None = None
+        self.maker: EmbedderIdentity | None = None
         # The events of each chunk that it has read, by serial.
         self._chunks: dict[int, NDArray[np.int32]] = {}
         self._stored = Growing(np.bool_)
@@ -58,7 +58,7 @@ class VectorIndex:
     def _start(self, dimensions: int) -> None:
         self._scales = Growing(np.float32)  # 0 in a row that has no vector
         self._vectors = Growing(np.int8, dimensions)
-        self._signs = Signs(dimensions)
+        self._signs = BinaryVectors(dimensions)
         self._held.array[:] = False
         self._mean: Vectors | None = None
 
@@ -101,13 +101,13 @@ class VectorIndex:
             if body is None:
                 continue
             if not self._chunks:
-                self.use(Maker(**snapshot.setting(vector_store.EMBEDDER)), text)
+                self.use(EmbedderIdentity(**snapshot.setting(vector_store.EMBEDDER)), text)
             chunk = Chunk.decode(body)
             self.hold(chunk, text)
             self._chunks[serial] = positions = (chunk.seqs - 1).astype(np.int32)
             self._stored.array[positions] = True
 
-    def use(self, maker: Maker, text: TextIndex) -> None:
+    def use(self, maker: EmbedderIdentity, text: TextIndex) -> None:
         if maker != self.maker:
             self.maker = maker
             self._start(maker.dimensions)
@@ -137,7 +137,7 @@ class VectorIndex:
             rows = self.text.rows_of(positions)
             self._vectors.array[rows] = self._scales.array[rows] = 0
             self.held[positions] = self.stored[positions] = False
-            self._signs, self._mean = Signs(self._vectors.array.shape[1]), None
+            self._signs, self._mean = BinaryVectors(self._vectors.array.shape[1]), None
 
     def differs_from_stored(self, snapshot: Snapshot) -> bool:
         differing = self.stored.copy()

@@ -8,20 +8,20 @@ from onceward.core.events import Entry
 from onceward.core.facts import Basis, change_of, fact_key
 from onceward.core.times import CLOCK_SKEW_MICROS, from_micros, iso, to_micros
 from onceward.core.values import canonical_json, load_json, quoted
-from onceward.ledger.appending import tombstones
+from onceward.ledger.appender import tombstones
 from onceward.ledger.transaction import Transaction
-from onceward.views.state.book import Book, Change, StoredBook
-from onceward.views.state.rows import Head, authority, head_of, micros_of
+from onceward.views.state.reducer import FactChange, Reducer, StoredReducer
+from onceward.views.state.rows import FactHead, authority, head_of, micros_of
 from onceward.views.state.schema import Schema, stored_schema
 from onceward.views.state.sets import run_of
 
 
 class Checks:
-    """Checks one batch, each change against the book as the earlier ones left it."""
+    """Checks one batch, each change against the reducer as the earlier ones left it."""
 
-    def __init__(self, book: Book, changes: Sequence[Change]) -> None:
-        self._book = book
-        self._tx = tx = book.tx
+    def __init__(self, reducer: Reducer, changes: Sequence[FactChange]) -> None:
+        self._book = reducer
+        self._tx = tx = reducer.tx
         self._now = to_micros(tx.now)
         self._schema = stored_schema(tx)
         self._facts = {change.entry.seq: change.fact for change in changes}
@@ -30,7 +30,7 @@ class Checks:
         missing = named - self._sources.keys()
         self._gone = tombstones(tx, missing) if missing else {}
 
-    def check(self, change: Change) -> None:
+    def check(self, change: FactChange) -> None:
         fact, head = change.fact, self._book.head(change.key)
         self._check_times(change, head)
         if self._schema:
@@ -43,7 +43,7 @@ class Checks:
         if change.restored is None:
             self._check_versions(change, head)
 
-    def check_replacement(self, old: Change, new: Entry) -> None:
+    def check_replacement(self, old: FactChange, new: Entry) -> None:
         """Replacing a commit makes the fact unknown, so it takes the same authority as committing."""
         if old.fact["committed"] and ("change" in old.fact or self._is_base_of_set(old)):
             raise Conflict(
@@ -54,11 +54,11 @@ class Checks:
             by = authority(new, load_json(new.fact) if new.fact else {})
             self._schema.check_authority(old.fact["field"], by)
 
-    def _is_base_of_set(self, change: Change) -> bool:
+    def _is_base_of_set(self, change: FactChange) -> bool:
         is_set = self._book.head(change.key).member
         return bool(is_set) and run_of(self._book.placed(change.key))[0].seq == change.entry.seq
 
-    def _check_times(self, change: Change, head: Head) -> None:
+    def _check_times(self, change: FactChange, head: FactHead) -> None:
         entry, fact = change.entry, change.fact
         dated = change.effective(head) if entry.dated else entry.at
         if fact["committed"] and dated > self._now + CLOCK_SKEW_MICROS:
@@ -72,7 +72,7 @@ class Checks:
                 f"is not after its date, {_shown(entry.at)}"
             )
 
-    def _check_schema(self, schema: Schema, change: Change, head: Head) -> None:
+    def _check_schema(self, schema: Schema, change: FactChange, head: FactHead) -> None:
         fact = change.fact
         field = head.field if change.is_gap else fact["field"]
         if field is None:
@@ -90,14 +90,14 @@ class Checks:
             if fact["committed"] and schema.has_transitions(field):
                 schema.check_transition(field, self._fact_before(change, head), fact["value"], _named(change))
 
-    def _members(self, change: Change, head: Head) -> list[Any]:
+    def _members(self, change: FactChange, head: FactHead) -> list[Any]:
         """The values of the set just before this change."""
         effective = change.effective(head)
         members = self._book.members(change.key, (effective, change.entry.seq))
         members.expire(effective)
         return members.values
 
-    def _fact_before(self, change: Change, head: Head) -> dict[str, Any] | None:
+    def _fact_before(self, change: FactChange, head: FactHead) -> dict[str, Any] | None:
         """The committed `fact` in force just before this one, leaving out one that it corrects."""
         effective, corrected = change.effective(head), change.entry.replaces_seq
         if effective >= head.valid_from and head.seq != corrected:
@@ -109,12 +109,12 @@ class Checks:
             seq = last.seq if last and last.status(effective) == "in-force" else None
         if seq is None:
             return None
-        return self._facts.get(seq) or Change.of(self._tx.entries_at([seq])[0]).fact
+        return self._facts.get(seq) or FactChange.of(self._tx.entries_at([seq])[0]).fact
 
-    def _check_evidence(self, change: Change) -> None:
+    def _check_evidence(self, change: FactChange) -> None:
         # What a proposal cited was checked with it, and may have expired before an export and import.
         proposal = self._sources.get(change.fact.get("proposal", ""))
-        checked = Change.of(proposal).sources if proposal and proposal.fact else []
+        checked = FactChange.of(proposal).sources if proposal and proposal.fact else []
         for event_id in change.fact["evidence"]:
             if gone := self._gone.get(event_id):
                 if gone.reason == "forgotten":
@@ -126,12 +126,12 @@ class Checks:
                         f"the evidence for {_named(change)} names {event_id!r}, but no event has that id"
                     )
 
-    def _check_decision(self, change: Change, head: Head) -> None:
+    def _check_decision(self, change: FactChange, head: FactHead) -> None:
         fact, name = change.fact, change.fact["proposal"]
         offer = self._book.offer_named(name)
         if offer is None or offer.key != change.key:
             raise NotFound(f"there is no proposal {name!r} for {_named(change)}")
-        proposed = Change.of(self._sources[name]).fact
+        proposed = FactChange.of(self._sources[name]).fact
         is_same = change_of(proposed) == change_of(fact) and _same(proposed.get("value"), fact.get("value"))
         if fact["committed"] and not is_same:
             raise Conflict(f"proposal {name!r} is for another value; commit this one by itself")
@@ -147,7 +147,7 @@ class Checks:
                 f"look at the fact again, then decide with expect={version}"
             )
 
-    def _check_versions(self, change: Change, head: Head) -> None:
+    def _check_versions(self, change: FactChange, head: FactHead) -> None:
         fact = change.fact
         if not fact["committed"] and "proposal" not in fact:
             if fact.get("expect", 0) > head.versions:
@@ -163,7 +163,7 @@ class Checks:
         for entry in fact.get("basis", ()):
             self._check_basis(change, Basis(**entry))
 
-    def _check_member(self, change: Change, head: Head) -> None:
+    def _check_member(self, change: FactChange, head: FactHead) -> None:
         value = change.fact["value"]
         if head.valid_until is not None and head.in_force(change.effective(head)):
             raise Conflict(f"{_named(change)} expires, and a set cannot; commit it without valid_until first")
@@ -173,7 +173,7 @@ class Checks:
             error = NotFound(f"{_named(change)} has no member {quoted(value)[:200]} to remove")
             raise quoting_stored(error, f"{_named(change)} has no such member to remove")
 
-    def _check_basis(self, change: Change, basis: Basis) -> None:
+    def _check_basis(self, change: FactChange, basis: Basis) -> None:
         key = fact_key(basis.subject, basis.field)
         version = (self._book.heads.get(key) or head_of(self._tx, key)).in_force(self._now)
         if version != basis.version:
@@ -182,20 +182,20 @@ class Checks:
 
 def objection_to_accepting(tx: Transaction, proposal_id: str, by: str) -> str | None:
     """Why the checks would refuse this authority's acceptance of a proposal now. Nothing is written."""
-    proposed = Change.of(tx.entries_by_id([proposal_id])[proposal_id])
-    book, now = StoredBook(tx, [proposed.key], []), to_micros(tx.now)
+    proposed = FactChange.of(tx.entries_by_id([proposal_id])[proposal_id])
+    reducer, now = StoredReducer(tx, [proposed.key], []), to_micros(tx.now)
     decision = {"committed": True, "proposal": proposal_id, "by": by}
-    decision["expect"] = book.head(proposed.key).in_force(now)
+    decision["expect"] = reducer.head(proposed.key).in_force(now)
     entry = proposed.entry._replace(seq=tx.seq + 1, at=now, dated=0, replaces_seq=None)
-    change = Change(entry, proposed.fact | decision, proposed.key, None)
+    change = FactChange(entry, proposed.fact | decision, proposed.key, None)
     try:
-        Checks(book, [change]).check(change)
+        Checks(reducer, [change]).check(change)
     except (Conflict, Denied, InvalidInput, NotFound) as error:
         return str(error)
     return None
 
 
-def _named(change: Change) -> str:
+def _named(change: FactChange) -> str:
     return f"{change.fact['field']!r} of {change.entry.subject!r}"
 
 

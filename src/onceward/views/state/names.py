@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from onceward.core.causes import Cause
 from onceward.core.results import Note
 from onceward.core.times import to_micros
 from onceward.core.values import nearest
 from onceward.ledger.transaction import Transaction
-from onceward.views.state.reading import Reader
+from onceward.views.state.fact_reader import FactReader
 from onceward.views.state.rows import HEADS, folded
 
 _CANDIDATES = 2_000
@@ -48,7 +49,7 @@ def values(tx: Transaction, field: str, limit: int) -> list[Any]:
     query = f"{_UNEXPIRED} AND value_hash = ? LIMIT 1"
     hashes = _distinct(tx, "value_hash", limit, _UNEXPIRED, field, now)
     heads = [head for key in hashes for head in HEADS.where(tx, query, field, now, key)]
-    return Reader(tx).values(heads)
+    return FactReader(tx).values(heads)
 
 
 def count_values(tx: Transaction, field: str) -> int:
@@ -64,7 +65,8 @@ def doubts(tx: Transaction, subject: str | None, field: str | None) -> list[Note
         if name is not None and not tx.row(query, tx.memory, name):
             guess = nearest(name, _candidates(tx, column, name))
             hint = f"; the nearest is {guess!r}" if guess else ""
-            notes.append(Note(f"unknown-{column}", f"no fact has the {column} {name!r}{hint}"))
+            cause: Cause = "unknown-subject" if column == "subject" else "unknown-field"
+            notes.append(Note(cause, f"no fact has the {column} {name!r}{hint}"))
     return notes
 
 

@@ -10,8 +10,8 @@ from onceward.ledger.ledger import Ledger
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
 from onceward.views.state.extracted import EXTRACTED
+from onceward.views.state.fact_reader import FactReader
 from onceward.views.state.names import subjects_spelt
-from onceward.views.state.reading import Reader
 
 _SETTING = "owner"
 _DEFAULT: dict[str, Any] = {"subject": "user", "pinned": ["name", "city", "allergies"]}
@@ -51,7 +51,7 @@ def named_owner(tx: Transaction) -> Owner:
     """The owner, known by the stored subject and by that subject's `name`."""
     stored = _DEFAULT | (tx.setting(_SETTING) or {})
     subject = stored["subject"]
-    fact = Reader(tx).find(subject, "name")[1]
+    fact = FactReader(tx).find(subject, "name")[1]
     names = (
         (subject, fact.value) if fact and isinstance(fact.value, str) and fact.value.strip() else (subject,)
     )

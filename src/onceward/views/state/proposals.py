@@ -7,10 +7,10 @@ from operator import attrgetter
 from onceward.core.facts import Basis, change_of
 from onceward.core.times import from_micros, to_micros
 from onceward.ledger.transaction import Transaction
-from onceward.views.state.book import Change
-from onceward.views.state.reading import Page, named_facts
+from onceward.views.state.fact_reader import Bounds, named_facts
+from onceward.views.state.reducer import FactChange
 from onceward.views.state.results import Proposal
-from onceward.views.state.rows import HEADS, OFFERS, Head, Offer, authority
+from onceward.views.state.rows import HEADS, PROPOSALS, FactHead, ProposalRow, authority
 
 # Each status as a condition, given the place in time of the fact's last commit.
 STATUSES = {
@@ -26,7 +26,7 @@ _OF_ITS_FACT = (
 
 
 def listed(
-    tx: Transaction, subject: str | None, field: str | None, status: str, page: Page
+    tx: Transaction, subject: str | None, field: str | None, status: str, page: Bounds
 ) -> tuple[list[Proposal], int]:
     """A page of proposals, oldest first, and how many there are."""
     if subject is not None:
@@ -37,7 +37,7 @@ def listed(
     where, names = STATUSES[status].format(last=_OF_ITS_FACT.format("f.valid_from, f.seq")), []
     if field is not None:
         where, names = f"{where} AND {_OF_ITS_FACT.format('f.field')} = ?", [field]
-    offers, total = page.read(tx, OFFERS, "at, seq", where, *names)
+    offers, total = page.read(tx, PROPOSALS, "at, seq", where, *names)
     return _proposals(tx, offers), total
 
 
@@ -48,24 +48,24 @@ def newest_pending(tx: Transaction, subjects: Sequence[str], limit: int) -> list
     pending = STATUSES["pending"].format(last=_OF_ITS_FACT.format("f.valid_from, f.seq"))
     about = f"{_OF_ITS_FACT.format('f.subject')} IN ({', '.join('?' * len(subjects))})"
     return _proposals(
-        tx, OFFERS.where(tx, f"{pending} AND {about} ORDER BY seq DESC LIMIT ?", *subjects, limit)
+        tx, PROPOSALS.where(tx, f"{pending} AND {about} ORDER BY seq DESC LIMIT ?", *subjects, limit)
     )
 
 
-def _offers(tx: Transaction, head: Head, status: str) -> list[Offer]:
+def _offers(tx: Transaction, head: FactHead, status: str) -> list[ProposalRow]:
     place = (head.valid_from, head.seq) if "{last}" in STATUSES[status] else ()
-    return OFFERS.where(tx, f"key = ? AND {STATUSES[status].format(last='(?, ?)')}", head.key, *place)
+    return PROPOSALS.where(tx, f"key = ? AND {STATUSES[status].format(last='(?, ?)')}", head.key, *place)
 
 
 def named(tx: Transaction, event_id: str) -> Proposal | None:
-    offers = OFFERS.among(tx, [entry.seq for entry in tx.entries_by_id([event_id]).values()])
+    offers = PROPOSALS.among(tx, [entry.seq for entry in tx.entries_by_id([event_id]).values()])
     return next(iter(_proposals(tx, list(offers.values()))), None)
 
 
-def _proposals(tx: Transaction, offers: list[Offer]) -> list[Proposal]:
+def _proposals(tx: Transaction, offers: list[ProposalRow]) -> list[Proposal]:
     heads = HEADS.among(tx, {offer.key for offer in offers})
     seqs = [seq for offer in offers for seq in (offer.seq, offer.decided_seq) if seq]
-    changes = {entry.seq: Change.of(entry) for entry in tx.entries_at(seqs)}
+    changes = {entry.seq: FactChange.of(entry) for entry in tx.entries_at(seqs)}
     now = to_micros(tx.now)
     return [
         _proposal(offer, heads[offer.key], changes[offer.seq], changes.get(offer.decided_seq or 0), now)
@@ -73,7 +73,9 @@ def _proposals(tx: Transaction, offers: list[Offer]) -> list[Proposal]:
     ]
 
 
-def _proposal(offer: Offer, head: Head, change: Change, decision: Change | None, now: int) -> Proposal:
+def _proposal(
+    offer: ProposalRow, head: FactHead, change: FactChange, decision: FactChange | None, now: int
+) -> Proposal:
     entry, fact, status = change.entry, change.fact, offer.status_beside(head)
     return Proposal(
         subject=entry.subject or "",

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
+from onceward.core.causes import passed_on
 from onceward.core.errors import InvalidInput
 from onceward.core.facts import fact_key, parse_basis
 from onceward.core.results import Note
@@ -12,7 +13,7 @@ from onceward.core.values import canonical_json, check_name, check_whole, dump_j
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.transaction import Transaction
 from onceward.views.state import names, proposals
-from onceward.views.state.reading import ANY_VALUE, Page, Reader
+from onceward.views.state.fact_reader import ANY_VALUE, Bounds, FactReader
 from onceward.views.state.results import Fact, Item, Listing, Member, Moved, Proposal, Standing
 from onceward.views.state.rows import VERSIONS, head_of
 from onceward.views.state.sets import Members
@@ -61,14 +62,16 @@ class StateQueries:
             status, fact = _find(reader, subject, field, max_age)
             notes = names.doubts(tx, subject, field) if status == "unset" else []
             if fact is None:
-                notes.append(Note(status, f"{field!r} of {subject!r} has no value: {_WHY_NONE[status]}"))
+                notes.append(
+                    Note(passed_on(status), f"{field!r} of {subject!r} has no value: {_WHY_NONE[status]}")
+                )
             elif fact.stale:
                 notes.append(Note("stale", f"its basis has moved: {'; '.join(map(str, fact.moved))}"))
             if status == "too-old" or (fact and fact.valid_from > tx.now):
                 notes += _dated_ahead(tx, subject, field)
             if not reader.is_present:
                 return Standing(subject, field, status, fact, (), tuple(notes))
-            pending, total = proposals.listed(tx, subject, field, "pending", Page(_PROPOSALS_BESIDE))
+            pending, total = proposals.listed(tx, subject, field, "pending", Bounds(_PROPOSALS_BESIDE))
         if total > len(pending):
             notes.append(Note("cut", f"these are the oldest {len(pending)} of {total:,} pending proposals"))
         return Standing(subject, field, status, fact, tuple(pending), tuple(notes))
@@ -81,17 +84,19 @@ class StateQueries:
     def moved(self, basis: Iterable[Any]) -> tuple[Moved, ...]:
         """What is no longer in force in a basis, or in the bases of the facts in it. Empty if it holds."""
         with self._ledger.read() as tx:
-            return Reader(tx).moved(parse_basis(basis))
+            return FactReader(tx).moved(parse_basis(basis))
 
     def history(self, subject: str, field: str) -> Listing[Fact]:
         """Every version, in the order in which they took effect. Notes name those replaced or forgotten."""
         with self._ledger.read() as tx:
             rows = VERSIONS.where(tx, "key = ? ORDER BY valid_from, seq", _key(subject, field))
-            facts = Reader(tx).history(rows)
+            facts = FactReader(tx).history(rows)
             notes = [] if rows else names.doubts(tx, subject, field)
         for row in (row for row in rows if row.void_seq is not None):
             since = iso(from_micros(row.valid_from))
-            notes.append(Note(row.status(), f"version {row.version}, from {since}, was {row.status()}"))
+            notes.append(
+                Note(passed_on(row.status()), f"version {row.version}, from {since}, was {row.status()}")
+            )
         return Listing(tuple(facts), len(facts), tuple(notes))
 
     def members(self, subject: str, field: str) -> Listing[Member]:
@@ -200,15 +205,15 @@ def _key(subject: str, field: str) -> str:
     return fact_key(check_name(subject, "subject"), check_name(field, "field"))
 
 
-def _reader(tx: Transaction, as_of: TimeLike | None, known_at: TimeLike | None) -> Reader:
-    return Reader(
+def _reader(tx: Transaction, as_of: TimeLike | None, known_at: TimeLike | None) -> FactReader:
+    return FactReader(
         tx,
         None if as_of is None else parse_time(as_of, tx.zone, "as_of"),
         None if known_at is None else parse_time(known_at, tx.zone, "known_at"),
     )
 
 
-def _find(reader: Reader, subject: str, field: str, max_age: timedelta | None) -> tuple[str, Fact | None]:
+def _find(reader: FactReader, subject: str, field: str, max_age: timedelta | None) -> tuple[str, Fact | None]:
     if max_age is not None and (not isinstance(max_age, timedelta) or max_age < timedelta(0)):
         raise InvalidInput(f"max_age must be a timedelta that is not negative, not {max_age!r}")
     status, fact = reader.find(check_name(subject, "subject"), check_name(field, "field"))
@@ -233,11 +238,11 @@ def _dated_ahead(tx: Transaction, subject: str, field: str) -> list[Note]:
     return [Note("clock-ahead", message)]
 
 
-def _page(subject: str | None, field: str | None, limit: int | None, offset: int) -> Page:
+def _page(subject: str | None, field: str | None, limit: int | None, offset: int) -> Bounds:
     for what, name in (("subject", subject), ("field", field)):
         if name is not None:
             check_name(name, what)
-    return Page(None if limit is None else check_whole(limit, "limit"), check_whole(offset, "offset"))
+    return Bounds(None if limit is None else check_whole(limit, "limit"), check_whole(offset, "offset"))
 
 
 def _pair(after: object, shape: str) -> tuple[Any, Any]:

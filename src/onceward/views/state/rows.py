@@ -69,7 +69,7 @@ class Version:
 
 
 @dataclass(slots=True)
-class Head:
+class FactHead:
     """A fact's count of versions, and a copy of the one that took effect last. Expiry is left to readers."""
 
     key: str
@@ -99,7 +99,7 @@ class Head:
 
 
 @dataclass(slots=True)
-class Offer:
+class ProposalRow:
     """A proposal's place in time, the version it was made against, and what was decided.
 
     Undecided, it is "open", or "standing" if it is about a member: no change to the others supersedes that.
@@ -115,16 +115,16 @@ class Offer:
     def is_outdated_by(self, version: int) -> bool:
         return self.status == "open" and self.against != version
 
-    def status_beside(self, head: Head) -> str:
+    def status_beside(self, head: FactHead) -> str:
         if self.status != "open":
             return "pending" if self.status == "standing" else self.status
         return "pending" if (self.at, self.seq) > (head.valid_from, head.seq) else "superseded"
 
 
-Row = TypeVar("Row", Version, Head, Offer)
+Row = TypeVar("Row", Version, FactHead, ProposalRow)
 
 
-class Table(Generic[Row]):
+class RowTable(Generic[Row]):
     """Reads and writes one kind of row. Its first field is its key within the memory."""
 
     def __init__(self, name: str, row: type[Row]) -> None:
@@ -165,11 +165,11 @@ def _tuples(tx: Transaction, rows: Iterable[object], columns: tuple[str, ...]) -
     return [(*values, tx.memory) for values in map(attrgetter(*columns), rows)]
 
 
-HEADS = Table("ow_facts", Head)
-VERSIONS = Table("ow_fact_versions", Version)
-OFFERS = Table("ow_fact_proposals", Offer)
+HEADS = RowTable("ow_facts", FactHead)
+VERSIONS = RowTable("ow_fact_versions", Version)
+PROPOSALS = RowTable("ow_fact_proposals", ProposalRow)
 
 
-def head_of(tx: Transaction, key: str) -> Head:
+def head_of(tx: Transaction, key: str) -> FactHead:
     found = HEADS.where(tx, "key = ?", key)
-    return found[0] if found else Head(key)
+    return found[0] if found else FactHead(key)

@@ -1,4 +1,4 @@
-"""Changing the state. Every change is an event, which the keeper checks as it is appended."""
+"""Changing the state. Every change is an event, which the projection checks as it is appended."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -9,13 +9,13 @@ from onceward.core.facts import change_keys, decides
 from onceward.core.results import Note
 from onceward.core.times import TimeLike
 from onceward.core.values import check_keys, check_name
-from onceward.ledger.appending import Tombstone
+from onceward.ledger.appender import Tombstone
 from onceward.ledger.transaction import Transaction
 from onceward.views.state import proposals
-from onceward.views.state.book import Book, Change
-from onceward.views.state.keeper import StateKeeper
+from onceward.views.state.fact_reader import FactReader
+from onceward.views.state.projection import StateProjection
 from onceward.views.state.queries import StateQueries
-from onceward.views.state.reading import Reader
+from onceward.views.state.reducer import FactChange, Reducer
 from onceward.views.state.results import Fact, Proposal
 from onceward.views.state.schema import SETTING, schema_document, stored_schema
 
@@ -177,16 +177,16 @@ class State(StateQueries):
             return self._commit_batch(tx, [_event(subject, fact, at, id)])[0]
 
     def _commit_batch(self, tx: Transaction, events: list[dict[str, Any]]) -> list[Fact]:
-        tx.kept.pop(StateKeeper.name, None)
+        tx.kept.pop(StateProjection.name, None)
         entries = self._ledger.append_within(tx, events)
         # It holds the rows that were just written, and not those of a commit that was stored before.
-        book: Book = tx.kept.pop(StateKeeper.name, None) or Book(tx)
+        reducer: Reducer = tx.kept.pop(StateProjection.name, None) or Reducer(tx)
         facts = []
         for entry in entries:
             if isinstance(entry, Tombstone):
                 raise _forgotten(entry.id)
-            row = book.versions.get(entry.seq)
-            facts.append(Reader(tx).committed(entry, row, book.heads[row.key] if row else None))
+            row = reducer.versions.get(entry.seq)
+            facts.append(FactReader(tx).committed(entry, row, reducer.heads[row.key] if row else None))
         return facts
 
     def _proposal(self, proposal: Proposal | str) -> Proposal:
@@ -228,7 +228,7 @@ class State(StateQueries):
             return False
         with self._ledger.read() as tx:
             old = tx.entries_by_id([check_name(replaces, "replaces")]).get(replaces)
-        return bool(old and old.fact and decides(Change.of(old).fact))
+        return bool(old and old.fact and decides(FactChange.of(old).fact))
 
 
 def _event(subject: str, fact: dict[str, Any], at: TimeLike | None, id: str | None) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Any
 
 from onceward.core.events import Entry
 from onceward.ledger import outbox
-from onceward.ledger.keeper import Keeper
+from onceward.ledger.projection import Projection
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.transaction import Transaction
-from onceward.views.state.book import Change
+from onceward.views.state.reducer import FactChange
 
 _IS_PENDING = """(p.status = 'standing' OR p.status = 'open' AND (p.at, p.seq) > (
     SELECT f.valid_from, f.seq FROM ow_facts f WHERE f.memory = p.memory AND f.key = p.key))"""
@@ -20,14 +20,14 @@ _DROP_DECIDED = f"""DELETE FROM ow_waiting WHERE memory = ? AND NOT EXISTS (SELE
     WHERE p.memory = ow_waiting.memory AND p.seq = ow_waiting.item AND {_IS_PENDING}) AND fact IN (...)"""
 
 
-class WaitingProposalsKeeper(Keeper):
-    """Must come after `StateKeeper`, whose tables it reads."""
+class WaitingProposalsProjection(Projection):
+    """Must come after `StateProjection`, whose tables it reads."""
 
     name = "facts"
 
     def apply(self, tx: Transaction, added: Sequence[Entry], replaced: Sequence[Entry]) -> None:
-        changes = [Change.of(entry) for entry in added if entry.fact]
-        corrected = {Change.of(entry).key for entry in replaced if entry.fact}
+        changes = [FactChange.of(entry) for entry in added if entry.fact]
+        corrected = {FactChange.of(entry).key for entry in replaced if entry.fact}
         if changes or corrected:
             proposed = {change.entry.seq for change in changes if _proposes(change)}
             decided = {change.key for change in changes if change.entry.seq not in proposed}
@@ -47,7 +47,7 @@ class WaitingProposalsKeeper(Keeper):
     rebuild = reindex
 
 
-def _proposes(change: Change) -> bool:
+def _proposes(change: FactChange) -> bool:
     return not change.fact.get("committed") and "proposal" not in change.fact
 
 

@@ -1,6 +1,6 @@
 """Declared statistics, which are kept running inside each write, and what every statistic returns."""
 
+from onceward.views.statistics.declared import StatisticsProjection
 from onceward.views.statistics.result import Statistic
-from onceward.views.statistics.running import StatisticsKeeper
 
-__all__ = ["Statistic", "StatisticsKeeper"]
+__all__ = ["Statistic", "StatisticsProjection"]

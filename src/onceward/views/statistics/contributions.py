@@ -19,7 +19,7 @@ from onceward.views.statistics.tally import Tally
 Tallies = defaultdict[str, Tally]
 
 
-class Change(NamedTuple):
+class Contribution(NamedTuple):
     tallies: Tallies
     # Whether a neighbour that the change depends on may have been dropped by retention.
     uncertain: bool = False
@@ -60,7 +60,9 @@ def merge(into: Tallies, other: Tallies, sign: int = 1) -> Tallies:
     return into
 
 
-def change(tx: Transaction, query: Query, entering: Sequence[Event], leaving: Sequence[Event]) -> Change:
+def change(
+    tx: Transaction, query: Query, entering: Sequence[Event], leaving: Sequence[Event]
+) -> Contribution:
     """How the tallies move when these events enter and leave the record."""
     context: list[Event] = []
     uncertain = False
@@ -74,7 +76,7 @@ def change(tx: Transaction, query: Query, entering: Sequence[Event], leaving: Se
     after, before = (
         tally(query, sorted((*context, *side), key=_place), tx.zone) for side in (entering, leaving)
     )
-    return Change(merge(after, before, -1), uncertain)
+    return Contribution(merge(after, before, -1), uncertain)
 
 
 def _place(event: Event) -> tuple[int, int]:

@@ -1,9 +1,10 @@
 """What a statistic returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
+from onceward.core.causes import Cause
 from onceward.core.events import Event
 from onceward.core.queries import Query
 from onceward.core.results import Note, to_plain
@@ -41,3 +42,28 @@ class Statistic:
         else:
             shown = quoted(to_plain(self.value))
         return f"{shown}\n{'exact' if self.exact else 'not exact'}: {self.rule}\ncovers {self.coverage}"
+
+
+@dataclass(slots=True)
+class PartialStatistic:
+    matched: int
+    value: Any = None
+    exact: bool = True
+    notes: list[Note] = field(default_factory=list)
+    event: Event | None = None  # the one that the value is, or is a part of
+
+    def of(self, value: Any) -> Self:
+        self.value = value
+        return self
+
+    def note(self, cause: Cause, message: str) -> None:
+        """Says something that leaves the result exact."""
+        self.notes.append(Note(cause, message))
+
+    def doubt(self, *notes: Note) -> None:
+        """Says what makes the result inexact."""
+        self.add(notes, exact=not notes)
+
+    def add(self, notes: Iterable[Note], *, exact: bool) -> None:
+        self.notes += notes
+        self.exact &= exact

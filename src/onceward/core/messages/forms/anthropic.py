@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from onceward.core.messages.forms.form import Form, Lost
-from onceward.core.messages.turns import Json, Media, Result, Turn
+from onceward.core.messages.turns import FunctionResult, Json, Media, Turn
 
 _IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
@@ -32,7 +32,7 @@ class Anthropic(Form):
             else []
         )
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         blocks = []
         for result in results:
             content = self.text_or_blocks(result.content, "tool", lost)

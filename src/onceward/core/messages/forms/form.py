@@ -6,7 +6,17 @@ from typing import Any, ClassVar
 
 from onceward.core.errors import InvalidInput
 from onceward.core.messages.blocks import read_block, read_content
-from onceward.core.messages.turns import ROLES, FormName, Json, Media, Opaque, Part, Result, Text, Turn
+from onceward.core.messages.turns import (
+    ROLES,
+    FormName,
+    FunctionResult,
+    Json,
+    Media,
+    Opaque,
+    Part,
+    Text,
+    Turn,
+)
 
 # What a conversion could not carry over, once for each time.
 Lost = list[str]
@@ -35,7 +45,7 @@ class Form(ABC):
         runs: list[list[Any]] = []
         ended = True
         for block in blocks:
-            is_result = any(isinstance(part, Result) for part in self.read_part(block, message))
+            is_result = any(isinstance(part, FunctionResult) for part in self.read_part(block, message))
             if is_result or ended:
                 runs.append([])
             runs[-1].append(block)
@@ -60,7 +70,7 @@ class Form(ABC):
             parts = [part for block in blocks for part in self.read_part(block, share)]
         else:
             parts = read_content(blocks)
-        is_result = any(isinstance(part, Result) for part in parts)
+        is_result = any(isinstance(part, FunctionResult) for part in parts)
         return Turn("tool" if is_result else self.role_of(share), tuple(parts))
 
     def role_of(self, message: Json) -> str:
@@ -77,7 +87,7 @@ class Form(ABC):
         """The messages for a turn that is no tool result."""
 
     @abstractmethod
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         """Adds the results of the calls that `messages` ends with."""
 
     def write_media(self, media: Media, role: str) -> Json | None:

@@ -9,12 +9,12 @@ from onceward.core.messages.blocks import read_content, text_at
 from onceward.core.messages.forms.form import Form, Lost
 from onceward.core.messages.turns import (
     REASONING,
-    Call,
+    FunctionCall,
+    FunctionResult,
     Json,
     Media,
     Opaque,
     Part,
-    Result,
     Text,
     Turn,
     as_object,
@@ -59,7 +59,7 @@ class Gemini(Form):
             return [*read_content(text_at(part, "text", empty=True)), *signed]
         if call := part.get("function_call"):
             name = text_at(call, "name")
-            return [Call(call.get("id") or name, name, as_text(call.get("args") or {})), *signed]
+            return [FunctionCall(call.get("id") or name, name, as_text(call.get("args") or {})), *signed]
         if "function_response" in part:
             return [self._result(_snake_case(part["function_response"]), message)]
         if "inline_data" in part or "file_data" in part:
@@ -72,7 +72,7 @@ class Gemini(Form):
             raise InvalidInput(f"a part is of no known form (keys: {', '.join(block)})")
         return signed
 
-    def _result(self, given: Json, message: Json) -> Result:
+    def _result(self, given: Json, message: Json) -> FunctionResult:
         name, response = text_at(given, "name"), given.get("response") or {}
         key, value = (
             next(iter(response.items())) if isinstance(response, dict) and len(response) == 1 else ("", None)
@@ -82,7 +82,7 @@ class Gemini(Form):
         if not isinstance(parts, list):
             raise InvalidInput("a function response's parts must be a list")
         files = [file for part in parts for file in self.read_part(part, message) if isinstance(file, Media)]
-        return Result(given.get("id") or name, (Text(text), *files), name, key == "error")
+        return FunctionResult(given.get("id") or name, (Text(text), *files), name, key == "error")
 
     def write(self, turn: Turn, lost: Lost) -> list[Json]:
         calls: list[Json] = [{"functionCall": _named(c.id, c.name) | {"args": c.input}} for c in turn.calls]
@@ -91,7 +91,7 @@ class Gemini(Form):
         parts = [*self.write_content(turn.parts, turn.role, lost), *calls]
         return [{"role": "model" if turn.role == "assistant" else "user", "parts": parts}] if parts else []
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         parts, files = [], []
         for result in results:
             response = {"error": result.text} if result.failed else as_object(result.text, "output")

@@ -8,12 +8,12 @@ from onceward.core.messages.blocks import UNKNOWN, read_content, result_content,
 from onceward.core.messages.forms.form import Form, Lost
 from onceward.core.messages.turns import (
     REASONING,
-    Call,
+    FunctionCall,
+    FunctionResult,
     Json,
     Media,
     Opaque,
     Part,
-    Result,
     Turn,
     as_text,
     present,
@@ -71,7 +71,7 @@ class LangChain(Form):
             answers = text_at(fields, "tool_call_id" if kind == "tool" else "name")
             return Turn(
                 "tool",
-                (Result(answers, result_content(content), name, fields.get("status") == "error"),),
+                (FunctionResult(answers, result_content(content), name, fields.get("status") == "error"),),
                 name,
             )
         calls = [fields.get(key) or [] for key in ("tool_calls", "invalid_tool_calls")]
@@ -97,7 +97,7 @@ class LangChain(Form):
         )
         return [message] if content or calls else []
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         for result in results:
             content = self.text_or_blocks(result.content, "tool", lost)
             named = {"type": "tool", "content": content, "tool_call_id": result.id, "name": result.name}
@@ -117,8 +117,8 @@ def _without_calls(content: Any) -> Any:
     return [block for block in content if not (isinstance(block, dict) and block.get("type") in _CALL_BLOCKS)]
 
 
-def _call(call: Any) -> Call:
+def _call(call: Any) -> FunctionCall:
     if not isinstance(call, dict):
         raise InvalidInput("tool_calls must be a list of calls, each with an id")
     name = str(call.get("name"))
-    return Call(call.get("id") or name, name, as_text(call.get("args") or {}))
+    return FunctionCall(call.get("id") or name, name, as_text(call.get("args") or {}))

@@ -9,12 +9,12 @@ from onceward.core.messages.blocks import read_content, result_content, text_at
 from onceward.core.messages.forms.form import Form, Lost
 from onceward.core.messages.turns import (
     REASONING,
-    Call,
+    FunctionCall,
+    FunctionResult,
     Json,
     Media,
     Opaque,
     Part,
-    Result,
     Turn,
     as_text,
     present,
@@ -45,7 +45,7 @@ class OpenAIChat(Form):
             # Before tools, a call had no id and was paired with its result by the function's name.
             if not (answers := share.get("tool_call_id" if share["role"] == "tool" else "name")):
                 raise InvalidInput("a tool message needs a tool_call_id")
-            return Turn("tool", (Result(answers, result_content(content)), *others), name)
+            return Turn("tool", (FunctionResult(answers, result_content(content)), *others), name)
         role = self.role_of(share)
         parts: list[Part] = [*read_content(content), *map(_call, calls_in(share))]
         if (
@@ -64,7 +64,7 @@ class OpenAIChat(Form):
         more = present(name=turn.name and allowed_name(turn.name), tool_calls=calls or None)
         return [{"role": turn.role, "content": content or None, **more}]
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         for result in results:
             lost += [FAILURE] * result.failed
             content = self.text_or_blocks(result.content, "tool", lost)
@@ -96,10 +96,12 @@ def calls_in(message: Json) -> list[Json]:
     return calls
 
 
-def _call(call: Json) -> Call:
+def _call(call: Json) -> FunctionCall:
     inner: Any = call.get("function") or call.get("custom") or call
     if not isinstance(inner, dict):
         raise InvalidInput("a tool call's function must be a mapping with a name and arguments")
     if "custom" in call:
-        return Call(call["id"], str(inner.get("name")), as_text({"input": inner.get("input")}))
-    return Call(call["id"], str(inner.get("name")), as_text(inner.get("arguments", inner.get("args")) or {}))
+        return FunctionCall(call["id"], str(inner.get("name")), as_text({"input": inner.get("input")}))
+    return FunctionCall(
+        call["id"], str(inner.get("name")), as_text(inner.get("arguments", inner.get("args")) or {})
+    )

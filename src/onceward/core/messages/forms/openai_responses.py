@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from onceward.core.messages.blocks import result_content, text_at
 from onceward.core.messages.forms.form import Form, Lost
 from onceward.core.messages.forms.openai_chat import FAILURE
-from onceward.core.messages.turns import Call, Json, Media, Opaque, Result, Turn, as_text
+from onceward.core.messages.turns import FunctionCall, FunctionResult, Json, Media, Opaque, Turn, as_text
 
 _OTHER_ITEMS = {
     "reasoning",
@@ -49,18 +49,20 @@ class OpenAIResponses(Form):
         kind = share["type"]
         if kind == "function_call":
             arguments = as_text(share.get("arguments") or {})
-            return Turn("assistant", (Call(text_at(share, "call_id"), text_at(share, "name"), arguments),))
+            return Turn(
+                "assistant", (FunctionCall(text_at(share, "call_id"), text_at(share, "name"), arguments),)
+            )
         if kind == "local_shell_call_output":
             share = {"call_id": share.get("id")} | share
         if kind == "function_call_output" or (share.get("call_id") and kind.endswith("_output")):
             output = share.get("output", share.get("tools", share.get("result")))
             content = result_content([output] if kind == "computer_call_output" else output)
-            return Turn("tool", (Result(text_at(share, "call_id"), content),))
+            return Turn("tool", (FunctionResult(text_at(share, "call_id"), content),))
         if share.get("call_id"):
             keys = ("input", "action", "actions", "operation", "arguments", "code")
             arguments = as_text({key: share[key] for key in keys if share.get(key) is not None})
             name = str(share.get("name") or kind.removesuffix("_call"))
-            return Turn("assistant", (Call(text_at(share, "call_id"), name, arguments),))
+            return Turn("assistant", (FunctionCall(text_at(share, "call_id"), name, arguments),))
         if kind == "image_generation_call":
             return Turn("assistant", (Media.at(share.get("result"), "image/png"),))
         return Turn("assistant", (Opaque(kind, share),))
@@ -76,7 +78,7 @@ class OpenAIResponses(Form):
         ]
         return [{"role": turn.role, "content": content}, *calls] if content else calls
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         for result in results:
             lost += [FAILURE] * result.failed
             output = self.text_or_blocks(result.content, "tool", lost)

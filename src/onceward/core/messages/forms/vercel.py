@@ -8,12 +8,12 @@ from onceward.core.messages.blocks import read_block, text_at
 from onceward.core.messages.forms.form import Form, Lost
 from onceward.core.messages.turns import (
     INSTRUCTING,
-    Call,
+    FunctionCall,
+    FunctionResult,
     Json,
     Media,
     Opaque,
     Part,
-    Result,
     Text,
     Turn,
     as_text,
@@ -30,7 +30,9 @@ class VercelModel(Form):
     def read_part(self, block: Any, message: Json) -> list[Part]:
         parts = read_block(block)
         # A result in the assistant's own message is of a tool that the provider ran.
-        hosted = message.get("role") == "assistant" and any(isinstance(part, Result) for part in parts)
+        hosted = message.get("role") == "assistant" and any(
+            isinstance(part, FunctionResult) for part in parts
+        )
         return [Opaque(block["type"], block)] if hosted else parts
 
     def takes_plain(self, message: Json) -> bool:
@@ -48,7 +50,7 @@ class VercelModel(Form):
             [{"role": role, "content": [*content, *calls] if calls else content}] if content or calls else []
         )
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         blocks = []
         for result in results:
             value = self.text_or_blocks(result.content, "system" if result.failed else "tool", lost)
@@ -101,13 +103,13 @@ class VercelUI(Form):
         if isinstance(block, dict) and "type" not in block and block.get("state") in _ENDED:
             output = block.get("output", block.get("errorText", "Denied."))
             failed = block["state"] != "output-available"
-            return [Result(text_at(block, "toolCallId"), (Text(as_text(output)),), failed=failed)]
+            return [FunctionResult(text_at(block, "toolCallId"), (Text(as_text(output)),), failed=failed)]
         kind = text_at(block, "type")
         if kind == "tool-invocation" and "toolInvocation" in block:
             raise InvalidInput("tool-invocation is of Vercel's AI SDK 4; pass messages of version 5 or later")
         if _is_tool(block):
             name = text_at(block, "toolName") if kind == "dynamic-tool" else kind.removeprefix("tool-")
-            return [Call(text_at(block, "toolCallId"), name, as_text(block.get("input") or {}))]
+            return [FunctionCall(text_at(block, "toolCallId"), name, as_text(block.get("input") or {}))]
         if kind == "step-start":
             return []
         if kind.startswith(("data-", "source-")):  # shown to the person, and not sent to the model
@@ -119,7 +121,7 @@ class VercelUI(Form):
         parts = [*self.write_content(turn.parts, turn.role, lost), *calls]
         return [{"role": _role(turn), "parts": parts}] if parts else []
 
-    def write_results(self, results: Sequence[Result], messages: list[Json], lost: Lost) -> None:
+    def write_results(self, results: Sequence[FunctionResult], messages: list[Json], lost: Lost) -> None:
         for result in results:
             text = self.text_or_blocks(result.content, "tool", lost)
             state, key = ("output-error", "errorText") if result.failed else ("output-available", "output")

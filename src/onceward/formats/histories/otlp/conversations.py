@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onceward.formats.histories.otlp.genai import Turn
+from onceward.formats.histories.otlp.genai import GenAiMessage
 from onceward.formats.ids import content_hash
 from onceward.formats.items import Item, Remarks
 
@@ -31,8 +31,8 @@ class Exchange(NamedTuple):
     agent: str
     start: int
     end: int
-    sent: list[Turn]
-    returned: list[Turn]
+    sent: list[GenAiMessage]
+    returned: list[GenAiMessage]
     is_tool: bool = False
 
     @property
@@ -90,14 +90,14 @@ class Conversations:
         """Whether another span gave this meanwhile: one within it, another library's, or a copy of it."""
         return (self._last(exchange.trace, content) or 0) > exchange.start
 
-    def _said(self, turns: list[Turn], line: int) -> list[Turn]:
+    def _said(self, turns: list[GenAiMessage], line: int) -> list[GenAiMessage]:
         for turn in turns:
             if not _has_content(turn):
                 for cause in turn.left_out or ["inserted" if turn.role == "system" else "not-recorded"]:
                     self._remarks.skip(cause, line)
         return list(filter(_has_content, turns))
 
-    def _thread(self, exchange: Exchange, history: list[Turn]) -> str:
+    def _thread(self, exchange: Exchange, history: list[GenAiMessage]) -> str:
         """With no conversation named, a trace goes on with the thread whose messages it repeats."""
         if exchange.conversation:
             return exchange.conversation
@@ -106,7 +106,7 @@ class Conversations:
             self._link(exchange.trace, thread)
         return thread
 
-    def _new(self, exchange: Exchange, turn: Turn, thread: str) -> Iterator[Item]:
+    def _new(self, exchange: Exchange, turn: GenAiMessage, thread: str) -> Iterator[Item]:
         for cause in turn.left_out:
             self._remarks.skip(cause, exchange.line)
         content = _content(turn)
@@ -148,15 +148,15 @@ class Conversations:
         self._scratch.execute("INSERT OR REPLACE INTO links VALUES (?, ?)", (key, thread))
 
 
-def _has_content(turn: Turn) -> bool:
+def _has_content(turn: GenAiMessage) -> bool:
     return bool(turn.text or turn.calls or turn.call_id)
 
 
-def _content(turn: Turn) -> str:
+def _content(turn: GenAiMessage) -> str:
     """A result is known by its call, since each span that has it may spell it in its own way."""
     calls = [(call.name, call.arguments) for call in turn.calls]
     return content_hash(["result", turn.call_id] if turn.call_id else [turn.role, turn.text, calls])
 
 
-def _chain(turns: list[Turn]) -> str:
+def _chain(turns: list[GenAiMessage]) -> str:
     return content_hash(list(map(_content, turns)))

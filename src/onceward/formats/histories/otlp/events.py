@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from onceward.core.messages.turns import Json, as_text, present
 from onceward.core.times import from_micros, iso
 from onceward.formats import limits
-from onceward.formats.exports.fields import Fields
 from onceward.formats.histories.otlp import genai
-from onceward.formats.histories.otlp.genai import Turn
+from onceward.formats.histories.otlp.genai import GenAiMessage
 from onceward.formats.histories.otlp.records import attributes_of, fields, id_of, nanoseconds, value_of
 from onceward.formats.ids import content_hash
 from onceward.formats.items import Reading
+from onceward.formats.products.fields import Fields
 
 _SPAN_KINDS = {"1": "internal", "2": "server", "3": "client", "4": "producer", "5": "consumer"}
 _STATUSES = {"1": "ok", "2": "error"}
@@ -27,8 +27,8 @@ class Talk(NamedTuple):
 
     extent: str
     at: int
-    sent: list[Turn]
-    returned: list[Turn]
+    sent: list[GenAiMessage]
+    returned: list[GenAiMessage]
 
 
 class Signal(NamedTuple):
@@ -99,7 +99,7 @@ def _tool_talk(attributes: Json, span: str, at: int) -> list[Talk]:
         attributes.get("gen_ai.tool.call.id") or span, attributes.get("gen_ai.tool.name"), arguments
     )
     returned = [] if result is None else [genai.result(call.id, result)]
-    return [Talk(TOOL, at, [Turn("assistant", calls=(call,))], returned)]
+    return [Talk(TOOL, at, [GenAiMessage("assistant", calls=(call,))], returned)]
 
 
 def _piece(name: str, body: Any, at: int) -> Talk:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from onceward.core.messages import CONTEXT_START, without_context
-from onceward.core.messages.turns import INSTRUCTING, Call, Json, as_text
+from onceward.core.messages.turns import INSTRUCTING, FunctionCall, Json, as_text
 
 CHOICE = "gen_ai.choice"
 MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|choice)")
@@ -24,17 +24,17 @@ _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "function": 
 _WITHHELD = "<elided>"
 
 
-class Turn(NamedTuple):
+class GenAiMessage(NamedTuple):
     """A message, or one tool's result. `left_out` has the cause of each part that is not kept."""
 
     role: str
     text: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[FunctionCall, ...] = ()
     call_id: str = ""
     left_out: tuple[str, ...] = ()
 
 
-def take_messages(attributes: Json) -> tuple[list[Turn], list[Turn]]:
+def take_messages(attributes: Json) -> tuple[list[GenAiMessage], list[GenAiMessage]]:
     """What was sent and what came back. Their attributes are removed, so that each text is stored once."""
     numbered: dict[str, Json] = {}
     for found in [found for key in attributes if (found := _NUMBERED.fullmatch(key))]:
@@ -42,7 +42,7 @@ def take_messages(attributes: Json) -> tuple[list[Turn], list[Turn]]:
     lists = {key: _listed(value) for key, value in numbered.items()}
     lists |= {key: attributes.pop(key) for key in (*_INPUTS, *_OUTPUTS) if key in attributes}
     sent, returned = (_first(lists, *keys) or [] for keys in (_INPUTS, _OUTPUTS))
-    instructions = [Turn("system")] if attributes.pop("gen_ai.system_instructions", None) else []
+    instructions = [GenAiMessage("system")] if attributes.pop("gen_ai.system_instructions", None) else []
     return instructions + _turns_in(sent, "user"), _turns_in(returned, "assistant")
 
 
@@ -71,16 +71,16 @@ def _parsed(value: Any) -> Any:
     return value
 
 
-def _turns_in(value: Any, role: str) -> list[Turn]:
+def _turns_in(value: Any, role: str) -> list[GenAiMessage]:
     messages = _parsed(value)
     if isinstance(messages, list):
         return [turn for message in messages for turn in _turns(message, role)]
     if isinstance(messages, str) and messages.startswith("[{"):  # cut at an attribute's greatest length
-        return [Turn(role, left_out=("unreadable",))]
+        return [GenAiMessage(role, left_out=("unreadable",))]
     return list(_turns({"content": value}, role))
 
 
-def turns_of_event(name: str, body: Any) -> list[Turn]:
+def turns_of_event(name: str, body: Any) -> list[GenAiMessage]:
     body = _parsed(body)
     if name != CHOICE:
         return list(_turns(body, name.split(".")[1]))
@@ -88,7 +88,7 @@ def turns_of_event(name: str, body: Any) -> list[Turn]:
     return list(_turns(message if isinstance(message, dict) else {"content": message}, "assistant"))
 
 
-def _turns(message: Any, role: str) -> Iterator[Turn]:
+def _turns(message: Any, role: str) -> Iterator[GenAiMessage]:
     if not isinstance(message, dict):
         message = {"content": message}
     if isinstance(inner := message.get("content"), dict) and isinstance(inner.get("parts"), list):
@@ -97,7 +97,7 @@ def _turns(message: Any, role: str) -> Iterator[Turn]:
     role = _ROLES.get(role, role)
     content: Any = next((message[key] for key in ("parts", "content", "contents") if message.get(key)), [])
     if role in INSTRUCTING:
-        yield Turn("system")
+        yield GenAiMessage("system")
     elif role == "tool" and "parts" not in message and not _parts_in(content):
         yield result(message.get("tool_call_id") or message.get("id"), content or "")
     else:
@@ -115,7 +115,7 @@ def _parts_in(content: Any) -> list[Any]:
     return []
 
 
-def _from_parts(role: str, parts: list[Any]) -> Iterator[Turn]:
+def _from_parts(role: str, parts: list[Any]) -> Iterator[GenAiMessage]:
     words, calls, left_out, has_results = [], [], [], False
     for part in parts:
         match part:
@@ -147,25 +147,27 @@ def _from_parts(role: str, parts: list[Any]) -> Iterator[Turn]:
     if CONTEXT_START in text and not (text := without_context(text)).strip():
         left_out.append("fed-back")
     if text.strip() or calls or left_out or not has_results:
-        yield Turn(role, text.strip(), tuple(calls), left_out=tuple(left_out))
+        yield GenAiMessage(role, text.strip(), tuple(calls), left_out=tuple(left_out))
 
 
 def _first(holder: Any, *keys: str) -> Any:
     return next((holder[key] for key in keys if holder.get(key) is not None), "")
 
 
-def _call(part: Any) -> Call:
+def _call(part: Any) -> FunctionCall:
     function = part["function"] if isinstance(part.get("function"), dict) else part
     return call(
         _first(part, "id", "toolUseId"), function.get("name"), _first(function, "arguments", "args", "input")
     )
 
 
-def call(id: Any, name: Any, arguments: Any) -> Call:
+def call(id: Any, name: Any, arguments: Any) -> FunctionCall:
     """Its arguments are spelt in one way, so that a repeat of it is known."""
-    return Call(str(id or name or "call"), str(name or "tool"), as_text(_parsed(arguments or {})))
+    return FunctionCall(str(id or name or "call"), str(name or "tool"), as_text(_parsed(arguments or {})))
 
 
-def result(id: Any, response: Any) -> Turn:
+def result(id: Any, response: Any) -> GenAiMessage:
     text = as_text(response)
-    return Turn("tool", without_context(text) if CONTEXT_START in text else text, call_id=str(id or ""))
+    return GenAiMessage(
+        "tool", without_context(text) if CONTEXT_START in text else text, call_id=str(id or "")
+    )

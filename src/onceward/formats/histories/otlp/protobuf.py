@@ -11,7 +11,7 @@ from typing import IO
 
 from onceward.core.errors import InvalidInput, needs_extra
 from onceward.formats import limits
-from onceward.formats.reading.sources import Source, file_source
+from onceward.formats.parsers.sources import Source, file_source
 
 # The Collector puts its length before each request. A request opens with a resource, which names its service.
 _START = re.compile(rb"([\x00-\x09].{3})?\n[\x80-\xff]{0,4}[\x00-\x7f]\n.*?\x0cservice\.name\x12", re.DOTALL)

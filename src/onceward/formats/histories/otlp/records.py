@@ -8,10 +8,10 @@ from functools import lru_cache, partial
 from typing import Any
 
 from onceward.core.errors import InvalidInput
-from onceward.formats.exports.fields import Fields
 from onceward.formats.items import Remarks
-from onceward.formats.reading.json_stream import Scanner
-from onceward.formats.reading.text import Record, TextFile
+from onceward.formats.parsers.json_stream import Scanner
+from onceward.formats.parsers.text import Record, TextFile
+from onceward.formats.products.fields import Fields
 
 SPAN, LOG, RESOURCE = "spans", "logrecords", "resource"
 # Grafana Tempo calls the list `batches`, and early versions called a scope an instrumentation library.

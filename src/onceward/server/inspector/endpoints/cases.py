@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from onceward.actions import authority, table
-from onceward.actions.change import Change
+from onceward.actions import authorization, table
 from onceward.actions.decisions import open_decisions
+from onceward.actions.update import OperationUpdate
 from onceward.core.errors import InvalidInput
 from onceward.core.events import Event
 from onceward.core.pages import Page
 from onceward.core.results import Note
 from onceward.core.times import iso
 from onceward.internal import confined
-from onceward.ledger.appending import tombstones
+from onceward.ledger.appender import tombstones
 from onceward.ledger.scope import Scope
 from onceward.notifications.waiting import Waiting
 from onceward.playbook.lessons import Lesson
@@ -60,7 +60,7 @@ class Choice(NamedTuple):
     obstacle: str | None = None
 
 
-class Verdict(NamedTuple):
+class LastDecision(NamedTuple):
     said: str
     by: str | None
     reason: str | None = None
@@ -75,7 +75,7 @@ class Case:
     item: Any
     version: int = 0
     choices: dict[str, Choice] = field(default_factory=dict)
-    verdict: Verdict | None = None
+    verdict: LastDecision | None = None
     beside: dict[str, Any] = field(default_factory=dict)
     memory: str = ""
     topic: str = ""
@@ -90,8 +90,8 @@ def get_case(call: Call, topic: Topic, id: str) -> Case:
 
 def _operation(call: Call, key: str) -> Case:
     with call.ledger.read() as tx:
-        op, change = call.memory.actions.get(key), Change(tx, table.get(tx, key))
-        choices, hold = open_decisions(change), authority.hold_note(tx) if op.unresolved else None
+        op, change = call.memory.actions.get(key), OperationUpdate(tx, table.get(tx, key))
+        choices, hold = open_decisions(change), authorization.hold_note(tx) if op.unresolved else None
     approve, deny = ("Approve again", "Stop trying") if op.status == "unknown" else ("Approve", "Deny")
     named = _ON_OPERATIONS | {"approve": ("approve", approve), "deny": ("deny", deny)}
     op = replace(op, notes=(*op.notes, hold)) if hold else op
@@ -101,7 +101,8 @@ def _operation(call: Call, key: str) -> Case:
         op.revision,
         {named[name][0]: Choice(named[name][1], obstacle) for name, obstacle in choices.items()},
         next(
-            (Verdict(_DECIDED[each.kind], each.by, each.detail, each.at, op.notes) for each in decided), None
+            (LastDecision(_DECIDED[each.kind], each.by, each.detail, each.at, op.notes) for each in decided),
+            None,
         ),
     )
 
@@ -115,7 +116,7 @@ def _proposal(call: Call, id: str) -> Case:
         if proposal.status in ("pending", "superseded"):
             accept = Choice("Accept", objection_to_accepting(tx, id, call.by))
             return Case(proposal, version, {"accept": accept, "reject": Choice("Reject")}, beside=beside)
-    verdict = Verdict(proposal.status.capitalize(), proposal.decided_by, proposal.decision_reason)
+    verdict = LastDecision(proposal.status.capitalize(), proposal.decided_by, proposal.decision_reason)
     return Case(proposal, version, {}, None if proposal.status == "replaced" else verdict, beside)
 
 
@@ -145,10 +146,10 @@ def _against_adopting(lesson: Lesson, earlier: list[Lesson], now: datetime) -> s
     return next((f"it would change {old.id}, which is now {old.status}" for old in changed), None)
 
 
-def _playbook_verdict(call: Call, version: int, *actions: str) -> Verdict | None:
+def _playbook_verdict(call: Call, version: int, *actions: str) -> LastDecision | None:
     with call.ledger.read() as tx:
         made = made_by(tx, version)
-    return Verdict(_DECIDED[made[0]], *made[1:]) if made and made[0] in actions else None
+    return LastDecision(_DECIDED[made[0]], *made[1:]) if made and made[0] in actions else None
 
 
 def _version(call: Call, id: str) -> Case:
@@ -186,11 +187,11 @@ def _event(call: Call, id: str) -> Case:
     if stone:
         left = Note("not-scrubbed", "deleted bytes may stay in the database's files, its log and its backups")
         notes = () if call.ledger.transactions.database.is_scrubbed() else (left,)
-        verdict = Verdict(stone.reason.capitalize(), None, None, event.at, notes)
+        verdict = LastDecision(stone.reason.capitalize(), None, None, event.at, notes)
     elif event.fact and event.fact["committed"]:
-        verdict = Verdict("Changed", event.fact.get("by"), event.fact.get("reason"), event.recorded_at)
+        verdict = LastDecision("Changed", event.fact.get("by"), event.fact.get("reason"), event.recorded_at)
     elif event.replaces:
-        verdict = Verdict("The message was corrected", None, None, event.recorded_at, event.notes)
+        verdict = LastDecision("The message was corrected", None, None, event.recorded_at, event.notes)
     return Case(event, verdict=verdict)
 
 

@@ -14,12 +14,12 @@ from onceward.core.results import Note
 from onceward.core.times import from_micros
 from onceward.core.values import canonical_json, load_json
 from onceward.ledger import forgetting
-from onceward.ledger.appending import tombstones
+from onceward.ledger.appender import tombstones
+from onceward.server.confirmed_forget import code_for, rehearsal, remove
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import Reason, Whole
-from onceward.server.endpoints.authority import guarded_keepers
+from onceward.server.endpoints.authority import guarded_projections
 from onceward.server.endpoints.events import append
-from onceward.server.shown_forgetting import code_for, rehearsal, remove
 from onceward.views.occurrences import Occurrence, occurrences
 from onceward.views.state import Fact, Member
 from onceward.views.state.extracted import HAS_EXTRACTED
@@ -136,7 +136,7 @@ def get_loss(call: Call, entry: str) -> Loss:
     with call.ledger.read() as tx:
         named = tx.entries_by_id([chosen.event, *chosen.sources]).values()
         going = tx.entries_at(
-            forgetting.with_related(tx, guarded_keepers(call), [each.seq for each in named])
+            forgetting.with_related(tx, guarded_projections(call), [each.seq for each in named])
         )
         code, ids = code_for(tx, going), {each.id for each in going}
     with rehearsal(call, code) as removal:

@@ -16,7 +16,7 @@ from onceward.core.keywords import FilterKeys
 from onceward.core.messages import without_original
 from onceward.core.pages import Page
 from onceward.core.values import Scalar, is_number, quoted
-from onceward.ledger.coverage import doubts_about
+from onceward.ledger.coverage import caveats_for
 from onceward.ledger.paging import page_of_events
 from onceward.ledger.snapshot import Snapshot
 from onceward.ledger.sources import sources_of
@@ -83,7 +83,7 @@ def timeline(
         fields = list(islice((p for p in schema.value_paths() if p not in snapshot.renamed), _MOST_FIELDS))
         counted = islice((path for path in fields if _sorts(schema, path)), _MOST_FIELDS_COUNTED)
         return Timeline(
-            Page(events, page.total, page.cursor, doubts_about(snapshot, matching).notes),
+            Page(events, page.total, page.cursor, caveats_for(snapshot, matching).notes),
             skipped,
             matching,
             int(snapshot.select(matching & _CHANGES).sum()),

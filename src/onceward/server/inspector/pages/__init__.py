@@ -3,24 +3,24 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from onceward.server.inspector.pages import asking, deciding, events, facts, lessons, traces
+from onceward.server.inspector.pages import events, facts, inbox, lessons, questions, traces
 from onceward.server.inspector.visit import Visit
 
 Reader = Callable[[Visit], Awaitable[dict[str, Any]]]
 _READERS: list[Reader] = [
-    asking.ask,
-    asking.sql,
+    questions.ask,
+    questions.sql,
     events.timeline,
     events.event,
     facts.state,
     facts.fact,
     facts.person,
     facts.entry,
-    deciding.memories,
-    deciding.inbox,
-    deciding.proposal,
-    deciding.operations,
-    deciding.operation,
+    inbox.memories,
+    inbox.inbox,
+    inbox.proposal,
+    inbox.operations,
+    inbox.operation,
     lessons.playbook,
     lessons.lesson,
     lessons.changes,

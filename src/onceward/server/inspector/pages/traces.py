@@ -8,11 +8,11 @@ from onceward.agent.prompt import request_for
 from onceward.core.errors import InvalidInput, NotFound
 from onceward.core.pages import slice_of
 from onceward.core.values import digest, quoted
-from onceward.playbook.choosing import prompt_text
+from onceward.playbook.selection import prompt_text
 from onceward.server.endpoint import Effect
 from onceward.server.inspector import charts
-from onceward.server.inspector.comparing import run_named, side_by_side
 from onceward.server.inspector.pages.lessons import lessons_of
+from onceward.server.inspector.run_comparison import run_named, side_by_side
 from onceward.server.inspector.visit import Visit
 from onceward.tracing.turn import Context, Turn
 
