@@ -15,19 +15,19 @@ from onceward.agent import loop
 from onceward.core import limits as core
 from onceward.english import reader
 from onceward.formats import limits as files
-from onceward.lab.review import bounds, review
+from onceward.lab.review import bounds, verdicts
 from onceward.notifications import delivery, feed, webhooks
 from onceward.playbook import changes
 from onceward.query.sql import engine, statement, workers
 from onceward.server import idempotency, lanes
-from onceward.server.endpoints import paging
+from onceward.server.endpoints import arguments
 from onceward.server.endpoints import questions as reading_routes
 from onceward.server.settings import Settings
 from tests.support import plant
 
 MIB = 2**20
 SERVER = Settings()
-PAGE_ITEMS = next(rule.le for rule in get_args(paging.Limit)[1].metadata if hasattr(rule, "le"))
+PAGE_ITEMS = next(rule.le for rule in get_args(arguments.Limit)[1].metadata if hasattr(rule, "le"))
 ENFORCED = {
     "An id, kind": [core.NAME_BYTES],
     "An event's text": [core.TEXT_BYTES / MIB],
@@ -83,7 +83,7 @@ ENFORCED = {
     "Tool calls": [loop._CALLS_A_STEP],
     "A lesson": [changes.LESSON_BYTES],
     "Histories": [bounds.MOST_HISTORIES],
-    "Events in a review": [review.LONGEST_HISTORY],
+    "Events in a review": [verdicts.LONGEST_HISTORY],
 }
 
 

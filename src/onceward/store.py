@@ -39,7 +39,11 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """Made by `onceward.open`. Safe to share between threads, and many processes may open the same one."""
+    """One database, which holds any number of memories. `onceward.open` makes it.
+
+    It is safe to share between threads and across a fork, and many processes may open the same database.
+    Close it when you are done, or use it in a `with` block.
+    """
 
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
@@ -69,11 +73,21 @@ class Store:
         owner: str | None = None,
         pinned: Sequence[str] | None = None,
     ) -> Memory:
-        """The memory of one user, agent or tenant. It exists from its first write.
+        """Returns the memory of one user, agent or tenant. It exists from its first write.
 
-        Each option that is given is stored. `timezone`, an IANA name, decides days, months and times without
-        an offset. `owner` is the subject that "I" means, at first "user". The owner's `pinned` fields come
-        first in the profile.
+        Args:
+            name: Any text of up to 1,000 bytes.
+            timezone: An IANA name, which is stored. It decides days, months and times without an offset.
+            owner: The subject that "I" and "me" mean, which is stored. At first it is "user".
+            pinned: The owner's fields that come first in the profile, which are stored.
+
+        Raises:
+            InvalidInput: The name or the time zone is malformed.
+            Conflict: The time zone would change under a declared statistic that counts by it.
+
+        Example:
+            >>> store.memory("ana", timezone="Europe/Lisbon").timezone
+            'Europe/Lisbon'
         """
         parts = Parts(self._shared, check_name(name, "a memory's name"))
         if timezone is not None and zone_named(timezone) != parts.ledger.zone:
@@ -86,6 +100,12 @@ class Store:
         return Memory(parts)
 
     def memories(self) -> list[str]:
+        """Returns the names of the memories that have been written to, in order.
+
+        Example:
+            >>> store.memories()
+            ['shop']
+        """
         with self._database.transaction(write=False) as sql:
             return sorted(name for (name,) in sql.rows("SELECT name FROM ow_memories"))
 
@@ -114,9 +134,24 @@ class Store:
         limit: int | None = None,
         cursor: str | None = None,
     ) -> "Page[Waiting]":
-        """What waits for a person, the longest first. `kind` is approval, unknown, proposal or lesson.
+        """Lists what waits for a person in any memory, the longest waiting first.
 
-        `prefix` is the start of the memories' names, and `since` and `until` bound when it began to wait.
+        Args:
+            kind: Only "approval", "unknown", "proposal" or "lesson".
+            action: Only operations of this action.
+            prefix: Only memories whose names start with this.
+            since: Only what began to wait at this time or later. Without an offset it is in UTC.
+            until: Only what began to wait before this time.
+            limit: The most items to return.
+            cursor: The `cursor` of the page before.
+
+        Raises:
+            InvalidInput: An argument is malformed, or the cursor is not this list's.
+
+        Example:
+            >>> _ = memory.request("m-1").act(close_account)
+            >>> [(item.memory, item.kind) for item in store.waiting()]
+            [('shop', 'approval')]
         """
         from onceward.actions.store_queries import OperationFilter
         from onceward.notifications.waiting import page
@@ -132,7 +167,17 @@ class Store:
         max_rows: int = 1000,
         now: TimeLike | None = None,
     ) -> "Rows":
-        """As `Memory.sql`, on the `operations` of all memories, with a column `memory`. `ts` is in UTC."""
+        """Runs one SELECT on the `operations` of all memories, which here has the column `memory`.
+
+        `statement`, `parameters`, `max_rows`, `now` and the errors are as for `Memory.sql`. `ts` is in UTC.
+        Only the rows that a plain test of `memory`, `action`, `status` or `ts >= ?` lets through are read;
+        with no such test, all are.
+
+        Example:
+            >>> _ = memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200})
+            >>> store.sql("select memory, sum(arguments.cents) from operations group by 1").rows
+            [('shop', 4200)]
+        """
         from onceward.actions.store_queries import OperationFilter, actions_like, table_rows
         from onceward.query.sql.store_engine import run_on_operations
 
@@ -147,20 +192,54 @@ class Store:
         return run_on_operations(self._shared.workers, read, actions, statement, parameters, max_rows, moment)
 
     def erase(self, name: str, *, force: bool = False, scrub: bool = True) -> Removal:
-        """Deletes a memory whole. One with an unresolved operation is refused without `force`."""
+        """Deletes a memory and everything in it, and returns a receipt.
+
+        Args:
+            name: The memory.
+            force: Erase it even if an operation is unresolved.
+            scrub: Rewrite a SQLite file so that it holds no byte of the memory.
+
+        Raises:
+            Conflict: An operation is unresolved, and `force` is not given.
+
+        Example:
+            >>> store.erase("shop").memory, store.memories()
+            ('shop', [])
+        """
         parts = Parts(self._shared, check_name(name, "a memory's name"))
         return forgetting.erase(parts.ledger, parts.projections(), force=force, scrub=scrub)
 
     def scrub(self) -> tuple[Note, ...]:
-        """Wipes from the files what was removed with `scrub=False`. A note says what is still needed."""
+        """Wipes from the files what was removed with `scrub=False`. A note says what is left to do.
+
+        Example:
+            >>> _ = memory.forget(ids=["o-1"], scrub=False)
+            >>> store.scrub()
+            ()
+        """
         needed = self._database.scrub()
         return (Note("not-scrubbed", needed),) if needed else ()
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Copies a SQLite store, even while it is written to, into a new file that opens as a store."""
+        """Copies a SQLite store, even while it is written to, into a file that opens as a store.
+
+        Args:
+            path: A file that does not exist yet.
+
+        Raises:
+            InvalidInput: The file exists, or the store is PostgreSQL, which needs `pg_dump`.
+
+        Example:
+            >>> store.backup("copy.db")
+        """
         self._database.backup(Path(path))
 
     def close(self) -> None:
+        """Stops the store's threads and processes and closes its connections. It waits for no model.
+
+        Example:
+            >>> store.close()
+        """
         self._shared.extractor.stop()
         self._shared.workers.close()
         self._shared.transactions.cache.clear()
@@ -191,12 +270,32 @@ def open(
     sql_bytes: int = DEFAULT_BYTES,
     model: "ModelLike | None" = None,
 ) -> Store:
-    """Opens a SQLite file, `":memory:"` for a throwaway store, or `"postgresql://..."`.
+    """Opens a store, and brings its format up to date.
 
-    The default embedder is a small local model, fetched when first needed; None means recall by words only.
-    `sql=False` switches SQL off; `sql_seconds` and `sql_bytes` bound one statement's time and memory.
-    Given a chat `model`, or a name such as "openai:gpt-5-mini", it extracts facts and occurrences from the
-    messages of every memory, in the background.
+    Args:
+        url: The path of a SQLite file, ":memory:" for a throwaway store, or "postgresql://...".
+        embedder: Turns text into vectors for recall. By default a small local model, which is fetched when it
+            is first needed. With None, recall goes by words only.
+        clock: Returns the time as an aware `datetime`. By default the system's.
+        ids: Returns a new id for an event that has none. By default they are random.
+        create: Whether a missing store is made.
+        count_tokens: Counts the tokens of a text. By default an estimate that errs high.
+        reranker: Orders the best hits of each recall again.
+        cache_bytes: Bounds this process's indexes. The memory in use is kept even if it alone is larger.
+        sql: False switches SQL off.
+        sql_seconds: The time that one statement may take.
+        sql_bytes: The memory that one SQL worker process may take.
+        model: A chat model, or a name such as "openai:gpt-5-mini". It is sent the messages of every memory,
+            in the background, and extracts facts and occurrences from them.
+
+    Raises:
+        NotFound: There is no store, and `create` is False.
+        StorageError: The database cannot be opened, is another program's, or has a newer format.
+
+    Example:
+        >>> with onceward.open("app.db") as app:
+        ...     app.memory("ana").append("Hello").seq
+        1
     """
     cache = IndexCache(check_whole(cache_bytes, "cache_bytes"))
     workers = Workers(sql, sql_seconds, sql_bytes)

@@ -5,23 +5,25 @@ import inspect
 import pkgutil
 import re
 import sys
-from functools import cache, cached_property
+import tomllib
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import typer
 
 import onceward
 from onceward import cli
+from onceward.core.causes import Cause
+from onceward.core.keywords import EVENT_KEYWORDS, FILTER_KEYS
+from onceward.core.queries import OPERATIONS
 from onceward.server import openapi
 from onceward.server.tools import EXPOSED_TOOLS
 
 RECORD = Path(__file__).with_name("surface.txt")
-REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
+PUBLIC = tomllib.loads(Path(__file__).with_name("public.toml").read_text(encoding="utf-8"))
 PLAIN = (bool, int, float, str)
-# Classes that are only returned, and have moved. Nobody imports them, so that breaks nothing.
-FIRST_RECORDED_AS = {"query:Result": "context:Settled", "query:Statistics": "statistics:Statistics"}
-FIRST_RECORDED_AS |= {f"extraction:{name}": f"context:{name}" for name in ("Extraction", "Discarded")}
 REQUIRED = "is required"
 # Exported for annotations. How they are constructed is no promise.
 ONLY_RECEIVED = {"Store", "Memory", "Event", "Fact", "Answer", "Imported", "Turn", "Run", "ChatRequest"}
@@ -29,134 +31,77 @@ ONLY_RECEIVED |= {"Action", "Actions", "Request", "Outcome", "Operation", "Opera
 ONLY_RECEIVED |= {"Playbook", "Lesson", "Proposal", "Selection", "Question"}
 
 
-def public_modules():
-    """Each module in the reference's table, with the names that it lists."""
-    rows = re.findall(r"^\| `(onceward[\w.]*)` \|([^|]*)", REFERENCE.read_text(encoding="utf-8"), re.M)
-    return {module: set(re.findall(r"`(\w+)`", names)) for module, names in rows}
+def exported():
+    for module in map(import_module, PUBLIC["modules"]):
+        yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)
 
 
-@cache
-def manual():
-    return "".join(page.read_text(encoding="utf-8") for page in REFERENCE.parent.glob("*.md"))
-
-
-@cache
-def names_in_the_manual():
-    return set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`\n]+`", manual(), re.S))))
-
-
-@cache
-def every_class():
-    names = (module.name for module in pkgutil.walk_packages(onceward.__path__, "onceward."))
-    modules = [import_module(name) for name in names if not name.endswith("__main__")]
-    return [
-        value
-        for module in modules
-        for value in vars(module).values()
-        if inspect.isclass(value) and value.__module__ == module.__name__
-    ]
+def public_classes():
+    """Each listed class: its name in the record, the class, and its entry in the list."""
+    for name, entry in PUBLIC["classes"].items():
+        yield name, pkgutil.resolve_name(entry.get("path", name)), entry
 
 
 def is_ours(value):
     return getattr(value, "__module__", "").startswith("onceward")
 
 
-def classes_in(annotation, module_name):
-    """Our classes that an annotation names, also where they are imported only for type checking."""
-    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    for home, name in re.findall(r"(?:(onceward[\w.]*)\.|(?<!\.))\b([A-Z]\w+)", text):
-        found = getattr(sys.modules[home or module_name], name, None)
-        namesakes = [k for k in every_class() if k.__name__ == name and ".aio" not in k.__module__]
-        if found is None and len(namesakes) == 1 and is_imported_from_us(name, module_name):
-            found = namesakes[0]
-        if inspect.isclass(found) and is_ours(found):
-            yield found
+def members_of(kind):
+    bases = filter(is_ours, kind.__mro__)
+    return {
+        name for base in bases for name in (*inspect.get_annotations(base), *vars(base)) if name[0] != "_"
+    }
 
 
-def is_imported_from_us(name, module_name):
-    """Another library's class may have the name of one of ours."""
-    source = inspect.getsource(sys.modules[module_name])
-    return bool(re.search(rf"from onceward\S* import (\([^)]*|.*)\b{name}\b", source))
-
-
-class PythonSurface:
-    """A class that is only returned is known by its package and name."""
-
-    def __init__(self):
-        self.lines = []
-        self._seen = set()
-        self._returned = []
-        for module in map(import_module, public_modules()):
-            for name in module.__all__:
-                self._exported(f"{module.__name__}.{name}", getattr(module, name))
-        for path, kind in self._returned:
-            self._members(path, kind)
-
-    def _exported(self, path, value):
-        self.lines.append(path)
+def python_api():
+    for path, value in exported():
+        yield path
         if inspect.isclass(value):
-            self.lines += [f"{path} is a {base.__name__}" for base in value.__mro__[1:] if is_error(base)]
+            bases = (base.__name__ for base in value.__mro__[1:] if is_error(base))
+            yield from (f"{path} is a {PUBLIC['recorded_as'].get(base, base)}" for base in bases)
             has_arguments = is_ours(value.__init__) or dataclasses.is_dataclass(value)
             if has_arguments and value.__name__ not in ONLY_RECEIVED:
-                self._call(path, value)
-            self._members(path, value)
+                yield from signature_of(path, value)
         elif inspect.isfunction(value):
-            self._call(path, value)
+            yield from signature_of(path, value)
+    for path, kind, entry in public_classes():
+        for name in members_of(kind).intersection(entry["members"]):
+            yield f"{path}.{name}"
+            if is_method(kind, name):
+                yield from signature_of(f"{path}.{name}", getattr(kind, name))
 
-    def _call(self, path, function):
-        signature = inspect.signature(function)
-        parameters = [p for p in signature.parameters.values() if p.name != "self" and p.name[0] != "_"]
-        for position, parameter in enumerate(parameters, 1):
-            stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind)
-            self.lines.append(f"{path}({stars or parameter.name})")
-            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-                self.lines.append(f"{path}({parameter.name}) is at {position}")
-            if isinstance(parameter.default, PLAIN):
-                self.lines.append(f"{path}({parameter.name}) defaults to {parameter.default!r}")
-            if not stars and parameter.default is parameter.empty:
-                self.lines.append(f"{path}({parameter.name}) {REQUIRED}")
-        if inspect.iscoroutinefunction(function):
-            self.lines.append(f"{path} is awaited")
-        if not inspect.isclass(function):
-            self._follow(signature.return_annotation, function.__module__)
 
-    def _follow(self, annotation, module_name):
-        self._returned += [(name_of(kind), kind) for kind in classes_in(annotation, module_name)]
+def is_method(kind, name):
+    is_property = isinstance(inspect.getattr_static(kind, name, None), property | cached_property)
+    return not is_property and inspect.isroutine(getattr(kind, name, None))
 
-    def _members(self, path, kind):
-        if kind in self._seen:
-            return
-        self._seen.add(kind)
-        for base in filter(is_ours, kind.__mro__):
-            for name, annotation in inspect.get_annotations(base).items():
-                if name[0] != "_":
-                    self.lines.append(f"{path}.{name}")
-                    self._follow(annotation, base.__module__)
-            for name, member in vars(base).items():
-                if name[0] != "_":
-                    self._member(f"{path}.{name}", member, getattr(kind, name, None))
 
-    def _member(self, path, member, bound):
-        if isinstance(member, property | cached_property):
-            self.lines.append(path)
-            getter = member.fget if isinstance(member, property) else member.func
-            self._follow(inspect.signature(getter).return_annotation, getter.__module__)
-        elif not inspect.isroutine(bound):
-            self.lines.append(path)
-        elif path.rpartition(".")[2] in names_in_the_manual():
-            self.lines.append(path)
-            self._call(path, bound)
+def signature_of(path, function):
+    parameters = inspect.signature(function).parameters.values()
+    for position, parameter in enumerate((p for p in parameters if p.name != "self" and p.name[0] != "_"), 1):
+        stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind)
+        yield f"{path}({stars or parameter.name})"
+        if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+            yield f"{path}({parameter.name}) is at {position}"
+        if isinstance(parameter.default, PLAIN):
+            yield f"{path}({parameter.name}) defaults to {parameter.default!r}"
+        if not stars and parameter.default is parameter.empty:
+            yield f"{path}({parameter.name}) {REQUIRED}"
+    if inspect.iscoroutinefunction(function):
+        yield f"{path} is awaited"
 
 
 def is_error(kind):
     return issubclass(kind, Exception) and kind is not Exception
 
 
-def name_of(kind):
-    """`state:Proposal` and `playbook:Proposal` are two classes."""
-    package = kind.__module__.removeprefix("onceward.").removeprefix("views.").split(".")[0]
-    name = f"{package}:{kind.__name__}"
-    return FIRST_RECORDED_AS.get(name, name)
+def vocabulary():
+    """The words that programs send and branch on."""
+    yield from (f"cause {cause}" for cause in get_args(Cause))
+    yield from (f"filter {key}" for key in FILTER_KEYS)
+    yield from (f"event {key}" for key in EVENT_KEYWORDS)
+    for op, (required, optional) in OPERATIONS.items():
+        yield from keys_of(f"query {op}", {"properties": (*required, *optional), "required": required})
 
 
 def commands(command=None, path="onceward"):
@@ -203,12 +148,18 @@ def tools():
 
 
 def error_codes():
-    return sorted({kind.code for kind in every_class() if issubclass(kind, onceward.Error)})
+    for module in pkgutil.walk_packages(onceward.__path__, "onceward."):
+        if not module.name.endswith("__main__"):
+            import_module(module.name)
+    kinds = [onceward.Error]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return sorted({kind.code for kind in kinds if is_ours(kind)})
 
 
 def surface():
     codes = (f"error {code}" for code in error_codes())
-    return {*PythonSurface().lines, *command_line(), *routes(), *tools(), *codes}
+    return {*python_api(), *vocabulary(), *command_line(), *routes(), *tools(), *codes}
 
 
 def recorded():

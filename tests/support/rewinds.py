@@ -11,8 +11,8 @@ from tests.support.embedders import WordEmbedder
 
 # Blocks so small that a few dozen events fill several.
 SMALL_BLOCKS = {
-    **{f"onceward.ledger.{module}": 16 for module in ("catalog", "renamed", "item_rows")},
-    **{f"onceward.views.recall.{module}": 8 for module in ("blocks", "text_index", "told")},
+    **{f"onceward.ledger.{module}": 16 for module in ("catalog", "derived_columns", "item_rows")},
+    **{f"onceward.views.recall.{module}": 8 for module in ("blocks", "text_index", "mentioned_date_index")},
 }
 
 

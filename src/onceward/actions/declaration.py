@@ -35,10 +35,16 @@ def period_of(seconds: Any, what: str) -> timedelta:
 
 @dataclass(frozen=True)
 class Keyed:
-    """The service remembers a key for `retention`, and answers a repeat without acting again.
+    """The contract of a service that answers a repeated key without acting again.
 
-    Nothing is resent in the last `margin` of that time, by default a tenth: it allows for clocks that
-    differ and for a request that is slow to arrive.
+    Args:
+        retention: How long the service remembers a key.
+        margin: The last part of that time, in which nothing is resent; by default a tenth. It allows for
+            clocks that differ and for a request that is slow to arrive.
+
+    Example:
+        >>> onceward.Keyed(timedelta(hours=10)).window == timedelta(hours=9)
+        True
     """
 
     retention: timedelta
@@ -58,7 +64,11 @@ class Keyed:
 
 @dataclass(frozen=True)
 class Idempotent:
-    """Doing it twice is the same as doing it once, so it may be sent again at any time."""
+    """The contract of a send that has the same effect twice as once. It may be resent at any time.
+
+    Example:
+        >>> close = onceward.action(name="close", contract=onceward.Idempotent())(lambda op: "closed")
+    """
 
 
 class Terms(NamedTuple):
@@ -71,6 +81,8 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
+    """What is declared about an action, as data. The fields are the options of `onceward.action`."""
+
     name: str
     identity: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()

@@ -21,9 +21,23 @@ _Parameter = inspect.Parameter
 class Observe:
     """How an action learns the outside state that it depends on, and what it makes of it.
 
-    `read(arguments)` returns the state as JSON and its revision. `decide(state, arguments)` returns the
-    arguments named in `fills`, or None to abstain. Only the policy "checked" closes the race: the send
-    must pass `op.if_match` on, and raise `RevisionConflict` if the service says that it has moved.
+    Args:
+        read: `read(arguments)` returns the state as JSON, and its revision.
+        decide: `decide(state, arguments)` returns the arguments named in `fills`, or None to abstain.
+        policy: "cached" decides on the last reading, and "refresh" on a new one. Only "checked" closes the
+            race: the send must pass `op.if_match` on, and raise `RevisionConflict` if the service says that
+            it has moved.
+        fills: The arguments that `decide` supplies.
+        rounds: How many times in all it may read and decide, after conflicts.
+
+    Example:
+        >>> from onceward.actions import Observe
+        >>> def fullest(bins, arguments):
+        ...     return {"bin": bins.index(max(bins))}
+        >>> stock = Observe(lambda _: ([0, 2], 1), fullest, policy="refresh", fills=("bin",))
+        >>> take = onceward.action(name="take", observe=stock)(lambda op, bin: "taken")
+        >>> memory.request("m-1").act(take).arguments
+        {'bin': 1}
     """
 
     read: Callable[[Arguments], Any]
@@ -65,7 +79,12 @@ class Action:
         return self.declaration.name
 
     def complete(self, arguments: Arguments) -> dict[str, Any]:
-        """The arguments with their defaults. A wrong one is refused here, where nothing is in doubt yet."""
+        """Returns the `arguments` with their defaults, or raises `InvalidInput` for a wrong one.
+
+        Example:
+            >>> refund.complete({"order": "o-1", "cents": 1})
+            {'order': 'o-1', 'cents': 1}
+        """
         if self._names is not None and not self._names.issuperset(arguments):
             check_keys(arguments, sorted(self._names), f"the action {self.name!r}")
         for name in self._required:
@@ -154,12 +173,40 @@ def action(
     lease: timedelta = Declaration.lease,
     description: str | None = None,
 ) -> Action | Callable[[Callable[..., Any]], Action]:
-    """Declares `send(op, **arguments)`, sync or async, as an action. What it returns is the receipt.
+    """Declares a function as an action: a side effect that must not be done twice.
 
-    `identity` names the arguments that tell one operation of a request from another; `ignore` those that
-    may be reworded. Without a `contract` an operation is sent at most once. With one, a call makes up to
-    `attempts`, and the operation `max_attempts` in its whole life. A new request for what has completed
-    is answered by that completion within `once_per`; after that, `on_repeat` sends it or asks a person.
+    Args:
+        send: `send(op, **arguments)`, sync or async, with arguments that are JSON. What it returns is the
+            receipt. Returning means that it was done, so raise on a failure: `Refused`, `NotSent`, or
+            anything else if the outcome is unknown.
+        name: Is stored with each operation. Set it, so that it outlives a rename.
+        identity: The arguments that tell operations apart. With none, a request has one such operation.
+        ignore: The arguments that may be reworded. The first wording is the one sent.
+        contract: `Keyed` or `Idempotent`, which allow a resend. Without one it is sent at most once.
+        once_per: "request", a `timedelta` or "ever": how long a completion also answers new requests.
+        on_repeat: "allow" sends a later repeat, and "approve" asks a person.
+        lookup: `lookup(op)` returns the service's record for `op.key`, or None. False, 0 and an empty
+            collection count as a failed lookup.
+        verify: `verify(op, receipt)` is false for a receipt of another key or payload. A receipt whose
+            `idempotency_key` names another key is always rejected.
+        observe: The outside state that it depends on.
+        approval: Whether a person must approve, or a function of the arguments that says so.
+        attempts: The most sends in one call. Without a contract a call makes one.
+        max_attempts: The most sends in an operation's life.
+        backoff: The first pause between sends. It doubles up to 30 seconds, with jitter.
+        lease: How long a dead sender keeps others from sending. A live one renews it, so give your send a
+            timeout.
+        description: What a model is told of it. By default the function's docstring.
+
+    Raises:
+        InvalidInput: An option is malformed, or names an argument that the function lacks.
+
+    Example:
+        >>> @onceward.action(name="email", identity=("to",), contract=onceward.Keyed(timedelta(hours=24)))
+        ... def email(op, to):
+        ...     return f"sent to {to}"  # give the service op.key as its idempotency key
+        >>> memory.request("m-1").act(email, {"to": "ana"}).receipt
+        'sent to ana'
     """
 
     def declare(send: Callable[..., Any]) -> Action:

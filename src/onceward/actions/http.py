@@ -46,13 +46,33 @@ def http_action(
     client: httpx.Client | None = None,
     **options: Any,
 ) -> Callable[[Callable[..., Any]], Action]:
-    """Declares `body(op, **arguments)`, which returns the request's body, as an action.
+    """Declares an action that is one HTTP request with an `Idempotency-Key`.
 
-    The body must follow from the arguments alone, so that a resend has the same bytes. `{name}` in `url`
-    is that argument, and `{key}` in `lookup_url` the operation's key. `headers` are never stored; a
-    function that gives them gets the operation if it requires a parameter. A lookup without `{key}` counts
-    only if `verify` accepts its record, or the record names the key. The IETF profile resends only if
-    given the service's `retention`. Other options are those of `action`.
+    It decorates `body(op, **arguments)`, which returns the request's body. That must follow from the
+    arguments alone, so that a resend has the same bytes. A `datetime` in it needs a zone, and is sent in RFC
+    3339, or to Stripe's version 1 as seconds.
+
+    Args:
+        url: The address, in which `{name}` stands for that argument.
+        profile: "ietf" or "stripe": how the service treats keys.
+        retention: How long the service keeps keys. Without it, the IETF profile sends at most once.
+        method: The HTTP method.
+        headers: A mapping, or a function that gives one and may take the operation. They are never stored.
+        lookup_url: Answers 200 with the operation's record, or 404. `{key}` stands for the key. Without that,
+            a record counts only if `verify` accepts it or it names the key.
+        timeout: For each request.
+        client: An httpx client of your own.
+        **options: Those of `onceward.action`.
+
+    Raises:
+        InvalidInput: An option is malformed.
+
+    Example:
+        >>> from onceward.testing import FaultyService
+        >>> with FaultyService("stripe") as stripe:
+        ...     declare = http_action(stripe.url + "/refunds", profile="stripe", name="pay")
+        ...     memory.request("m-1").act(declare(lambda op: {"amount": 1})).status
+        'completed'
     """
     if profile not in ("ietf", "stripe"):
         raise InvalidInput(f"profile must be 'ietf' or 'stripe', not {profile!r}")

@@ -21,6 +21,8 @@ _FAMILY = "observation"
 
 @dataclass(frozen=True, slots=True)
 class Observed:
+    """A reading of the outside `state`, with its `revision` and the time `at` which it was taken."""
+
     state: Any = field(hash=False)
     revision: str | None
     at: datetime

@@ -35,7 +35,10 @@ _OTHER_IDENTITY = Note(
 
 
 class Request:
-    """Made by `Memory.request`. Within one, the same action and identity are the same operation."""
+    """One thing that a person asked for. `Memory.request` makes it.
+
+    Within a request, calls with the same action and identity are the same operation.
+    """
 
     def __init__(self, actions: "Actions", id: str) -> None:
         self.id = check_name(id, "a request's id")
@@ -53,10 +56,25 @@ class Request:
         compensates: str | None = None,
         attempts: int | None = None,
     ) -> Outcome:
-        """Records the operation, then sends it if that is allowed and safe. Calling it again is always safe.
+        """Records an operation, then sends it if that is allowed and safe. It is always safe to repeat.
 
-        `requires` are the facts that it rests on, and `sources` the events whose forgetting must reach it.
-        `compensates` is the key of a completed operation that this one undoes.
+        Args:
+            action: Made by `onceward.action`.
+            arguments: JSON values by name. They are compared as JSON, so 7 and "7" are two identities.
+            requires: The facts that it rests on. Once one has another version, it is never sent again.
+            by: Who acts, for the policy.
+            sources: Events, or their ids, whose forgetting must reach it.
+            compensates: The key of a completed operation that this one undoes. That is done only once.
+            attempts: Overrides the action's.
+
+        Raises:
+            InvalidInput: The arguments do not fit the action.
+            Conflict: It joins an operation that has other arguments, or rests on a forgotten event.
+
+        Example:
+            >>> shipped = memory.state.get("order-1", "status")
+            >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200}, requires=[shipped]).status
+            'completed'
         """
         options = {"requires": requires, "by": by, "sources": sources, "compensates": compensates}
         op_state = run(self._acting(action, arguments, attempts, **options), self._engine)
@@ -83,7 +101,20 @@ class Request:
         compensates: str | None = None,
         if_match: str | None = None,
     ) -> Operation:
-        """The first of three steps, for a caller that does the sending: then `claim`, send, and `report`."""
+        """Records an operation that the caller will send. Then `claim` it, send, and `report`.
+
+        `arguments`, `requires`, `by`, `sources`, `compensates` and the errors are as for `act`.
+
+        Args:
+            action: The options of `onceward.action` as a mapping, with periods in seconds.
+            if_match: The revision of the outside state that it was decided on.
+
+        Example:
+            >>> op = memory.request("m-1").prepare({"name": "refund"}, {"cents": 100})
+            >>> claim = memory.actions.claim(op.key)
+            >>> memory.actions.report(op.key, claim.attempt, "completed").status
+            'completed'
+        """
         if isinstance(action, Action):
             raise InvalidInput("prepare takes a declaration; run an Action with act")
         declaration = action if isinstance(action, Declaration) else Declaration.parse(action)
@@ -107,7 +138,12 @@ class Request:
 
 
 class Actions:
-    """`memory.actions`. A decision with a `revision` is refused if the operation has changed since."""
+    """`memory.actions`: a memory's operations, and the decisions that a person makes on them.
+
+    `key` is an operation's, and one that is unknown raises `NotFound`. A decision takes `by`, the person, and
+    a `reason`. It raises `Conflict` if it does not apply to the operation as it stands, or if it is given the
+    `revision` that the person saw and the operation has changed since.
+    """
 
     def __init__(self, ledger: Ledger, state: State) -> None:
         self._ledger = ledger
@@ -115,9 +151,22 @@ class Actions:
         self._known: dict[str, Action] = {}
 
     def request(self, id: str) -> Request:
+        """Returns the request with this `id`, as `Memory.request` does.
+
+        Example:
+            >>> memory.actions.request("m-1").id
+            'm-1'
+        """
         return Request(self, id)
 
     def get(self, key: str) -> Operation:
+        """Returns an operation as it stands now, with its whole history.
+
+        Example:
+            >>> key = memory.request("m-1").act(page).key
+            >>> memory.actions.get(key).cause
+            'timeout'
+        """
         with self._ledger.read() as tx:
             return queries.seen_now(tx, table.get(tx, key))
 
@@ -130,7 +179,20 @@ class Actions:
         limit: int | None = None,
         cursor: int | str | None = None,
     ) -> Operations:
-        """Newest first. The status "unresolved" means unknown, awaiting approval, or still to be sent."""
+        """Lists operations, newest first.
+
+        Args:
+            status: Only this status. "unresolved" means unknown, awaiting approval, or still to be sent.
+            action: Only those of this action.
+            request: Only those of this request.
+            limit: The most to return.
+            cursor: The `cursor` of the page before.
+
+        Example:
+            >>> _ = memory.request("m-1").act(page)
+            >>> [op.action for op in memory.actions.list(status="unresolved")]
+            ['page']
+        """
         return queries.page(
             self._ledger, status=status, action=action, request=request, limit=limit, cursor=cursor
         )
@@ -144,14 +206,26 @@ class Actions:
 
     @property
     def policy(self) -> Sequence[Mapping[str, Any]] | None:
+        """The memory's own rules, or None if the store's apply."""
         with self._ledger.read() as tx:
             rules: Sequence[Mapping[str, Any]] | None = tx.setting(policy.SETTING)
         return rules
 
     def set_policy(self, rules: Sequence[Mapping[str, Any]] | None) -> None:
-        """Stores rules of `action`, `by`, `arguments`, `then` and `cap`.
+        """Sets who may run which action. The first rule that matches decides, and none denies.
 
-        The first match decides, and none denies. None removes the policy, so that the store's applies.
+        Args:
+            rules: Mappings with `then`, which is "allow", "approve" or "deny", and any of `action`, `by`,
+                `arguments` and `cap`. None removes the policy, so that the store's applies.
+
+        Raises:
+            InvalidInput: A rule is malformed.
+
+        Example:
+            >>> small = {"action": "refund", "arguments": {"cents": {"lte": 500}}, "then": "allow"}
+            >>> memory.actions.set_policy([small])
+            >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200}).cause
+            'denied'
         """
         if rules is not None:
             policy.parse_rules(rules)
@@ -167,11 +241,24 @@ class Actions:
         revision: int | None = None,
         valid_for: timedelta = timedelta(hours=1),
     ) -> Operation:
-        """Allows this payload on this basis for a time. The next `act` or `reconcile` sends it."""
+        """Allows this payload, on this basis, for `valid_for`. A worker or the next call sends it.
+
+        Example:
+            >>> key = memory.request("m-1").act(close_account).key
+            >>> _ = memory.actions.approve(key, by="dana")
+            >>> memory.request("m-1").act(close_account).status
+            'completed'
+        """
         return _after(PersonsDecision(self._engine, key, by, reason, revision).approve(valid_for))
 
     def deny(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
-        """No further attempt is made. One that was made already is not cancelled."""
+        """Ends further attempts. One that was made already is not cancelled.
+
+        Example:
+            >>> key = memory.request("m-1").act(close_account).key
+            >>> memory.actions.deny(key, by="dana").status
+            'not-sent'
+        """
         return _after(PersonsDecision(self._engine, key, by, reason, revision).deny())
 
     def resolve(
@@ -184,27 +271,60 @@ class Actions:
         receipt: Any = None,
         revision: int | None = None,
     ) -> Operation:
-        """Records what a person found of an unknown operation: "completed", "refused" or "not-sent".
+        """Records what a person found out about an unknown operation. A later receipt still wins.
 
-        While the store's sends are held, one that is unsent can be resolved as completed too.
+        While the store's sends are held, an unsent operation can be resolved as completed too.
+
+        Args:
+            status: "completed", "refused" or "not-sent".
+            receipt: The service's record, if it completed.
+
+        Example:
+            >>> key = memory.request("m-1").act(page).key
+            >>> memory.actions.resolve(key, "completed", by="dana").status
+            'completed'
         """
         return _after(PersonsDecision(self._engine, key, by, reason, revision).resolve(status, receipt))
 
     def supersede(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
-        """Lets a new request open another operation of this identity, although this one may have happened."""
+        """Lets a new request act on this identity, although this operation may have happened.
+
+        Example:
+            >>> key = memory.request("m-1").act(page).key
+            >>> memory.actions.supersede(key, by="dana").superseded
+            True
+        """
         return _after(PersonsDecision(self._engine, key, by, reason, revision).supersede())
 
     def allow_repeat(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
-        """Lets one new request do again what this operation completed, although `once_per` has not passed."""
+        """Lets one new request do again what has completed, although `once_per` forbids it.
+
+        Example:
+            >>> first = memory.request("m-1").act(refund, {"order": "o-1", "cents": 100})
+            >>> _ = memory.actions.allow_repeat(first.key, by="dana")
+            >>> memory.request("m-2").act(refund, {"order": "o-1", "cents": 100}).key == first.key
+            False
+        """
         return _after(PersonsDecision(self._engine, key, by, reason, revision).allow_repeat())
 
     def reconcile(
         self, actions: Action | Iterable[Action] = (), *, keys: Sequence[str] | None = None
     ) -> Operations:
-        """Looks up every unresolved operation, sends those that may be sent, and returns how each stands.
+        """Looks up unresolved operations, sends those that may be sent, and returns them.
 
-        It uses these actions, and any that were run through this same `Memory` object. `keys` limits it to
-        those operations.
+        From the sixth attempt on, an operation rests for 1, 3, 9, 27, 81 and then 243 minutes between
+        attempts, or for a quarter of its resend window if that is shorter, so that an outage does not use up
+        `max_attempts`. It also waits out the `retry_after` of a `NotSent` or an `Undecided`, for up to an
+        hour. It is looked up on every pass.
+
+        Args:
+            actions: The actions to use, beside any that were run through this same `Memory` object.
+            keys: Only these operations.
+
+        Example:
+            >>> _ = memory.actions.approve(memory.request("m-1").act(close_account).key, by="dana")
+            >>> [op.status for op in memory.actions.reconcile([close_account])]
+            ['completed']
         """
         self._known |= by_name(actions)
         self._engine.check_durable()
@@ -253,7 +373,20 @@ class Actions:
                 return change.op_state(notes=(Note("not-reconciled", reports.describe(error)),))
 
     def look_up(self, key: str, action: Action | None = None) -> Operation:
-        """Asks the service once and records its answer. It sends nothing."""
+        """Asks the service about an operation once, and records the answer. It sends nothing.
+
+        Args:
+            action: The operation's action, unless it was run through this same `Memory` object.
+
+        Raises:
+            InvalidInput: The action is not known, or has no lookup.
+
+        Example:
+            >>> key = memory.request("m-1").act(page).key
+            >>> with_lookup = onceward.action(name="page", lookup=lambda op: {"id": 7})(lambda op: None)
+            >>> memory.actions.look_up(key, with_lookup).status
+            'completed'
+        """
         return _at(run(self._looking_up(key, action), self._engine))
 
     def _looking_up(self, key: str, action: Action | None) -> Steps[OperationState]:
@@ -276,7 +409,15 @@ class Actions:
     ) -> Operation:
         """Takes a receipt that came late or by another way, such as a webhook, in any process.
 
-        `arguments` is the payload that it says it is for. One that does not fit is rejected, with a note.
+        Args:
+            receipt: The service's record. One that does not fit is rejected, with a note.
+            arguments: The payload that the receipt says it is for.
+            action: The action whose `verify` should judge it.
+
+        Example:
+            >>> key = memory.request("m-1").act(page).key
+            >>> memory.actions.deliver(key, {"id": 7}).status
+            'completed'
         """
         op = self.get(key)
         action = self._action_of(op.action, action)
@@ -288,7 +429,19 @@ class Actions:
         return _at(self._engine.report(key, None, _for_payload(report, arguments)))
 
     def observe(self, action: Action, arguments: Mapping[str, Any] | None = None) -> Observed:
-        """Reads the outside state now. Under the policy "cached", later calls decide on this reading."""
+        """Reads the outside state of an `action` for these `arguments`, and keeps the reading.
+
+        Under the policy "cached", later calls decide on it.
+
+        Raises:
+            InvalidInput: The action declares nothing to observe.
+
+        Example:
+            >>> from onceward.actions import Observe
+            >>> stock = Observe(lambda _: ([0, 2], 1), lambda *_: {}, policy="cached")
+            >>> memory.actions.observe(onceward.action(name="take", observe=stock)(lambda op: None)).state
+            [0, 2]
+        """
         self._learn(action)
         if action.observe is None:
             raise InvalidInput(f"the action {action.name!r} declares nothing to observe")
@@ -299,11 +452,23 @@ class Actions:
         )
 
     def claim(self, key: str, *, by: str | None = None) -> Claim:
-        """Asks for the right to send once. The policy must allow both `by` and whoever prepared it."""
+        """Asks for the right to send once. The policy must allow both `by` and whoever prepared it.
+
+        Example:
+            >>> key = memory.request("m-1").prepare({"name": "refund"}).key
+            >>> memory.actions.claim(key).granted, memory.actions.claim(key).granted
+            (True, False)
+        """
         return _as_claim(self._engine.claim(key, by=by))
 
     def renew(self, key: str, attempt: int) -> Claim:
-        """Extends the lease of a send that is still running."""
+        """Extends the lease of a claimed `attempt` whose send is still running.
+
+        Example:
+            >>> key = memory.request("m-1").prepare({"name": "refund"}).key
+            >>> memory.actions.renew(key, memory.actions.claim(key).attempt).granted
+            True
+        """
         return _as_claim(self._engine.renew(key, check_whole(attempt, "attempt", 1)))
 
     def report(
@@ -318,9 +483,22 @@ class Actions:
         detail: str | None = None,
         again: bool = False,
     ) -> Operation:
-        """What came of a claimed attempt: "completed", "refused", "key-refused", "not-sent" or "unknown".
+        """Records what came of a claimed attempt.
 
-        With `again`, an operation that was not sent stays open for another claim.
+        Args:
+            attempt: The claim's.
+            result: "completed", "refused", "key-refused", "not-sent" or "unknown".
+            receipt: The service's record, if it completed.
+            arguments: The payload that the receipt says it is for.
+            cause: A short label of your own for a failure.
+            detail: The failure in words.
+            again: Keep an operation that was not sent open for another claim.
+
+        Example:
+            >>> key = memory.request("m-1").prepare({"name": "refund"}).key
+            >>> claim = memory.actions.claim(key)
+            >>> memory.actions.report(key, claim.attempt, "refused", cause="no-funds").cause
+            'no-funds'
         """
         report = _for_payload(reports.of_result(result, receipt, cause, detail), arguments)
         return _at(self._engine.report(key, check_whole(attempt, "attempt", 1), report, again=again))
@@ -328,7 +506,17 @@ class Actions:
     def report_lookup(
         self, key: str, record: Any, *, arguments: Mapping[str, Any] | None = None
     ) -> Operation:
-        """The answer of a lookup that the caller made: the service's record, or None if it has none."""
+        """Records the answer to a lookup that the caller made.
+
+        Args:
+            record: The service's record, or None if it has none.
+            arguments: The payload that the record says it is for.
+
+        Example:
+            >>> key = memory.request("m-1").act(page).key
+            >>> memory.actions.report_lookup(key, None).status
+            'unknown'
+        """
         report = reports.of_absence(record) or reports.of_receipt(Kind.FOUND, record)
         return _at(self._engine.report(key, None, _for_payload(report, arguments)))
 

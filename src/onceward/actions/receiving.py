@@ -24,7 +24,24 @@ class Registered:
 
 
 class Receiver:
-    """Keeps keys in a table of the service's own database, so that a key and its effect commit together."""
+    """Keeps idempotency keys in your service's database, so that key and effect commit together.
+
+    Each method takes your `connection`, of sqlite3 (SQLite 3.35 or later) or psycopg.
+
+    Args:
+        retention: How long a key is kept.
+        table: The name of the keys' table.
+        clock: Returns the time as an aware `datetime`.
+
+    Example:
+        >>> import sqlite3
+        >>> receiver, connection = Receiver(retention=timedelta(days=1)), sqlite3.connect(":memory:")
+        >>> receiver.create_table(connection)
+        >>> [receiver.register(connection, "k-1", {}, lambda: {"id": 7}).replayed for _ in range(2)]
+        [False, True]
+        >>> receiver.look_up(connection, "k-1"), receiver.expire(connection)
+        ({'id': 7}, 0)
+    """
 
     def __init__(
         self, *, retention: timedelta, table: str = "idempotency_keys", clock: Clock = system_clock
@@ -36,6 +53,7 @@ class Receiver:
         self._clock = clock
 
     def create_table(self, connection: Any) -> None:
+        """Creates the table of keys, unless it exists."""
         with _transaction(connection) as execute:
             execute(
                 f"CREATE TABLE IF NOT EXISTS {self._table} (scope TEXT NOT NULL, key TEXT NOT NULL, "
@@ -47,9 +65,17 @@ class Receiver:
     ) -> Registered:
         """Calls `create` for a new key, and returns the stored record for a known one.
 
-        `create` writes through the same connection, does not commit, and returns the record as JSON. If it
-        raises, neither its writes nor the key are kept. A known key with another payload is a `Conflict`.
-        `scope` keeps the keys of different callers apart. Inside a transaction of yours, this joins it.
+        Inside a transaction of yours, it joins that one. A second request with the key waits for the first.
+
+        Args:
+            key: The request's `Idempotency-Key`, with or without its quotes.
+            payload: The request's body, as JSON.
+            create: Writes through the same connection, does not commit, and returns the record as JSON. If it
+                raises, neither its writes nor the key are kept.
+            scope: Keeps the keys of different callers apart.
+
+        Raises:
+            Conflict: The key is known with another payload. Answer with status 422.
         """
         bare, quoted = _spellings(key)
         row = (check_name(scope, "scope"), bare)
@@ -76,7 +102,7 @@ class Receiver:
         return Registered(load_json(record), replayed)
 
     def look_up(self, connection: Any, key: str, *, scope: str = "default") -> Any:
-        """The record stored under this key, or None."""
+        """Returns the record that is stored under this `key` and `scope`, or None."""
         query = f"SELECT record FROM {self._table} WHERE scope = ? AND key IN (?, ?)"
         with _transaction(connection) as execute:
             rows = execute(query, check_name(scope, "scope"), *_spellings(key)).fetchall()

@@ -36,9 +36,19 @@ class StoreActions:
         limit: int | None = None,
         cursor: int | str | None = None,
     ) -> Operations:
-        """Newest first; `total` counts all that match. `prefix` is the start of their memories' names.
+        """Lists the operations of all memories, newest first.
 
-        `since` and `until` bound when they were opened; a time without an offset is in UTC.
+        `status`, `action`, `limit` and `cursor` are as for `memory.actions.list`.
+
+        Args:
+            prefix: Only memories whose names start with this.
+            since: Only those opened at this time or later. Without an offset it is in UTC.
+            until: Only those opened before this time.
+
+        Example:
+            >>> _ = memory.request("m-1").act(page)
+            >>> [op.memory for op in store.actions.list(status="unknown")]
+            ['shop']
         """
         selection = store_queries.OperationFilter(self._scope.under(prefix), action, *period(since, until))
         return store_queries.page(
@@ -47,12 +57,20 @@ class StoreActions:
 
     @property
     def policy(self) -> Sequence[Mapping[str, Any]] | None:
+        """The rules for memories that have none of their own, or None."""
         with self._transactions.database.transaction(write=False) as sql:
             stored = sql.value("SELECT value FROM ow_store WHERE name = ?", policy.SETTING)
         return None if stored is None else load_json(stored)
 
     def set_policy(self, rules: Sequence[Mapping[str, Any]] | None) -> None:
-        """Sets the policy of every memory that has none of its own, now or later. None removes it."""
+        """Sets the `rules` of every memory that has none of its own. None removes them.
+
+        Raises:
+            InvalidInput: A rule is malformed.
+
+        Example:
+            >>> store.actions.set_policy([{"then": "allow", "cap": {"max": 100, "per": "day"}}])
+        """
         if rules is not None:
             policy.parse_rules(rules, of_store=True)
         with self._transactions.database.transaction(write=True) as sql:
@@ -76,19 +94,37 @@ class StoreActions:
         """Stops every process from sending any operation of this store, until `release`.
 
         Calls are still recorded, and stay to be sent. An attempt that is under way is not recalled.
+
+        Example:
+            >>> store.actions.hold()
+            >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 100}).status
+            'not-sent'
         """
         with self._transactions.database.transaction(write=True) as sql:
             hold.start(sql, to_micros(self._transactions.clock()))
 
     def release(self) -> None:
-        """Ends the hold. What has waited is sent by the next call, a worker or `reconcile`."""
+        """Ends the hold. What has waited is sent by the next call, a worker or `reconcile`.
+
+        Example:
+            >>> store.actions.release()
+        """
         with self._transactions.database.transaction(write=True) as sql:
             hold.end(sql)
 
     def reconcile(self, actions: Action | Iterable[Action] = (), *, prefix: str | None = None) -> Operations:
-        """Looks up every unresolved operation, sends those that may be sent, and returns how each stands.
+        """Does what `memory.actions.reconcile` does, for the whole store.
 
-        Like a worker, it leaves alone those that are held.
+        Like a worker, it sends no operation that is held for its caller, and gives each of those a note.
+
+        Args:
+            actions: The actions to use.
+            prefix: Only memories whose names start with this.
+
+        Example:
+            >>> _ = memory.request("m-1").act(page)
+            >>> [op.status for op in store.actions.reconcile([page])]
+            ['unknown']
         """
         known = by_name(actions)
         results: list[Operation] = []

@@ -15,7 +15,24 @@ from onceward.memory import Also, Memory
 
 
 class Tools:
-    """A memory and some actions as tool definitions, and `dispatch` to run what the model calls."""
+    """A memory and some actions as tools, for a loop of your own. The other adapters take the same options.
+
+    Args:
+        memory: The memory that the tools read and write.
+        actions: Actions to offer as tools.
+        tools: Which of the memory's tools to offer. There is also "query". None can commit or approve.
+        by: Who acts and proposes, for the policy and the schema.
+        tokens: The budget of each result, and of the context.
+        also: Other memories, such as a handbook, which are searched too and never written to.
+
+    Raises:
+        InvalidInput: A tool's name is unknown.
+
+    Example:
+        >>> call = {"type": "tool_use", "id": "t-1", "name": "refund", "input": {"order": "o-1", "cents": 1}}
+        >>> Tools(memory, actions=[refund]).dispatch(call, request="m-1")["is_error"]
+        False
+    """
 
     def __init__(
         self,
@@ -52,10 +69,12 @@ class Tools:
         return any(tool.name == name for tool in self._service.tools)
 
     def dispatch(self, call: Any, *, request: str) -> dict[str, Any]:
-        """Runs a tool call of any of these APIs, as a mapping or an SDK's object, and answers in its form.
+        """Runs a tool call, and answers in the same API's form. A model's mistake is a result too.
 
-        `request` is the id of the person's message. The call's own id would not do: a model that calls again
-        makes a new one.
+        Args:
+            call: One of OpenAI's or Anthropic's, as a mapping or the SDK's object.
+            request: The id of the person's message. The call's own id would not do, since a model that calls
+                again makes a new one.
         """
         run = partial(self._service.call, self._memory, request=check_name(request, "request"))
         match call.model_dump() if hasattr(call, "model_dump") else call:
@@ -75,11 +94,14 @@ class Tools:
                 )
 
     async def adispatch(self, call: Any, *, request: str) -> dict[str, Any]:
-        """`dispatch` for asyncio. An async action runs on the caller's loop."""
+        """Does what `dispatch` does with a `call` and a `request`, for asyncio."""
         return await on_thread(None, lambda: self.dispatch(call, request=request))
 
     def context(self, message: str, *, request: str) -> str:
-        """What the memory holds about a message, for the prompt. The request's actions rest on its facts."""
+        """Returns what the memory holds about a `message`, for the prompt.
+
+        The actions of this `request` then rest on the facts that it shows.
+        """
         return self._service.context(
             self._memory, check_text(message, "a message"), check_name(request, "request")
         )

@@ -33,10 +33,19 @@ class _State(AgentState[Any]):
 
 
 class Onceward(AgentMiddleware[_State, Any]):
-    """Gives each run the memory's tools, the actions and `tokens` of context, and stores prompt and reply.
+    """Middleware that gives LangChain's `create_agent` a memory, its tools and your actions.
 
-    `memory` may be a function of the thread's id. The request is `request_id` in `configurable`, or else the
-    id of the last human message. `on_approval` is as for LangGraph's `memory_tools`.
+    It stores each run's last human message and final reply, after other middleware has redacted them. The
+    request and `on_approval` are as for LangGraph's `memory_tools`, and `actions`, `tools`, `by`, `tokens`
+    and `also` as for `onceward.adapters.Tools`.
+
+    Args:
+        memory: A memory, or a function from a thread's id to its memory.
+        context: Whether to add what `ask` packs for the message after your system prompt.
+        store_messages: With False, nothing of the chat is stored.
+
+    Example:
+        >>> middleware = [Onceward(memory, actions=[refund])]
     """
 
     state_schema = _State

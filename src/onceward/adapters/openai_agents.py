@@ -22,10 +22,20 @@ __all__ = ["Session", "memory_instructions", "memory_tools"]
 
 
 class Session:
-    """One conversation, whose messages are events of `memory` in the thread `session_id`.
+    """A session of the OpenAI Agents SDK, whose messages are events. Make one for each run.
 
-    `request_id` is the id of the person's message in the coming run. A session is cheap: make one for each.
-    Without `store_messages` the items are held by this object alone, and actions need a `request_id`.
+    The methods are those of the SDK's `Session`, and `replace_items`.
+
+    Args:
+        memory: Where it is stored.
+        session_id: The events' thread.
+        request_id: The id of the person's message in the coming run.
+        session_settings: The SDK's.
+        store_messages: With False, the items last only as long as this object, and actions need a
+            `request_id`.
+
+    Example:
+        >>> session = Session(memory, "chat-1", request_id="m-1")
     """
 
     def __init__(
@@ -62,7 +72,7 @@ class Session:
         await on_thread(None, self._items.clear)
 
     async def replace_items(self, items: list[TResponseInputItem]) -> None:
-        """Replaces the history with a summarised, trimmed or edited one, none of which is new."""
+        """Replaces the history with summarised, trimmed or edited `items`, none of which is new."""
         await on_thread(None, lambda: self._items.replace(items))
 
     def _context(self, service: ToolService) -> str:
@@ -87,7 +97,15 @@ def memory_tools(
     tokens: int = 2000,
     also: Also = (),
 ) -> list[agents.Tool]:
-    """The memory's tools and the actions. `session` may be a function of the run's context."""
+    """Makes the memory's tools and the actions into tools for an agent.
+
+    `session` is a `Session`, or a function from the run's context to its session. `actions`, `tools`, `by`,
+    `tokens` and `also` are as for `onceward.adapters.Tools`.
+
+    Example:
+        >>> [tool.name for tool in memory_tools(Session(memory, "chat-1"), actions=[refund], tools=["ask"])]
+        ['ask', 'refund']
+    """
     session_for = chooser(session, Session)
     service = ToolService(
         session._memory if isinstance(session, Session) else None, actions, tools, by, tokens, also
@@ -113,7 +131,13 @@ def memory_instructions(
     tokens: int = 2000,
     also: Also = (),
 ) -> Callable[[agents.RunContextWrapper[Any], agents.Agent[Any]], Awaitable[str]]:
-    """An agent's `instructions`: yours, then the owner's profile and what bears on the person's message."""
+    """Makes an agent's instructions: your `instructions`, the profile and what bears on the message.
+
+    `session`, `tokens` and `also` are as for `memory_tools`.
+
+    Example:
+        >>> instructions = memory_instructions(Session(memory, "chat-1"), "You help customers.")
+    """
     session_for, service = chooser(session, Session), ToolService(None, (), (), "agent", tokens, also)
 
     async def made(run: agents.RunContextWrapper[Any], agent: agents.Agent[Any]) -> str:

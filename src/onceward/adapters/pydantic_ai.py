@@ -51,10 +51,18 @@ class _Run:
 
 
 class Onceward(AbstractCapability[Any]):
-    """Gives each run the memory's tools, the actions and `tokens` of context, and stores prompt and output.
+    """A capability that gives a Pydantic AI agent a memory, its tools and your actions.
 
-    `memory` may be a function of the run's context. The request is the run's `metadata["request_id"]`, or
-    else the stored prompt's id. Without `store_messages` neither prompt nor output is stored.
+    It stores each run's prompt and output. The request is the run's `metadata["request_id"]`, or else the
+    stored prompt's id. `actions`, `tools`, `by`, `tokens` and `also` are as for `onceward.adapters.Tools`.
+
+    Args:
+        memory: A memory, or a function from the run's context to its memory.
+        context: Whether to add what `ask` packs for the prompt to the instructions.
+        store_messages: With False, nothing of the chat is stored, and actions need a `request_id`.
+
+    Example:
+        >>> capabilities = [Onceward(lambda ctx: store.memory(ctx.deps.user), actions=[refund])]
     """
 
     def __init__(

@@ -25,11 +25,30 @@ _LESSON_TOKENS = 600
 
 
 class Agent:
-    """The model proposes and the authority decides. It keeps nothing between turns but what the store does.
+    """Runs a chat model on a memory. The model reads, proposes and asks for actions, and decides nothing.
 
-    `playbook` may be another memory's; by default it is this one's. `tokens` is the budget of `ask`.
-    `without` switches mechanisms off: window, recall, statistics, state, playbook or tools. `also` are
-    other memories, such as a handbook, which the context and `recall` search too and nothing writes to.
+    It keeps nothing between turns but what the store does. In each call, `on_text` is given the reply as it
+    streams, and `on_tool` each tool call once it has run.
+
+    Args:
+        memory: Its memory.
+        model: A chat model, or a name such as "openai:gpt-5-mini".
+        actions: Those that the model may ask for.
+        playbook: Another memory's playbook, to share lessons and no history.
+        instructions: Are added to the system prompt.
+        tokens: The budget of `ask`. It is less where the model's context is small.
+        window_tokens: The budget of the recent turns.
+        reply_tokens: The room for each reply.
+        max_steps: The most steps with tools in a turn.
+        temperature: Is sent with every call, if the model takes it.
+        seed: Likewise.
+        thorough: As for `Memory.recall`.
+        without: Switches off "window", "recall", "statistics", "state", "playbook" or "tools".
+        also: Other memories, such as a handbook, which are searched too and never written to.
+
+    Example:
+        >>> onceward.Agent(memory, ScriptedModel(["Two."])).turn("How many orders?").reply
+        'Two.'
     """
 
     def __init__(
@@ -86,10 +105,16 @@ class Agent:
         on_text: TextSink | None = None,
         on_tool: ToolSink | None = None,
     ) -> Turn:
-        """Stores the message, then answers it. If the model fails, the turn has an `error` and no `reply`.
+        """Stores a message and answers it. If the model fails, the turn has an `error` and no `reply`.
 
-        `id` is the message's, and the request of every action in the turn. With the same id again, a
-        finished turn is returned as it is, and any other goes on from its last step.
+        Args:
+            message: What the person said.
+            id: The message's, and the request of every action in the turn. With the same id again, a finished
+                turn is returned as it is, and any other goes on from its last step.
+            thread: The conversation.
+
+        Raises:
+            Conflict: The id is stored with another message.
         """
         if not check_text(message, "a message").strip():
             raise InvalidInput("a message must not be empty")
@@ -110,7 +135,11 @@ class Agent:
         return Loop(self._setup, self._caller(), turn, on_text, on_tool).run()
 
     def resume(self, id: str, *, on_text: TextSink | None = None, on_tool: ToolSink | None = None) -> Turn:
-        """Takes a turn that was killed, or that failed, on from its last step. Nothing is done twice."""
+        """Takes the killed or failed turn of this `id` on from its last step. Nothing is done twice.
+
+        Raises:
+            NotFound: No turn has this id.
+        """
         turn = self._stored(id)
         if turn.status == "finished":
             return turn
@@ -133,9 +162,13 @@ class Agent:
         on_text: TextSink | None = None,
         on_tool: ToolSink | None = None,
     ) -> Turn:
-        """Puts a person's thought in place of that step, counted from 1, and goes on from there.
+        """Puts a person's `thought` in place of a `step` of the turn `id`, and goes on from there.
 
-        The new reply replaces the old one. Operations and proposals of the dropped steps all stand.
+        Steps count from 1. The new reply replaces the old one. The operations and proposals of the dropped
+        steps all stand, and the model is told of the operations.
+
+        Raises:
+            NotFound: No turn has this id.
         """
         turn = self._stored(id)
         if not check_text(thought, "a thought").strip():

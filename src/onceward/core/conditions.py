@@ -45,6 +45,7 @@ class Condition:
     value: Any
 
     def holds(self, event: Event) -> bool:
+        """Tells whether it holds of an `event`."""
         if self.column in NAME_COLUMNS:
             return self.holds_among((self.column, value) for value in values_in(event, self.column))
         return self.holds_among(cells(event))

@@ -29,6 +29,7 @@ class Basis:
     version: int
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns its three fields as a mapping."""
         return {"subject": self.subject, "field": self.field, "version": self.version}
 
     def __str__(self) -> str:

@@ -125,6 +125,7 @@ class Filter:
         return all(admits(test, subject) for test in self.conditions if test.column == "subject")
 
     def matches(self, event: Event) -> bool:
+        """Tells whether an `event` passes."""
         return (event.kind != FACT_KIND or self.asks_for_facts) and meets_every_part(event, self)
 
     def to_dict(self) -> dict[str, Any]:

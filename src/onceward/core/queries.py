@@ -122,6 +122,7 @@ class Query:
         return {name: value for name, value, default in values if value is not default and value != default}
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the mapping that `Memory.query` takes for this query."""
         keys = self._given()
         keys |= {key: keys[key].to_dict() for key in _FILTERS if key in keys}
         keys |= {key: iso(keys[key]) for key in _TIMES if key in keys}

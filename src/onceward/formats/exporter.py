@@ -16,9 +16,19 @@ _FORMATS = ("native", "csv", "archive")
 
 
 def export_file(memory: Memory, target: PathLike | IO[bytes], *, format: str = "native") -> int:
-    """Writes `native` JSON Lines, `csv` or a complete `archive`, and returns how many events that holds.
+    """Writes a memory out, and returns the number of events written.
 
-    A path is replaced only once the new file is whole.
+    Args:
+        memory: The memory.
+        target: A binary stream, or a path, which is replaced only once the new file is whole.
+        format: "native" JSON Lines, "csv", or a complete "archive".
+
+    Raises:
+        InvalidInput: The format is unknown, or the path cannot be written.
+
+    Example:
+        >>> export_file(memory, "shop.csv", format="csv")
+        4
     """
     if format not in _FORMATS:
         raise InvalidInput(f"unknown format {format!r}; an export is one of {', '.join(_FORMATS)}")

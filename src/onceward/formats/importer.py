@@ -73,17 +73,36 @@ def import_files(
     index: bool | None = None,
     progress: Progress | None = None,
 ) -> Imported:
-    """Stores the events of files, folders and zips: all of them or none, and none twice. It embeds nothing.
+    """Stores the events of files, folders and zips: all or none, and none twice.
 
-    With no `memory_name`, events go to `default`, and those of a Mem0 user to a memory named after that user.
-    `mapping` names a log's columns, as in `{"at": "Date+Time"}`. `timezone` is that of times with no offset,
-    and becomes the zone of a memory that this import creates. `rows` says what a log's rows are called,
-    such as "trips", in place of its file's name. `records` is the path of a JSON file's nested records,
-    such as "chats.messages". `header` is the line of a table's header, or 0 if it has none. `sheet` names
-    the one sheet of a workbook to read. `progress` gets the bytes read and their total.
+    It embeds nothing; `memory.index()` does that.
 
-    `index` says whether to index the words once the events are stored, which otherwise falls to the first
-    recall. By default it does, unless all the files are tables.
+    Args:
+        store: Where they go.
+        memory_name: With None, events go to "default", and a Mem0 user's to a memory of that name.
+        paths: One path or several. "-" is standard input.
+        format: Overrides the format that is found from the content.
+        mapping: Names a log's columns, as in `{"at": "Date+Time"}`. `a.b` reaches into JSON.
+        time_format: A `strptime` pattern, "ymd", "dmy", "mdy", "epoch", or "excel" for a count of days.
+        timezone: That of times with no offset. A memory that this import creates takes it as its own.
+        year: The year of the first row, where dates have none.
+        decimal: "point" or "comma", for a column in which 1,234 could be either.
+        encoding: For a file that is not in UTF-8, 16 or 32.
+        rows: What a log's rows are called, such as "trips". By default the file's name.
+        records: The path of a JSON file's nested records, such as "chats.messages".
+        header: The line of a table's header, or 0 if it has none.
+        sheet: The one sheet of a workbook to read.
+        index: Whether to index the words afterwards, which otherwise falls to the first recall. By default it
+            does, unless all the files are tables.
+        progress: Is called with the number of bytes read, and their total.
+
+    Raises:
+        InvalidInput: A file cannot be read. The message names the file, the line and any option that helps.
+        Conflict: An id is stored with other content.
+
+    Example:
+        >>> import_files(store, "plant", "examples/plant.jsonl").added
+        332
     """
     memory = store.memory(DEFAULT_MEMORY if memory_name is None else memory_name)
     zone = zone_named(memory.timezone if timezone is None else timezone)
@@ -294,7 +313,14 @@ def _noun_in(file: str) -> str | None:
 
 
 def read_events(path: PathLike) -> Iterator[dict[str, Any]]:
-    """The events of one file as `extend` takes them, with no store. Times with no offset are in UTC."""
+    """Yields the events of the file at `path` as `extend` takes them, with no store.
+
+    Times with no offset are in UTC. A file that cannot be read raises `InvalidInput`.
+
+    Example:
+        >>> sum(1 for event in read_events("examples/plant.jsonl"))
+        332
+    """
     with ExitStack() as cleanup:
         file = lone_file(file_source(path, cleanup), Options(), cleanup)
         if format := document_format(file, Options()):

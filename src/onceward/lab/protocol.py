@@ -34,10 +34,10 @@ class System(Protocol):
     """
 
     def add(self, events: Sequence[Event]) -> object:
-        """Takes events in their order of arrival."""
+        """Takes `events` in the native format, in their order of arrival."""
 
     def answer(self, question: Question) -> Any:
-        """A JSON value or a `Reply`. None says that it cannot answer."""
+        """Answers a `question` with a JSON value or a `Reply`, or with None if it cannot."""
 
 
 # Given an empty folder it makes an empty memory. Given the same folder again, it is that memory restarted.

@@ -60,6 +60,7 @@ class Question:
 
     @classmethod
     def of(cls, family: str, *about: str) -> "Question":
+        """Makes the question of a `family`, `about` these parts, with its words."""
         check_families([family])
         names, wording, _ = FAMILIES[family]
         if len(about) != len(names):

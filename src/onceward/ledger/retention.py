@@ -38,9 +38,17 @@ class Retention:
         self._projections = projections
 
     def set(self, kind: str, keep: timedelta | None) -> None:
-        """Keeps events of this kind for so long after their `at`; `"*"` is every kind without a rule.
+        """Sets how long events of one kind are kept after their `at`.
 
-        None removes the rule.
+        Args:
+            kind: The kind. "*" is every kind that has no rule of its own.
+            keep: The period. None removes the rule.
+
+        Raises:
+            InvalidInput: The period is negative, or no `timedelta`.
+
+        Example:
+            >>> memory.retention.set("order", timedelta(days=90))
         """
         if check_name(kind, "kind") == FACT_KIND:
             raise InvalidInput(
@@ -54,11 +62,28 @@ class Retention:
             schedule_next(tx)
 
     def rules(self) -> dict[str, timedelta]:
+        """Returns the period of each kind that has a rule.
+
+        Example:
+            >>> memory.retention.rules()
+            {}
+        """
         with self._ledger.read() as tx:
             return {kind: age * _MICROSECOND for kind, age in sorted((tx.setting(_RULES) or {}).items())}
 
     def apply(self, *, scrub: bool = True) -> Removal:
-        """Drops the events that are past their rule. A note says if the clock may be wrong."""
+        """Drops the events that are past their rule. Facts and declared statistics live on.
+
+        Deleting cannot be undone, so the system's clock is checked first, and a note says if it may be wrong.
+
+        Args:
+            scrub: As for `Memory.forget`.
+
+        Example:
+            >>> memory.retention.set("order", timedelta(days=1))
+            >>> memory.retention.apply().events
+            2
+        """
         with self._ledger.read() as read:
             if not (rules := read.setting(_RULES)):
                 return Removal(self._ledger.name, 0)

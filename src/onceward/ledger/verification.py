@@ -20,6 +20,8 @@ from onceward.ledger.snapshot import Snapshot
 
 @dataclass(frozen=True, slots=True)
 class Difference:
+    """One way in which a `view` differs from what the ledger gives."""
+
     view: str
     message: str
 
@@ -29,6 +31,8 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Verification:
+    """What `verify` found. It is `ok` if no view differs from what the ledger gives."""
+
     ok: bool
     events: int
     checked: tuple[str, ...]

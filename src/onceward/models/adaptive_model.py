@@ -77,6 +77,7 @@ class AdaptiveModel(ABC):
     def _send(self, request: ChatRequest, on_text: TextSink | None) -> Reply: ...
 
     def complete(self, request: ChatRequest, on_text: TextSink | None = None) -> Reply:
+        """Makes one attempt, as `ChatModel.complete` does."""
         self._last.needs = needs = self._needs
         sent = self._fitted(request, needs)
         unsent = tuple(

@@ -24,6 +24,7 @@ class Tool:
     parameters: Mapping[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the tool in the form of OpenAI's Chat Completions."""
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": function}
 
@@ -53,9 +54,16 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class ChatRequest:
-    """Messages in OpenAI's form. `purpose` names the call in traces; `schema` asks for such a JSON object.
+    """What a chat model is asked.
 
-    `max_tokens` is the room for the answer. A model that thinks first adds the room for that.
+    Attributes:
+        messages: Mappings in OpenAI Chat's form, with the roles system, user, assistant and tool.
+        purpose: What the call is for, such as "reply" or "extract". It names the call in traces.
+        max_tokens: The room for the answer. A model that thinks first adds the room for that.
+        tools: Each has a `name`, a `description` and `parameters`. `to_dict()` gives OpenAI's form.
+        schema: If not None, the reply's text must be a JSON object that fits this JSON Schema.
+        temperature: None means the server's default.
+        seed: Likewise.
     """
 
     messages: Sequence[Message]
@@ -69,10 +77,16 @@ class ChatRequest:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a model said. Usage or cost that is not known is None, never zero.
+    """What a chat model said.
 
-    `opaque` is JSON that the provider needs back with this message, such as signed reasoning. `unsent` names
-    the request's settings that the server was not given.
+    Args:
+        text: The answer, without any reasoning.
+        tool_calls: The tools that it calls.
+        usage: None if it is not known.
+        cost_usd: None if it is not known, never zero.
+        opaque: A JSON object, such as signed reasoning, that comes back as the key `opaque` of this message.
+            Keep yours under a key of your own, since another model may resume the turn.
+        unsent: Which of "temperature", "seed" and "schema" the server was not given.
     """
 
     text: str = ""
@@ -118,6 +132,8 @@ class ModelError(Error):
 
 
 class ChatModel(Protocol):
+    """What a chat model of your own must have. Optional `provider` and `server` attributes go into traces."""
+
     @property
     def name(self) -> str: ...
 
@@ -127,5 +143,15 @@ class ChatModel(Protocol):
         ...
 
     def complete(self, request: ChatRequest, on_text: TextSink | None = None) -> Reply:
-        """Makes one attempt, or raises `ModelError`. `on_text` is given the reply's text as it arrives."""
+        """Makes one attempt. It is synchronous, and may be called from several threads at once.
+
+        Onceward does the retrying, finds and checks any JSON, and refuses an empty reply.
+
+        Args:
+            request: What to send.
+            on_text: Call it, if it is given, with each piece of the text as it arrives.
+
+        Raises:
+            ModelError: The call gave no usable reply.
+        """
         ...

@@ -33,10 +33,25 @@ def chat_model(
     price: Price | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> ChatModel:
-    """The model of a name such as "anthropic:claude-sonnet-5", or of a Pydantic AI or LangChain model.
+    """Makes a chat model with options. Wherever a model is taken, a plain name will do too.
 
-    Whatever takes a model calls this, so it is needed only for the options. `url` replaces the provider's
-    address. `thinking_tokens` is added to each reply's limit. `settings` are Pydantic AI's model settings.
+    Args:
+        model: A name such as "anthropic:claude-sonnet-5", or a Pydantic AI or LangChain model.
+        url: Replaces the provider's address. The provider's key is sent there.
+        context_tokens: The most that a prompt and its reply may hold. By default the model's listed figure,
+            else 128,000 for a name over HTTPS, else 8,192. Always 8,192 for Ollama and vLLM.
+        thinking_tokens: Is added to each reply's limit. By default 16,000 for a model that thinks.
+        timeout_seconds: For the whole reply.
+        price: By default that of genai-prices, offline. Otherwise the cost is unknown.
+        settings: Pydantic AI's model settings.
+
+    Raises:
+        InvalidInput: The name or an option is malformed, or the provider is unknown.
+        Error: The `models` extra is not installed. The code is "missing-extra".
+
+    Example:
+        >>> chat_model("ollama:qwen3", context_tokens=32_000).context_tokens
+        32000
     """
     options: dict[str, Any] = {
         "context_tokens": context_tokens,

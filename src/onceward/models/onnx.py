@@ -26,10 +26,25 @@ _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 
 
 class OnnxEmbedder:
-    """A sentence embedder from a folder, or from a repository of the Hugging Face hub. It loads on first use.
+    """A sentence embedder that runs on this machine. It loads on first use.
 
-    The prefixes are for models trained with them, such as E5. `related_above` is the cosine below which a
-    text has nothing to do with a query. `latin_only` says that the model cannot read other scripts.
+    If it cannot, a call raises an `Error` with the code "model-unavailable", and recall goes by words.
+
+    Args:
+        source: A folder, or a repository of the Hugging Face hub, with a `tokenizer.json`.
+        file: The ONNX file within it.
+        name: Is stored with the vectors. By default it follows from the source.
+        dimensions: Saves loading the model to learn them.
+        pooling: "mean" or "first".
+        query_prefix: For a model that was trained with prefixes, such as E5.
+        document_prefix: Likewise.
+        max_tokens: Longer texts are cut.
+        related_above: The cosine below which a text has nothing to do with a query, by default 0.2. Models
+            such as E5 give every pair a high cosine, and need more.
+        latin_only: Says that the model cannot read other scripts.
+
+    Example:
+        >>> embedder = OnnxEmbedder("intfloat/e5-small-v2", query_prefix="query: ", related_above=0.8)
     """
 
     def __init__(
@@ -66,11 +81,13 @@ class OnnxEmbedder:
         return self._dimensions
 
     def reads(self, text: str) -> bool:
+        """Tells whether the model knows the script of this `text`."""
         if not self._latin_only or text.isascii():
             return True
         return 2 * len(_LATIN.findall(text)) >= sum(map(str.isalpha, text))
 
     def embed(self, texts: Sequence[str], *, purpose: Purpose) -> Vectors:
+        """Returns a row for each of `texts`. `purpose` is "query" or "document"."""
         vectors = _on_every_core(self._pooled, [self._prefixes[purpose] + text for text in texts])
         return normalized(np.array(vectors)) if vectors else np.empty((0, self.dimensions), np.float32)
 
@@ -95,7 +112,11 @@ class OnnxEmbedder:
 
 
 class OnnxReranker:
-    """A cross-encoder from a folder, or from a repository of the Hugging Face hub. It loads on first use."""
+    """A cross-encoder that runs on this machine. `source`, `file` and `max_tokens` are as for `OnnxEmbedder`.
+
+    Example:
+        >>> reranker = OnnxReranker("Xenova/ms-marco-MiniLM-L-6-v2")
+    """
 
     def __init__(
         self, source: str | os.PathLike[str], *, file: str = DEFAULT_FILE, max_tokens: int = 512
@@ -103,6 +124,7 @@ class OnnxReranker:
         self._model = _Model(os.fspath(source), file, max_tokens)
 
     def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Returns a score for each of `texts`: the higher, the better it fits the `query`."""
         outputs = _on_every_core(self._model.run, [(query, text) for text in texts])
         if any(output.ndim != 1 for output in outputs):
             raise ModelUnavailable(f"{self._model.source} is no cross-encoder: it gives no score for a pair")

@@ -25,11 +25,20 @@ _PREFIX = "openai:"
 
 
 class OpenAIChat(AdaptiveModel):
-    """The model `name` at `url`. The key is ONCEWARD_MODEL_KEY or OPENAI_API_KEY; local servers need none.
+    """A model on any server of OpenAI's Chat Completions. It needs only the `chat` extra.
 
-    `context_tokens` and `price` are looked up for a known provider. Elsewhere the context is taken to hold
-    8,192 tokens and the cost is unknown. `extra` adds keys to every request, such as `reasoning_effort`.
-    `thinking_tokens` is added to each reply's limit; by default 16,000, once the model is seen to think.
+    The key is ONCEWARD_MODEL_KEY, or else OPENAI_API_KEY, and is sent to whichever server you name.
+    `context_tokens`, `timeout_seconds`, `price` and `thinking_tokens` are as for `chat_model`, and `request`
+    and `on_text` as for `ChatModel`.
+
+    Args:
+        name: The server's name for the model.
+        url: The server's address. By default OpenAI's.
+        extra: More keys for every request, such as `reasoning_effort`.
+
+    Example:
+        >>> OpenAIChat("qwen3", url="http://127.0.0.1:11434/v1").context_tokens
+        8192
     """
 
     def __init__(

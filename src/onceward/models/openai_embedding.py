@@ -22,10 +22,19 @@ _WORTH_RETRYING = (429, 500, 502, 503, 504)
 
 
 class OpenAIEmbedder:
-    """The model `name` at `url`. Every text that is embedded is sent there.
+    """An embedder on any server of OpenAI's `/embeddings`. Every text is sent there.
 
-    The key is ONCEWARD_EMBEDDER_KEY; OPENAI_API_KEY is sent only to OpenAI. `dimensions` asks the server for
-    shorter vectors. The prefixes and `related_above` are as for `OnnxEmbedder`.
+    The key is ONCEWARD_EMBEDDER_KEY; OPENAI_API_KEY is sent only to OpenAI. `query_prefix`,
+    `document_prefix`, `related_above` and failures are as for `OnnxEmbedder`.
+
+    Args:
+        name: The server's name for the model.
+        url: The server's address.
+        dimensions: Asks the server for shorter vectors.
+        timeout_seconds: For each request.
+
+    Example:
+        >>> embedder = OpenAIEmbedder("nomic-embed-text", url="http://127.0.0.1:11434/v1")
     """
 
     def __init__(
@@ -62,6 +71,7 @@ class OpenAIEmbedder:
         return self._dimensions or int(self.embed(["size"], purpose="query").shape[1])
 
     def embed(self, texts: Sequence[str], *, purpose: Purpose) -> Vectors:
+        """Returns a row for each of `texts`. `purpose` is "query" or "document"."""
         if not texts:
             return np.empty((0, self.dimensions), np.float32)
         # A server refuses a text that is past its limit, where a local model reads the start of it.

@@ -17,6 +17,7 @@ class Price:
     cache_write: float | None = None
 
     def of(self, usage: Usage) -> float:
+        """Returns the cost of this `usage`, in US dollars."""
         read, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
         read_price = self.input if self.cached is None else self.cached
         write_price = self.input if self.cache_write is None else self.cache_write

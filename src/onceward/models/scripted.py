@@ -13,9 +13,18 @@ Line = str | Mapping[str, Any] | Reply | BaseException
 
 
 class ScriptedModel:
-    """Gives its replies in order, or asks a function for each. `requests` keeps what it was sent.
+    """A chat model for tests, which says what it is told to. `requests` keeps what it was sent.
 
-    A reply is text, a mapping (sent as JSON), `ScriptedModel.call(...)`, a `Reply`, or an error to raise.
+    Args:
+        replies: A list, or a function of the request. A reply is text, a mapping to send as JSON,
+            `ScriptedModel.call(...)`, a `Reply`, or an error to raise.
+        name: Its name in traces.
+        context_tokens: The size that it claims for its context.
+
+    Example:
+        >>> model = ScriptedModel([ScriptedModel.call("recall", {"query": "cups"}), "Two cups."])
+        >>> onceward.Agent(memory, model).turn("What did I buy?").tools[0].name
+        'recall'
     """
 
     def __init__(
@@ -34,10 +43,14 @@ class ScriptedModel:
 
     @staticmethod
     def call(tool: str, arguments: Mapping[str, Any] | None = None, *, thought: str = "") -> Reply:
-        """A reply that calls one tool."""
+        """Makes a reply that calls one `tool` with these `arguments`, and says `thought` beside it."""
         return Reply(thought, (ToolCall("", tool, json.dumps(arguments or {})),))
 
     def complete(self, request: ChatRequest, on_text: TextSink | None = None) -> Reply:
+        """Gives the next reply to the `request`, also through `on_text`.
+
+        After the last one it raises `ModelError`.
+        """
         self.requests.append(request)
         line = self._replies(request) if callable(self._replies) else next(self._replies, None)
         if line is None:

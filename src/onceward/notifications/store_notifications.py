@@ -18,7 +18,7 @@ TYPES: tuple[Type, ...] = get_args(Type)
 
 
 class Notifications:
-    """Each is stored by the transaction that causes it, and is kept for 30 days."""
+    """`store.notifications`: word that a person is needed, kept for 30 days."""
 
     def __init__(self, transactions: Transactions, scope: Scope = WHOLE_STORE) -> None:
         self._transactions = transactions
@@ -27,9 +27,21 @@ class Notifications:
     def list(
         self, *, cursor: str | None = None, prefix: str | None = None, limit: int = 100, details: bool = False
     ) -> Page[Notification]:
-        """Those after `cursor`, oldest first. The result always has a cursor, which never skips one.
+        """Reads the feed, oldest first. The result always has a cursor, which never skips one.
 
-        With `details`, each has its item's arguments, value or text.
+        Args:
+            cursor: That of the page before. Without one it starts at the oldest.
+            prefix: Only memories whose names start with this.
+            limit: The most to return.
+            details: Add each item's arguments, value or text.
+
+        Raises:
+            InvalidInput: The cursor is not this list's.
+
+        Example:
+            >>> _ = memory.request("m-1").act(close_account)
+            >>> [each.type for each in store.notifications.list()]
+            ['approval.needed']
         """
         position = None if cursor is None else key_in(cursor, int)[0]
         scope = self._scope.under(prefix)
@@ -45,10 +57,23 @@ class Notifications:
         types: Collection[str] | None = None,
         details: bool = False,
     ) -> Delivered:
-        """Makes one pass: gives the receiver each notification that it has not had and that is due.
+        """Makes one pass, giving a receiver each notification that it has not had.
 
-        A callback, sync or async, acknowledges by returning. If it raises, a later pass tries again, with
-        backoff. What was delivered is remembered under `name`: by default "callback", or a webhook's URL.
+        One that fails is tried again by later passes without end, after about a second and then twice as long
+        each time, up to an hour. `Retry-After` pauses all deliveries to the receiver for up to an hour. After
+        a 429 or three failures in a row it gets one request after each pause, of up to a minute.
+
+        Args:
+            receiver: A `Webhook`, or a callback, sync or async, which acknowledges by returning.
+            name: Keeps this receiver's place in the feed. By default "callback", or a webhook's URL.
+            types: Only these types. The others are passed over for good.
+            details: As for `list`.
+
+        Example:
+            >>> _ = memory.request("m-1").act(close_account)
+            >>> store.notifications.deliver(lambda each: print(each.type)).delivered
+            approval.needed
+            1
         """
         return dispatcher(self._transactions, receiver, name, types, details).deliver()
 

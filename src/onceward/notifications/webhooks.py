@@ -45,10 +45,21 @@ class Undelivered(Error):
 
 
 class Webhook:
-    """A receiver that posts each notification to `url`. Any 2xx acknowledges it.
+    """A receiver that posts each notification to a URL. Any 2xx acknowledges it.
 
-    `secret` is `whsec_` and 24 to 64 bytes in base64; give several while you rotate it, and each signs.
-    `inspector` is the server's address, for links. The `format` of hooks.slack.com is "slack" by default.
+    Args:
+        url: The address. It is also the receiver's name; if it may change, end it in `#NAME`, which is not
+            sent and stands for it.
+        secret: `whsec_` and 24 to 64 bytes in base64. Give several while you rotate it, and each signs.
+        format: "slack" for an incoming webhook of Slack's, which is the default for hooks.slack.com.
+        inspector: The server's address, for links.
+
+    Raises:
+        InvalidInput: The URL or a secret is malformed.
+
+    Example:
+        >>> store.notifications.deliver(Webhook("http://127.0.0.1:8801/hook")).delivered
+        0
     """
 
     def __init__(

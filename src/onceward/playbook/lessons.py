@@ -35,6 +35,7 @@ class Lesson:
     sources: tuple[str, ...] = ()
 
     def expired(self, now: datetime) -> bool:
+        """Tells whether it has expired by `now`."""
         return self.expires_at is not None and self.expires_at <= now
 
     def __str__(self) -> str:
@@ -70,7 +71,7 @@ class Selection:
     notes: tuple[Note, ...] = ()
 
     def cited_in(self, output: str) -> tuple[str, ...]:
-        """Those of the ids that a model's output cites, as in `[L3]` or `[L3, L7]`."""
+        """Returns those of the ids that a model's `output` cites, as in `[L3]` or `[L3, L7]`."""
         groups = re.findall(r"\[(L\d+(?:[,;] ?L\d+)*)\]", output)
         cited = set(re.findall(r"L\d+", " ".join(groups)))
         return tuple(lesson for lesson in self.ids if lesson in cited)
@@ -123,6 +124,8 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Diff:
+    """The `changes` between the versions `old` and `new`."""
+
     old: int
     new: int
     changes: tuple[Difference, ...]
@@ -134,6 +137,8 @@ class Diff:
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    """One version of the playbook: who made it, when, why, and what it changed."""
+
     version: int
     at: datetime
     by: str

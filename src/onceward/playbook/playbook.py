@@ -30,7 +30,13 @@ STATUSES = (*get_args(Status), "all")
 
 
 class Playbook:
-    """Lessons learnt across tasks. Every change is a version, and nothing leaves without a reason."""
+    """`memory.playbook`: lessons that carry over from task to task. Each change is a version.
+
+    `id` is a lesson's, such as "L3", and one that is unknown raises `NotFound`. `by` is who makes a change,
+    and `reason` why. `expect` is the version that a person saw: if it has moved, the call raises `Conflict`.
+    `sources` are the ids of the events or tasks that a lesson came from, and forgetting one empties it. From
+    `expires_at` on a lesson is not chosen.
+    """
 
     def __init__(self, ledger: Ledger, embedder: Embedder | None, count_tokens: TokenCounter) -> None:
         self._ledger = ledger
@@ -60,7 +66,20 @@ class Playbook:
             return PlaybookRows(tx).version
 
     def select(self, task: str, *, tokens: int = 1000, task_id: str | None = None) -> Selection:
-        """The best lessons that fit the budget, less any made from this same task, by its text or id."""
+        """Chooses the best lessons for a task, by relevance times record.
+
+        The record is (helped + 1) / (helped + harmed + 2), and an unverified lesson weighs three quarters.
+
+        Args:
+            task: The task's text.
+            tokens: The budget, which takes whole lessons only.
+            task_id: The task's id. Lessons made from this same task, by its id or its text, are withheld.
+
+        Example:
+            >>> _ = memory.playbook.add("Check the order first.", by="dana")
+            >>> memory.playbook.select("Refund an order").ids
+            ('L1',)
+        """
         check_whole(tokens, "tokens")
         own_id = [] if task_id is None else [check_name(task_id, "task_id")]
         with self._ledger.read() as tx:
@@ -98,10 +117,22 @@ class Playbook:
         hold: bool = False,
         expires_at: TimeLike | None = None,
     ) -> Proposal:
-        """Rules on each change, and makes one version of those that pass.
+        """Rules on a model's changes, and makes one version of those that pass.
 
-        `task` is the text of the task that they came from, and `sources` the ids of its events or its own
-        id. `verdict` is a verifier's on the attempt, never the proposer's. `hold` keeps them for approval.
+        A near-duplicate, which has the same words in the same order but for a few inserted ones, merges into
+        the lesson that it repeats. A swapped word, or an added number, operator or negation, is no duplicate.
+
+        Args:
+            changes: Mappings with `op`, which is "add", "revise", "merge" or "withdraw", and any of `text`,
+                `ids`, `reason` and `warning`.
+            task: The text of the task that they came from.
+            verdict: A verifier's on the attempt, never the proposer's. With False only warnings are admitted.
+            hold: Keep them from every prompt until a person approves.
+
+        Example:
+            >>> changes = [{"op": "add", "text": "Count twice."}]
+            >>> print(memory.playbook.propose(changes, by="model", verdict=True))
+            version 1: admitted L1
         """
         if not isinstance(changes, list | tuple):
             raise InvalidInput(f"changes must be a list, not {type(changes).__name__}")
@@ -125,7 +156,16 @@ class Playbook:
         hold: bool = False,
         max_tokens: int = 1024,
     ) -> Proposal:
-        """Asks a model what an attempt teaches, and proposes that. If the model fails, a note says why."""
+        """Asks a `model` what an `attempt` at a `task` teaches, and proposes that.
+
+        `verdict` and `hold` are as for `propose`, and `max_tokens` is the room for the reply. If the model
+        fails, nothing changes and a note says why.
+
+        Example:
+            >>> curator = ScriptedModel([{"changes": [{"op": "add", "text": "Count twice."}]}])
+            >>> print(memory.playbook.learn(curator, "Add 2 and 2", "It is 4", verdict=True))
+            version 1: admitted L1
+        """
         caller = Caller(model, self._count_tokens)
         advice = curate(
             caller,
@@ -150,7 +190,16 @@ class Playbook:
         sources: Sequence[str] = (),
         expires_at: TimeLike | None = None,
     ) -> Lesson:
-        """A person's own lesson, approved at once. What a model wrote goes through `propose`."""
+        """Adds a person's own lesson, approved at once. A model's goes through `propose`.
+
+        Args:
+            text: The lesson.
+            warning: Whether it says what to avoid.
+
+        Example:
+            >>> memory.playbook.add("Check the order first.", by="dana").trust
+            'approved'
+        """
         expiry = None if expires_at is None else parse_time(expires_at, self._ledger.zone, "expires_at")
         grounds = gate.Grounds(check_ids(sources, "sources"), expires_at=expiry, approved=True)
         with self._ledger.write() as tx:
@@ -177,9 +226,20 @@ class Playbook:
         return Proposal(book.version, rulings, notes)
 
     def record(self, ids: Sequence[str], *, helped: bool, task_id: str | None = None) -> Lessons:
-        """Counts a verified outcome for or against lessons, once for each `task_id`.
+        """Counts a verified outcome for or against lessons.
 
-        A lesson that keeps harming is retired.
+        One that has harmed three times, and over twice as often as it helped, is retired.
+
+        Args:
+            ids: The lessons that were used.
+            helped: Whether the task went well.
+            task_id: Makes it count once for this task.
+
+        Example:
+            >>> _ = memory.playbook.add("Count twice.", by="dana")
+            >>> _ = memory.playbook.record(["L1"], helped=True, task_id="t-1")
+            >>> memory.playbook.get("L1").helped
+            1
         """
         if not isinstance(helped, bool):
             raise InvalidInput(f"helped must be True or False, not {helped!r}")
@@ -189,11 +249,17 @@ class Playbook:
             return Lessons(book.version, book.with_sources(map(book.get, ids)), notes)
 
     def get(self, id: str) -> Lesson:
+        """Returns one lesson, with its sources."""
         with self._book() as book:
             return _whole(book, id)
 
     def lessons(self, *, status: str = "active", version: int | None = None) -> Lessons:
-        """The lessons with this status, or `"all"`, now or in an earlier version."""
+        """Lists the lessons with this `status`, or "all", now or in an earlier `version`.
+
+        Example:
+            >>> memory.playbook.lessons(status="all").lessons
+            ()
+        """
         if status not in STATUSES:
             raise InvalidInput(f"status must be one of {', '.join(STATUSES)}, not {status!r}")
         with self._book() as book:
@@ -204,11 +270,17 @@ class Playbook:
         return Lessons(book.version if version is None else version, found, notes)
 
     def pending(self) -> Lessons:
-        """What waits for a person: new lessons, and changes to those named in `replaces`."""
+        """Lists what waits for a person: new lessons, and changes to those named in `replaces`."""
         return self.lessons(status="pending")
 
     def approve(self, id: str, *, by: str, reason: str = "", expect: int | None = None) -> Lesson:
-        """A person's approval of a pending or active lesson. `expect` is the `version` they saw on it."""
+        """Records a person's approval of a pending or active lesson.
+
+        Example:
+            >>> _ = memory.playbook.propose([{"op": "add", "text": "Count twice."}], by="model", hold=True)
+            >>> [memory.playbook.approve(each.id, by="dana").status for each in memory.playbook.pending()]
+            ['active']
+        """
         with self._book("approve", check_name(by, "by"), reason := check_words(reason, "reason")) as book:
             lesson = _open_to_decision(book, id, expect)
             if lesson.status == "pending":
@@ -218,7 +290,13 @@ class Playbook:
             return _whole(book, id)
 
     def reject(self, id: str, *, by: str, reason: str, expect: int | None = None) -> Lesson:
-        """Turns down a pending lesson, or takes out an active one. A model cannot add it again."""
+        """Turns down a pending lesson, or takes out an active one. A model cannot add it again.
+
+        Example:
+            >>> lesson = memory.playbook.add("Count twice.", by="dana")
+            >>> memory.playbook.reject(lesson.id, by="dana", reason="Too slow").status
+            'rejected'
+        """
         if not (reason := check_words(reason, "reason")):
             raise InvalidInput("a rejection needs a reason")
         with self._book("reject", check_name(by, "by"), reason) as book:
@@ -226,16 +304,35 @@ class Playbook:
             return _whole(book, id)
 
     def history(self, *, limit: int | None = None) -> History:
+        """Lists the newest `limit` versions, or all, with who changed what and why.
+
+        Example:
+            >>> _ = memory.playbook.add("Count twice.", by="dana")
+            >>> memory.playbook.history().versions[0].by
+            'dana'
+        """
         with self._book() as book:
             return versions.history(book, limit)
 
     def diff(self, old: int, new: int | None = None) -> Diff:
-        """What differs between two versions; `new` is the newest by default."""
+        """Tells what differs between the versions `old` and `new`, which is by default the newest.
+
+        Example:
+            >>> _ = memory.playbook.add("Count twice.", by="dana")
+            >>> [change.lesson for change in memory.playbook.diff(0).changes]
+            ['L1']
+        """
         with self._book() as book:
             return versions.diff(book, old, book.version if new is None else new)
 
     def rollback(self, version: int, *, by: str, reason: str = "", expect: int | None = None) -> Diff:
-        """Goes back to a version, as a new one. `expect` is the playbook's version that the caller saw."""
+        """Goes back to a `version` by making a new one, so it can be undone. Counts stay.
+
+        Example:
+            >>> _ = memory.playbook.add("Count twice.", by="dana")
+            >>> memory.playbook.rollback(0, by="dana").new
+            2
+        """
         why = check_words(reason, "reason") or f"to version {version}"
         with self._book("rollback", check_name(by, "by"), why) as book:
             if expect is not None and check_whole(expect, "expect") != book.version:

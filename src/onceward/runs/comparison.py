@@ -43,6 +43,7 @@ class ComparedTurn:
     differences: tuple[Difference, ...]
 
     def count(self, kind: Kind) -> int:
+        """Counts its differences of one `kind`."""
         return sum(difference.kind == kind for difference in self.differences)
 
 
@@ -89,7 +90,21 @@ class Comparison:
 
 
 def compare(a: Trace, b: Trace, policy: Policy | None = None) -> Comparison:
-    """Compares two runs, each a file or its turns. Only Onceward's own traces need no policy."""
+    """Compares two runs, judging each turn on its own inputs.
+
+    Args:
+        a: A trace file, or its turns.
+        b: The other.
+        policy: Says what each field's difference means. Only Onceward's own traces need none.
+
+    Raises:
+        InvalidInput: A run has no turns, or a path of the policy matches no field.
+
+    Example:
+        >>> run = [{"question": "Hi", "intent": "greet"}]
+        >>> compare(run, run, policy=Policy(inputs=("question",), exact=("intent",))).verdict
+        'equivalent'
+    """
     a, b = read_lines(a), read_lines(b)
     if not a or not b:
         raise InvalidInput(f"run {'B' if a else 'A'} has no turns")

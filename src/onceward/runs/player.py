@@ -50,9 +50,31 @@ def play(
     on_turn: Callable[[Turn], None] | None = None,
     **settings: Any,
 ) -> Played:
-    """Plays every turn, whatever became of the one before. `on_turn` gets each as it begins and as it ends.
+    """Plays a script on a clean store, with its clock and ids pinned, and sums up how it went.
 
-    A setting that is not given is the reference's, or else the script's. `keep` is where to save the store.
+    Every turn is played, whatever became of the one before.
+
+    Args:
+        script: A `Script`, or its file.
+        model: A chat model. A replay needs none.
+        actions: Those that the model may ask for. Each gets its recorded outcome, else the script's.
+        live_actions: Really send them, with random keys. Lockstep and replay refuse it.
+        lockstep: A reference run, whose memory each turn starts from.
+        replay: A reference run, whose model calls are served again.
+        policy: The comparison's policy, whose hash is recorded.
+        embedder: As for `onceward.open`.
+        reranker: Likewise.
+        keep: Where to save the run's store.
+        on_turn: Is given each turn as it begins and as it ends.
+        **settings: Override those of the reference run, which override the script's.
+
+    Raises:
+        InvalidInput: The script is malformed, or the options do not go together.
+
+    Example:
+        >>> script = Script.read("examples/morning-shift.yaml")
+        >>> play(script, ScriptedModel(lambda _: "Noted."), ranker="words").turns_finished
+        33
     """
     check_keys(settings, SETTING_NAMES, "play")
     lockstep, replay = (None if trace is None else read_turns(trace) for trace in (lockstep, replay))

@@ -18,10 +18,23 @@ _KEYS = ("inputs", EXACT, EXCLUDED, "tolerated", "min_clean", "near_tie", "score
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """Of the paths that cover a field, the most specific decides what a difference there means.
+    """Says what a difference in each field of two runs means. The most specific path decides.
 
-    A mechanism with "jitter" in its name acts before the model does, so it can also explain its own
-    turn's inputs. `key` names a field by which to pair turns, which are otherwise paired in order.
+    A path covers all below it, and `*` is any one key or position.
+
+    Args:
+        inputs: The fields that must agree for a turn to be clean.
+        exact: The fields in which a difference is hard.
+        excluded: The fields that are ignored.
+        tolerated: Fields by the name of the mechanism that may change them. One with "jitter" in its name
+            acts before the model does, so it can also explain its own turn's inputs. Where a ranking has
+            scores, jitter is accepted only between near ties.
+        min_clean: The fewest clean turns for a verdict.
+        near_tie: How far apart two scores may be and still tie; relative for scores above 1.
+        scores: The path of a ranking's scores, if they are not in or beside its items.
+        key: A field by which to pair turns, which are otherwise paired in order.
+        amended_on: When the policy was changed, for the report.
+        amended_because: Why.
     """
 
     inputs: tuple[str, ...]
@@ -64,7 +77,7 @@ class Policy:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Policy":
-        """From TOML, or from JSON or YAML by the file's ending."""
+        """Reads the policy at `path`, in TOML, JSON or YAML. A malformed one raises `InvalidInput`."""
         document = read_document(path, default="toml")
         with located_at(str(path)):
             return cls.parse(document)
@@ -85,6 +98,7 @@ class Policy:
         return digest([{name: sorted(set(paths)) for name, paths in lists.items()}, settings])[:16]
 
     def paths(self) -> Iterator[str]:
+        """Yields every path that it names."""
         yield from (*self.inputs, *self.exact, *self.excluded)
         yield from (path for paths in self.tolerated.values() for path in paths)
         yield from filter(None, (self.scores, self.key))

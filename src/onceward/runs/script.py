@@ -95,7 +95,10 @@ class Script:
 
     @classmethod
     def read(cls, path: PathLike) -> "Script":
-        """From JSON or YAML. The files of its history are found from its own folder."""
+        """Reads the script at `path`, in JSON or YAML. A malformed one raises `InvalidInput`.
+
+        The files of its history are found from its own folder.
+        """
         document = read_document(path, default="yaml")
         with located_at(str(path)):
             return cls.parse(document, Path(path).parent)

@@ -66,7 +66,19 @@ class Audit:
 
 
 def audit(trace: Trace, *, input: str | None = None) -> Audit:
-    """Audits anyone's turns. `input` names the field with a turn's input, which is otherwise guessed."""
+    """Reports a trace's fallbacks, failures and cost, and fallbacks that it suspects but are not labelled.
+
+    Args:
+        trace: A file or its turns, of any program.
+        input: The field that holds a turn's input, which is otherwise guessed.
+
+    Raises:
+        InvalidInput: The trace cannot be read, or has no turns.
+
+    Example:
+        >>> audit([onceward.Agent(memory, ScriptedModel(["Hello."])).turn("Hi")]).sound
+        True
+    """
     if not (lines := read_lines(trace)):
         raise InvalidInput("the trace has no turns")
     own = list(_parsed(lines)) if all(map(is_ours, lines)) else []

@@ -27,6 +27,7 @@ class Cost:
 
     @classmethod
     def of(cls, calls: Sequence[Call]) -> Self:
+        """Adds up the cost of these model `calls`."""
         usage = total_usage(calls)
         tokens_in, tokens_out = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
         return cls(len(calls), tokens_in, tokens_out, total_cost(calls))

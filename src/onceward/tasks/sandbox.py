@@ -57,6 +57,20 @@ class Execution:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sandbox:
+    """Runs model-written Python in a subprocess with limits. It filters no system calls.
+
+    Args:
+        seconds: The time that it may take.
+        memory_mb: The memory of each process.
+        output_bytes: How much of its output is kept.
+        bubblewrap: Use bubblewrap where it is installed. Without it, the code can reach your files and the
+            network.
+
+    Example:
+        >>> Sandbox(bubblewrap=False).run("print(6 * 7)").output.strip()
+        '42'
+    """
+
     seconds: float = 10.0
     memory_mb: int = 1024
     output_bytes: int = 4000
@@ -69,7 +83,10 @@ class Sandbox:
             raise InvalidInput(f"the code's time limit must be from 0 to 86,400 seconds, not {self.seconds}")
 
     def check(self) -> tuple[Note, ...]:
-        """Tries it out, so that a broken sandbox is never taken for broken code. Notes what it lacks."""
+        """Tries the sandbox out, and returns notes on what it lacks.
+
+        A broken one raises an `Error`, so that it is never taken for broken code.
+        """
         if os.name != "posix":
             raise InvalidInput("running model-written code needs POSIX resource limits, as on Linux or macOS")
         if (trial := self.run(_MAP_TOO_MUCH.format(bytes=self.memory_mb * 2**20))).cause:
@@ -87,6 +104,7 @@ class Sandbox:
         return tuple(notes)
 
     def run(self, code: str) -> Execution:
+        """Runs `code`, and returns what it printed."""
         with tempfile.TemporaryDirectory(prefix="onceward-code-", ignore_cleanup_errors=True) as scratch:
             Path(scratch, "main.py").write_text(code, encoding="utf-8")
             with subprocess.Popen(

@@ -35,7 +35,32 @@ _ONLY_FOR = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """Budgets left at None follow from the model's context. docs/solve.md describes each setting."""
+    """What decides the results of `solve`. A budget left at None follows from the model's context.
+
+    Args:
+        approach: How earlier tasks reach the next one, such as "playbook", "cumulative" or "none".
+        scorer: "exact", "multiple-choice", "game-of-24", "equation", or a function of task and answer.
+        gate: With "verifier" the scorer's verdict gates what is kept, with "approval" lessons also wait for a
+            person, and with "none" verdicts are only reported.
+        guards: Rejects a sheet that is from a wrong answer, is cut off, holds a placeholder, passes the
+            budget or halves in length.
+        k: How many earlier pairs are retrieved.
+        rounds: Attempts at each task, each seeing the earlier answers.
+        tokens: The budget for memory in a prompt.
+        max_tokens: The longest answer.
+        curator_tokens: The longest reply of the curator's.
+        temperature: None means the server's default.
+        shuffle: A seed for the order of the tasks.
+        instructions: Go before each task, in place of the scorer's own.
+        initial_sheet: The first sheet. For the playbook, each paragraph becomes an approved lesson.
+        generator_template: Has the placeholders `[[QUESTION]]` and `[[CHEATSHEET]]`.
+        curator_template: Has `[[QUESTION]]`, `[[MODEL_ANSWER]]` and `[[PREVIOUS_CHEATSHEET]]`. For
+            "retrieval-synthesis", the first two give way to `[[NEXT_INPUT]]` and
+            `[[PREVIOUS_INPUT_OUTPUT_PAIRS]]`.
+        embeddings: A CSV file of `input,tokens,embedding`, in place of the store's embedder.
+        validate_every: How many tasks pass between validations.
+        sandbox: Runs the Python that the model writes.
+    """
 
     approach: str = "playbook"
     scorer: str | Check = "exact"
@@ -91,7 +116,7 @@ class Settings:
         return self.gate != "none" and (self.guards or self.approach == "playbook")
 
     def recorded(self, **resolved: Any) -> dict[str, Any]:
-        """As stored with a run: texts by their hash, and `resolved` in place of what was given."""
+        """Returns the settings as a run stores them: texts by their hash, and `resolved` in place."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         hashes = {name: values[name] and f"sha256:{digest(values[name])[:12]}" for name in _TEXTS}
         plain: dict[str, Any] = to_plain(values | hashes | resolved)

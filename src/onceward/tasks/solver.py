@@ -62,7 +62,30 @@ def solve(
     continue_from: Source = (),
     progress: Callable[[int, int], None] | None = None,
 ) -> Run:
-    """Begins or resumes the run of this name. It can be made longer, with more tasks or a higher `limit`."""
+    """Works through a list of tasks, carrying a memory from each to the next.
+
+    Each task is stored when it ends, so the same call resumes a run that was stopped.
+
+    Args:
+        memory: Holds the run and its playbook.
+        tasks: A file, or `Task`s.
+        model: A chat model.
+        settings: What decides the results.
+        run: The run's name.
+        limit: The most tasks. A run can be made longer, with more tasks or a higher limit.
+        validation: Held-out tasks. A version of the playbook that does worse on them is rolled back.
+        continue_from: Result rows to take over.
+        progress: Is called as each task ends.
+
+    Raises:
+        Conflict: The run began under other settings.
+        ModelError: The generator failed in a way that is no task's result, such as an outage.
+
+    Example:
+        >>> model = ScriptedModel(["<answer>50</answer>"])
+        >>> solve(memory, "examples/tasks.jsonl", model, Settings(approach="none"), run="a", limit=1).correct
+        1
+    """
     settings, model = settings or Settings(), chat_model(model)
     scorer, journal = find_scorer(settings.scorer), Journal(ledger_of(memory), run)
     bench = RunContext(

@@ -15,7 +15,10 @@ from onceward.playbook.text_checks import fingerprint
 
 @dataclass(frozen=True)
 class Task:
-    """`id` is what `forget` takes. Without one, it is made from the input."""
+    """One task: its `input`, and the `target` that is its right answer, which no prompt ever holds.
+
+    `id` is what `forget` takes. Without one, it is made from the input.
+    """
 
     input: str
     target: str | None = None

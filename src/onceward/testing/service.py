@@ -36,11 +36,25 @@ class Received:
 
 
 class FaultyService:
-    """A POST to any path saves one record; `GET /records/KEY` finds it; `GET /state` gives state and ETag.
+    """A service on loopback, at `url`, that loses, delays and duplicates requests when told to.
 
-    `profile` is how it treats an Idempotency-Key: "ietf", "stripe", or None to save every request.
-    `effect(state, payload)` returns the state after a record. Each fault befalls one coming POST, in the
-    order in which they were asked for. What is lost keeps the client waiting, unless `hang_up` is set.
+    A POST to any path saves one record, `GET /records/KEY` finds it, and `GET /state` gives the state and its
+    ETag. Each fault befalls one coming POST, in the order in which they were asked for. What is lost keeps
+    the client waiting, unless `hang_up` is set.
+
+    Args:
+        profile: How it treats an `Idempotency-Key`: "ietf", "stripe", or None to save every request.
+        retention: How long it keeps a key.
+        clock: Returns the time as an aware `datetime`.
+        state: Its first state.
+        effect: `effect(state, payload)` returns the state after a record.
+
+    Example:
+        >>> with FaultyService() as service:
+        ...     service.lose_reply(hang_up=True)
+        ...     pay = onceward.action(name="pay")(lambda op: service.send(op.key, {}))
+        ...     memory.request("m-1").act(pay).status, len(service.records)
+        ('unknown', 1)
     """
 
     def __init__(
@@ -64,39 +78,42 @@ class FaultyService:
 
     @property
     def records(self) -> tuple[Saved, ...]:
+        """What it has saved."""
         with self._changed:
             return tuple(self._books.records)
 
     @property
     def received(self) -> tuple[Received, ...]:
+        """Every POST that it was sent."""
         with self._changed:
             return tuple(self._received)
 
     def lose_request(self, *, hang_up: bool = False) -> None:
+        """Loses a request, so that nothing is saved."""
         self._faults.append(_Fault("lose-request", hang_up=hang_up))
 
     def lose_reply(self, *, hang_up: bool = False) -> None:
-        """The record is saved, and the client never hears of it."""
+        """Saves a request's record, and loses the reply."""
         self._faults.append(_Fault("lose-reply", hang_up=hang_up))
 
     def delay(self, *, hang_up: bool = False) -> None:
-        """The request stays in the network until `release`. The client gets no reply."""
+        """Keeps a request in the network until `release`. The client gets no reply."""
         self._faults.append(_Fault("delay", hang_up=hang_up))
 
     def stall(self, *, hang_up: bool = False) -> None:
-        """The service is at work on it until `release`, and answers 409 to the same key meanwhile."""
+        """Works on a request until `release`, and answers 409 to the same key meanwhile."""
         self._faults.append(_Fault("stall", hang_up=hang_up))
 
     def duplicate(self) -> None:
-        """The request arrives twice."""
+        """Has a request arrive twice."""
         self._faults.append(_Fault("duplicate"))
 
     def fail(self, status: int, *, saved: bool = False) -> None:
-        """Answers with this status, having saved the record or not."""
+        """Answers a request with this `status`, having `saved` its record or not."""
         self._faults.append(_Fault("fail-after" if saved else "fail", status))
 
     def forget_keys(self) -> None:
-        """As when their retention ends: the records stay, and a repeated key saves another."""
+        """Forgets every key now. The records stay, and a repeated key saves another."""
         with self._changed:
             self._books.forget_keys()
 
@@ -158,7 +175,10 @@ class FaultyService:
     def send(
         self, key: str, payload: Any, *, if_match: str | None = None, timeout_seconds: float = _WAIT_SECONDS
     ) -> Any:
-        """A small client, for an action's send: one POST over loopback, which returns the receipt."""
+        """Posts a `payload` under a `key`, and returns the receipt. Use it as an action's send.
+
+        `if_match` is the ETag that the state must have, and `timeout_seconds` how long to wait.
+        """
         headers = {"Idempotency-Key": f'"{key}"' if self._books.profile == "ietf" else key}
         if if_match is not None:
             headers["If-Match"] = if_match
@@ -174,12 +194,12 @@ class FaultyService:
         raise (RevisionConflict if status == 412 else Refused)(f"HTTP {status}")
 
     def look_up(self, key: str) -> Any:
-        """For an action's lookup: the record saved under this key, or None."""
+        """Returns the record saved under this `key`, or None. Use it as an action's lookup."""
         status, body, _ = self._call("GET", f"/records/{quote(key, safe='')}")
         return body if status == 200 else None
 
     def observe(self) -> tuple[Any, str | None]:
-        """For an action's `read`: the state and its ETag."""
+        """Returns the state and its ETag. Use it as an `Observe`'s `read`."""
         return self._call("GET", "/state")[1:]
 
     def _call(
@@ -197,6 +217,7 @@ class FaultyService:
             return reply.status, json.loads(reply.read()), reply.getheader("ETag")
 
     def close(self) -> None:
+        """Stops listening."""
         self._server.stop()
 
     def __enter__(self) -> Self:

@@ -36,9 +36,16 @@ class ExportFailed(Error):
 
 
 def export_spans(turns: Iterable[Turn], provider: "TracerProvider | None" = None) -> None:
-    """Makes a span of each turn, model call and tool call, on the given provider or the global one.
+    """Makes an OpenTelemetry span of each turn, model call and tool call, without their text.
 
-    A turn has one timestamp, so its calls are laid end to end: lengths are measured, starts are not.
+    A turn has one timestamp, so its calls are laid end to end: lengths are measured, and starts are not.
+
+    Args:
+        turns: Turns, or the lines of a trace.
+        provider: Your tracer provider. By default the global one.
+
+    Example:
+        >>> _ = export_spans(memory.traces.turns())
     """
     with needs_extra("otel", "Exporting to OpenTelemetry"):
         from opentelemetry import trace

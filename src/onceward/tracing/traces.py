@@ -66,18 +66,26 @@ def redactions(turns: Sequence[Turn]) -> tuple[Note, ...]:
 
 
 class Traces:
-    """An agent's turns on this memory, and the model calls of `ask` and `extract`. A thread is a run."""
+    """`memory.traces`: an agent's turns, and the model calls of `ask` and `extract`. A thread is a `run`.
+
+    Example:
+        >>> _ = onceward.Agent(memory, ScriptedModel(["Hello."])).turn("Hi", id="m-1")
+        >>> memory.traces.get("m-1").reply, [run.id for run in memory.traces.runs()]
+        ('Hello.', ['main'])
+        >>> len(list(memory.traces.turns("main"))), memory.traces.page("main").total
+        (1, 1)
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
     def get(self, id: str) -> Turn | None:
-        """The turn that began with the message of this id."""
+        """Returns the turn that began with the message of this `id`, or None."""
         with self._ledger.read() as tx:
             return load(tx, check_name(id, "a turn's id"))
 
     def runs(self) -> tuple[RunSummary, ...]:
-        """The latest first."""
+        """Summarises each run, the latest first."""
         totals = ", ".join(
             f"CASE WHEN COUNT({name}) = COUNT(*) THEN SUM({name}) END"
             for name in ("input_tokens", "output_tokens", "cost_usd")
@@ -90,7 +98,7 @@ class Traces:
             return tuple(_summary(*row) for row in tx.rows(query, tx.memory))
 
     def page(self, run: str, *, after: int = 0, limit: int = _TURNS_A_READ) -> TurnPage:
-        """The turns of a run whose number is above `after`."""
+        """Returns up to `limit` turns of a run, from those whose number is above `after`."""
         scope = "FROM ow_traces WHERE memory = ? AND run = ?"
         bounds = (check_whole(after, "after"), check_whole(limit, "limit", 1))
         with self._ledger.read() as tx:
@@ -100,7 +108,7 @@ class Traces:
         return TurnPage(turns, total, redactions(turns))
 
     def turns(self, run: str | None = None) -> Iterator[Turn]:
-        """Every turn of one run, or of all runs, fetched as it is needed."""
+        """Yields every turn of one run, or of all runs, fetching as it goes."""
         for run_id in [summary.id for summary in reversed(self.runs())] if run is None else [run]:
             after = 0
             while turns := self.page(run_id, after=after).turns:

@@ -133,7 +133,7 @@ class Turn:
         return self.status != "unfinished" and all(note.cause != INTERRUPTED for note in self.notes)
 
     def at_step(self, step: int) -> "Turn":
-        """The turn as the model saw it after that many steps. Its writes, operations and calls all stand."""
+        """Returns the turn as the model saw it after `step` steps. Its writes, operations and calls stay."""
         if type(step) is not int or not 0 <= step <= len(self.thoughts):
             raise InvalidInput(f"turn {self.id!r} has steps 0 to {len(self.thoughts)}, and no step {step!r}")
         return replace(

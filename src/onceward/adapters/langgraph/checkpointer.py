@@ -34,10 +34,19 @@ _ENGINE_KEYS = ("v", "ts", "channel_versions", "versions_seen", "updated_channel
 
 
 class Checkpointer(BaseCheckpointSaver[int]):
-    """Serves sync and async graphs. Each message is stored once, as an event in the graph's thread.
+    """Keeps LangGraph's checkpoints in a memory, for sync and async graphs.
 
-    `memory` may be a function from a thread's id to its memory, so that one graph serves many users. Without
-    `store_messages` they are only in the checkpoints, where no search finds them and `forget` does not reach.
+    Each message is stored once, as an event in the graph's thread. The methods are those of LangGraph's
+    `BaseCheckpointSaver`. `list(None)` and `delete_for_runs` need a checkpointer of one memory.
+
+    Args:
+        memory: A memory, or a function from a thread's id to its memory.
+        serde: A serializer. One that encrypts is refused, since messages are stored as readable events.
+        store_messages: With False, messages are only in the checkpoints, where no search finds them and
+            `forget` does not reach.
+
+    Example:
+        >>> checkpointer = Checkpointer(lambda thread_id: store.memory(thread_id))
     """
 
     def __init__(

@@ -17,9 +17,13 @@ from onceward.memory import Also, Memory
 def memory_prompt(
     memory: Memory | Callable[[str], Memory], instructions: str = "", *, tokens: int = 2000, also: Also = ()
 ) -> Callable[[Any], list[BaseMessage]]:
-    """A function from a graph's state to the messages for its model, to call in a node or give as `prompt=`.
+    """Makes a function from a graph's state to the messages for its model.
 
-    They start with `instructions`, the owner's profile and what bears on the last human message.
+    They start with `instructions`, the owner's profile and what bears on the last human message. `memory`,
+    `tokens` and `also` are as for `memory_tools`. In an async node, call it on a thread.
+
+    Example:
+        >>> prompt = memory_prompt(memory, "You help customers.")  # in a node: model.invoke(prompt(state))
     """
     chooser(memory, Memory)  # a mistake shows now, not in the first run
     service = ToolService(memory, (), (), "agent", tokens, also)

@@ -55,9 +55,27 @@ class _Slot(NamedTuple):
 
 
 class MemoryStore(BaseStore):
-    """An update corrects the item's event, and a delete forgets every version. Values must be JSON.
+    """LangGraph's long-term store in a memory. The methods are those of its `BaseStore`.
 
-    `memory` may be a function from a namespace, or the prefix that is searched, to its memory.
+    An item is an event of kind "item": its namespace, joined by full stops, is the `thread`, its key the
+    `subject`, and its value, which must be JSON, the `data`. It differs from `InMemoryStore` in these ways:
+
+    - `search(query=...)` is recall, and needs no `index` configuration. Items that are irrelevant, or were
+      put with `index=False`, come last with no score. Without a query they come in order of creation.
+    - `index=[paths]` chooses the text that is embedded. Words of the other fields still match.
+    - A filter also takes `$and`, `$or` and dotted paths. An unknown operator is an error. A range passes over
+      a missing value, and compares texts as text.
+    - There is no `ttl`: set retention on the kind. `list_namespaces` leaves out empty ones.
+    - An update keeps `created_at`. A delete forgets every version, and `store.scrub()` then wipes the files.
+
+    Args:
+        memory: A memory, or a function from a namespace, or the prefix that is searched, to its memory.
+
+    Example:
+        >>> items = MemoryStore(memory)
+        >>> items.put(("users", "7"), "likes", {"tea": True})
+        >>> items.get(("users", "7"), "likes").value
+        {'tea': True}
     """
 
     def __init__(self, memory: Memory | Callable[[tuple[str, ...]], Memory]) -> None:

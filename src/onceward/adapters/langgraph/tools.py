@@ -41,11 +41,19 @@ def memory_tools(
     also: Also = (),
     on_approval: Literal["interrupt", "tell"] = "interrupt",
 ) -> list[BaseTool]:
-    """The memory's tools and the actions, for a `ToolNode`. `memory` may be a function of the thread's id.
+    """Makes the memory's tools and the actions into tools for a `ToolNode`.
 
-    The request is the last human message in the state's `messages`, or `request_id` in `configurable`.
-    An operation that awaits approval interrupts the graph. With `on_approval="tell"` the model is told that
-    it waits instead, so the conversation goes on, and a worker sends it once a person has approved.
+    The request is `request_id` in `configurable`, or else the id of the state's last human message.
+    `actions`, `tools`, `by`, `tokens` and `also` are as for `onceward.adapters.Tools`.
+
+    Args:
+        memory: A memory, or a function from a thread's id to its memory.
+        on_approval: With "interrupt", an operation that awaits approval interrupts the graph. With "tell",
+            the model is told that it waits, the graph goes on, and a worker sends it once it is approved.
+
+    Example:
+        >>> [tool.name for tool in memory_tools(memory, actions=[refund], tools=["ask"])]
+        ['ask', 'refund']
     """
     if on_approval not in ("interrupt", "tell"):
         raise InvalidInput(f"on_approval must be 'interrupt' or 'tell', not {on_approval!r}")
@@ -161,9 +169,24 @@ def _messages_in(result: Any) -> Iterator[ToolMessage]:
 
 
 def as_action(tool: BaseTool, **options: Any) -> Action:
-    """A LangChain tool as an action, with the options of `onceward.action`. What it returns is the receipt.
+    """Makes an action of a LangChain tool. What the tool returns is the receipt.
 
-    A tool that takes a `RunnableConfig` finds the operation, and so its key, in `configurable["operation"]`.
+    A tool that takes a `RunnableConfig` finds its key in `config["configurable"]["operation"].key`. One that
+    returns an error `ToolMessage` is unknown, as if it had raised. One that calls `interrupt()` pauses the
+    graph and is closed as not sent, so it must have no effect before that, and should not also need approval.
+
+    Args:
+        tool: The tool.
+        **options: Those of `onceward.action`.
+
+    Raises:
+        InvalidInput: The tool has injected arguments, which a worker in another process could not supply.
+
+    Example:
+        >>> from langchain_core.tools import StructuredTool
+        >>> ping = StructuredTool.from_function(lambda: "pong", name="ping", description="Pings.")
+        >>> as_action(ping, once_per="ever").name
+        'ping'
     """
     if not isinstance(tool, BaseTool):
         raise InvalidInput(f"as_action takes a LangChain tool; declare {tool!r} with @onceward.action")

@@ -31,7 +31,28 @@ def find_collisions(
     seed: int = 0,
     shrink_attempts: int = SHRINK_ATTEMPTS,
 ) -> Collisions:
-    """Makes each perturbation at the start, middle and end of a history, by default a seeded one."""
+    """Looks for two histories whose right answers differ, and that a system answers alike.
+
+    Args:
+        factory: Takes a folder and returns a `System`. The same folder again means that memory, restarted.
+        history: The events at whose start, middle and end each change is made. By default a seeded stream.
+        families: Only these families of questions.
+        perturbations: Only these changes.
+        seed: Of the stream.
+        shrink_attempts: Bounds the work of cutting each counter-example down.
+
+    Raises:
+        Error: The system raised. The code is "system-failed".
+
+    Example:
+        >>> class Forgetful:
+        ...     def __init__(self, folder): ...
+        ...     def add(self, events): ...
+        ...     def answer(self, question):
+        ...         return 0
+        >>> bool(find_collisions(Forgetful, families=["count"], perturbations=["exception"]).collisions)
+        True
+    """
     events = list(Stream(SIZE, seed)) if history is None else in_order(checked(history))
     plain = [_unconditional(event) for event in events if not is_beyond_the_oracle(event)]
     search = Search(factory, shrink_attempts=check_whole(shrink_attempts, "the number of shrink attempts"))
@@ -55,7 +76,14 @@ def find_collisions(
 def assert_no_collisions(
     factory: Factory, history: Iterable[Mapping[str, Any]] | None = None, **options: Any
 ) -> Collisions:
-    """For a test: fails with the counter-examples. It takes the options of `find_collisions`."""
+    """Raises `AssertionError`, with the counter-examples, if `find_collisions` finds any.
+
+    `factory`, `history` and `options` are passed on to it.
+
+    Example:
+        >>> from onceward.lab.product import Onceward
+        >>> _ = assert_no_collisions(Onceward, families=["count"], perturbations=["duplicate"])
+    """
     __tracebackhide__ = True
     found = find_collisions(factory, history, **options)
     if found.collisions:

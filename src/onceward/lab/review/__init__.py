@@ -1,5 +1,5 @@
 """Holds a memory design, written down in a file, to its own promises."""
 
-from onceward.lab.review.review import Review, review
+from onceward.lab.review.verdicts import Review, review
 
 __all__ = ["Review", "review"]

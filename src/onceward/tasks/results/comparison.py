@@ -58,7 +58,16 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def compare(a: Source, b: Source, *, scorer: str | Check | None = None) -> Comparison:
-    """Pairs rows by their input. Of a repeated task only the first counts, as the test needs independence."""
+    """Tells whether run `a` did better than run `b` on the same tasks, by an exact sign test.
+
+    Each is a file or its rows, and `scorer` is as for `audit`. Rows are paired by their input. Of a repeated
+    task only the first counts, as the test needs independence.
+
+    Example:
+        >>> task = {"input": "2 + 2", "target": "4"}
+        >>> compare([{**task, "final_answer": "4"}], [{**task, "final_answer": "5"}]).wins
+        1
+    """
     return _compare(read_results(a), read_results(b), scorer)
 
 

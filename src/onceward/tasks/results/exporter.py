@@ -14,6 +14,18 @@ from onceward.tasks.settings import RETRIEVING_APPROACHES
 
 
 def export(memory: Memory, run: str) -> Iterator[dict[str, Any]]:
+    """Yields the rows of a `run` that is stored in a `memory`, in Dynamic Cheatsheet's format.
+
+    Raises:
+        NotFound: There is no such run.
+
+    Example:
+        >>> from onceward.tasks import Settings, solve
+        >>> model, settings = ScriptedModel(["<answer>50</answer>"]), Settings(approach="none")
+        >>> _ = solve(memory, "examples/tasks.jsonl", model, settings, run="a", limit=1)
+        >>> [row["final_answer"] for row in export(memory, "a")]
+        ['50']
+    """
     journal = Journal(ledger_of(memory), run)
     if not journal.exists:
         names = ", ".join(header.name for header in run_headers(journal.ledger))

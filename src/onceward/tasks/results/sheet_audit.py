@@ -60,7 +60,16 @@ def _listed(rows: Sequence[int]) -> str:
 
 
 def audit(run: Source, *, scorer: str | Check | None = None) -> Audit:
-    """`run` is a results file, or the rows that `export` gives."""
+    """Reports what happened to the sheet in a run, and what the guards would have admitted.
+
+    Args:
+        run: A results file, or the rows that `export` gives.
+        scorer: Judges the answers. By default the recorded verdicts stand.
+
+    Example:
+        >>> audit([{"input": "2 + 2", "target": "4", "final_answer": "4"}]).correct
+        1
+    """
     results = read_results(run)
     name, scores = verdicts(results, scorer)
     curated = any(result.sheet and not result.shows_pairs for result in results)

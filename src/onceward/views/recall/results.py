@@ -60,6 +60,7 @@ class Recalled:
         return "\n".join([*map(str, self.hits), self.summary()])
 
     def summary(self) -> str:
+        """Says in one line how many events were searched, matched and returned."""
         shown = f"the best {len(self.hits):,}" if self.hits else "nothing relevant"
         return f"{shown} of {self.searched:,} searched; {self.matched:,} matched by words"
 

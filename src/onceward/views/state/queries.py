@@ -43,7 +43,12 @@ class StateQueries:
         known_at: TimeLike | None = None,
         max_age: timedelta | None = None,
     ) -> Fact | None:
-        """The fact in force now, or `as_of` a time, as it is known now or was `known_at` a time."""
+        """Returns the fact in force, or None.
+
+        Example:
+            >>> memory.state.get("order-1", "status").value
+            'shipped'
+        """
         with self._ledger.read() as tx:
             return _find(_reader(tx, as_of, known_at), subject, field, max_age)[1]
 
@@ -56,7 +61,12 @@ class StateQueries:
         known_at: TimeLike | None = None,
         max_age: timedelta | None = None,
     ) -> Standing:
-        """As `get`, with the reason if there is no fact and, for the present, the pending proposals."""
+        """Returns the fact or the reason why there is none, with the proposals pending now.
+
+        Example:
+            >>> memory.state.read("order-1", "colour").status
+            'unset'
+        """
         with self._ledger.read() as tx:
             reader = _reader(tx, as_of, known_at)
             status, fact = _find(reader, subject, field, max_age)
@@ -77,17 +87,34 @@ class StateQueries:
         return Standing(subject, field, status, fact, tuple(pending), tuple(notes))
 
     def version(self, subject: str, field: str) -> int:
-        """The version in force, or 0 if none is: what `expect` and every basis compare with."""
+        """Returns the version in force, or 0 if none is.
+
+        Example:
+            >>> memory.state.version("order-1", "status")
+            1
+        """
         with self._ledger.read() as tx:
             return head_of(tx, _key(subject, field)).in_force(to_micros(tx.now))
 
     def moved(self, basis: Iterable[Any]) -> tuple[Moved, ...]:
-        """What is no longer in force in a basis, or in the bases of the facts in it. Empty if it holds."""
+        """Lists what is no longer in force in a `basis`, or in the bases of the facts in it.
+
+        Example:
+            >>> list(memory.state.moved([("order-1", "status", 0)]))
+            [Moved(subject='order-1', field='status', version=0, in_force=1)]
+        """
         with self._ledger.read() as tx:
             return FactReader(tx).moved(parse_basis(basis))
 
     def history(self, subject: str, field: str) -> Listing[Fact]:
-        """Every version, in the order in which they took effect. Notes name those replaced or forgotten."""
+        """Lists a fact's versions in the order in which they took effect.
+
+        Notes name those that were replaced or forgotten.
+
+        Example:
+            >>> [fact.value for fact in memory.state.history("order-1", "status")]
+            ['shipped']
+        """
         with self._ledger.read() as tx:
             rows = VERSIONS.where(tx, "key = ? ORDER BY valid_from, seq", _key(subject, field))
             facts = FactReader(tx).history(rows)
@@ -100,7 +127,14 @@ class StateQueries:
         return Listing(tuple(facts), len(facts), tuple(notes))
 
     def members(self, subject: str, field: str) -> Listing[Member]:
-        """Every value that a fact has held, with its period, oldest first. A list's are taken one by one."""
+        """Lists every value that a fact has held, with its period, oldest first.
+
+        The members of a set or a list are taken one by one.
+
+        Example:
+            >>> [(each.value, each.by) for each in memory.state.members("order-1", "status")]
+            [('shipped', 'warehouse')]
+        """
         with self._ledger.read() as tx:
             rows = VERSIONS.where(tx, "key = ? AND moved = 0 ORDER BY valid_from, seq", _key(subject, field))
             members = Members.after(tx, rows)
@@ -121,9 +155,16 @@ class StateQueries:
         offset: int = 0,
         after: tuple[str, str] | None = None,
     ) -> Listing[Fact]:
-        """The facts in force, by subject and field: all of them, or those with these names or this value.
+        """Lists the facts in force: all, or those with this subject, field or value.
 
-        `after`, the (subject, field) that ended one page, starts the next.
+        Args:
+            limit: The most to return.
+            offset: How many to pass over.
+            after: The (subject, field) that ended the page before.
+
+        Example:
+            >>> [fact.subject for fact in memory.state.facts(field="status")]
+            ['order-1']
         """
         page = _page(subject, field, limit, offset)
         if after is not None:
@@ -152,7 +193,12 @@ class StateQueries:
     def subjects(
         self, field: str, value: Any, *, as_of: TimeLike | None = None, known_at: TimeLike | None = None
     ) -> Listing[str]:
-        """The subjects whose `field` has this value, in order of name."""
+        """Lists the subjects whose field has this whole value, in order of name.
+
+        Example:
+            >>> list(memory.state.subjects("status", "shipped"))
+            ['order-1']
+        """
         facts = self.facts(field=check_name(field, "field"), value=value, as_of=as_of, known_at=known_at)
         return Listing(tuple(fact.subject for fact in facts), facts.total, facts.notes)
 
@@ -166,9 +212,18 @@ class StateQueries:
         offset: int = 0,
         after: tuple[TimeLike, int] | None = None,
     ) -> Listing[Proposal]:
-        """Oldest first. `status` is "pending", "superseded", "accepted", "rejected" or "all".
+        """Lists proposals, oldest first.
 
-        `after`, the (at, seq) that ended one page, starts the next, whatever was decided meanwhile.
+        Args:
+            status: "pending", "superseded", "accepted", "rejected" or "all".
+            limit: The most to return.
+            offset: How many to pass over.
+            after: The (at, seq) that ended the page before.
+
+        Example:
+            >>> _ = memory.state.propose("order-1", "status", "lost")
+            >>> [each.value for each in memory.state.proposals()]
+            ['lost']
         """
         page = _page(subject, field, limit, offset)
         if not isinstance(status, str) or status not in proposals.STATUSES:
@@ -183,16 +238,33 @@ class StateQueries:
             return _listing(found, total, [] if total else names.doubts(tx, subject, field))
 
     def proposal(self, id: str) -> Proposal | None:
+        """Returns the proposal with this id, or None.
+
+        Example:
+            >>> _ = memory.state.propose("order-1", "status", "lost", id="p-1")
+            >>> memory.state.proposal("p-1").against
+            1
+        """
         with self._ledger.read() as tx:
             return proposals.named(tx, check_name(id, "id"))
 
     def fields(self) -> tuple[str, ...]:
-        """Every field that has been committed or proposed, in order of name."""
+        """Lists every field that has been committed or proposed, in order of name.
+
+        Example:
+            >>> list(memory.state.fields())
+            ['status']
+        """
         with self._ledger.read() as tx:
             return tuple(names.fields(tx))
 
     def values(self, field: str, *, limit: int = 200) -> Listing[Any]:
-        """The different values that a field now has. If there are more than `limit`, a note says so."""
+        """Lists the different values that a field has now. Past `limit`, a note says so.
+
+        Example:
+            >>> list(memory.state.values("status"))
+            ['shipped']
+        """
         check_whole(limit, "limit")
         with self._ledger.read() as tx:
             found = names.values(tx, check_name(field, "field"), min(limit + 1, 2**62))

@@ -27,7 +27,25 @@ _MISFITS_NAMED = 20
 
 
 class State(StateQueries):
-    """A memory's facts. An `id` makes any change idempotent, as it does for any event."""
+    """`memory.state`: what is true now, and what was true when.
+
+    A fact is one `field` of one `subject`. Its `value` is any JSON value, and each change is a new version.
+    The calls that change a fact share these arguments:
+
+    - `expect`: the version that must be in force, or 0 for none. Otherwise the call raises `Conflict`.
+    - `by`: the authority, which is taken on trust. A schema that does not allow it raises `Denied`.
+    - `evidence`: stored events, or their ids. Forgetting one of them forgets the change too.
+    - `basis`: the facts that it rests on. If one has moved already the call raises `Conflict`; if one moves
+      later, the fact is `stale`.
+    - `reason`: why, in words.
+    - `at`: when it takes effect, by default now. A date over a minute ahead is refused.
+    - `valid_until`: when it expires.
+    - `id`: makes the call safe to repeat.
+
+    The calls that read take `as_of`, for what held at that time, and `known_at`, to use only what had been
+    stored by then. `max_age` passes over a version that took effect longer ago. A malformed argument, or a
+    value that does not fit the schema, raises `InvalidInput`.
+    """
 
     def commit(
         self,
@@ -44,13 +62,24 @@ class State(StateQueries):
         valid_until: TimeLike | None = None,
         id: str | None = None,
     ) -> Fact:
-        """Makes a new version. Raises `Conflict` unless `expect` and all of `basis` are in force."""
+        """Makes a new version of a fact, and returns it.
+
+        Example:
+            >>> memory.state.commit("order-1", "status", "returned", expect=1, by="warehouse").version
+            2
+        """
         fact = {"field": field, "value": value, "committed": True, "expect": expect, "by": by}
         fact |= {"evidence": evidence, "basis": basis, "reason": reason, "valid_until": valid_until}
         return self._commit(subject, fact, at, id)
 
     def commit_all(self, commits: Iterable[Mapping[str, Any]]) -> tuple[Fact, ...]:
-        """Makes every commit, in order, or none. Each is a mapping with the arguments of `commit`."""
+        """Makes all of `commits`, in order, or none. Each is a mapping of `commit`'s arguments.
+
+        Example:
+            >>> both = [{"subject": name, "field": "status", "value": "paid"} for name in ("a", "b")]
+            >>> [fact.version for fact in memory.state.commit_all(both)]
+            [1, 1]
+        """
         if isinstance(commits, str | Mapping) or not isinstance(commits, Iterable):
             raise InvalidInput(f"commit_all takes a list of mappings, not {type(commits).__name__}")
         events = [_commit_event(commit) for commit in commits]
@@ -69,7 +98,12 @@ class State(StateQueries):
         at: TimeLike | None = None,
         id: str | None = None,
     ) -> Fact:
-        """Ends a fact without giving it another value. The retraction is a version in its history."""
+        """Ends a fact without giving it another value. The retraction is a version in its history.
+
+        Example:
+            >>> memory.state.retract("order-1", "status").status
+            'retracted'
+        """
         fact = {"field": field, "committed": True, "retracted": True, "expect": expect, "by": by}
         return self._commit(subject, fact | {"evidence": evidence, "reason": reason}, at, id)
 
@@ -86,7 +120,14 @@ class State(StateQueries):
         at: TimeLike | None = None,
         id: str | None = None,
     ) -> Fact:
-        """Adds a member to a set, in a new version. What the fact held before stays among the members."""
+        """Adds a member to a set, in a new version. What the fact held before stays among the members.
+
+        Reading or changing a set costs in proportion to the changes that it has had.
+
+        Example:
+            >>> memory.state.add("user", "allergies", "peanuts").value
+            ['peanuts']
+        """
         fact = {"field": field, "value": value, "committed": True, "change": "add", "expect": expect}
         return self._commit(subject, fact | {"by": by, "evidence": evidence, "reason": reason}, at, id)
 
@@ -103,7 +144,16 @@ class State(StateQueries):
         at: TimeLike | None = None,
         id: str | None = None,
     ) -> Fact:
-        """Ends one member of a set, in a new version. Raises `NotFound` if it is no member at that time."""
+        """Ends one member of a set, in a new version.
+
+        Raises:
+            NotFound: The value is no member at that time.
+
+        Example:
+            >>> _ = memory.state.add("user", "allergies", "peanuts")
+            >>> memory.state.remove("user", "allergies", "peanuts").value
+            []
+        """
         fact = {"field": field, "value": value, "committed": True, "change": "remove", "expect": expect}
         return self._commit(subject, fact | {"by": by, "evidence": evidence, "reason": reason}, at, id)
 
@@ -123,9 +173,14 @@ class State(StateQueries):
         id: str | None = None,
         change: str = "set",
     ) -> Proposal:
-        """Lists a value beside the fact, and changes nothing. `expect` is the version that was seen.
+        """Puts a value forward, and changes no fact. Here `expect` only records the version seen.
 
-        `change` may also be "add" or "remove", for a member of a set, or "retract" with the value None.
+        Args:
+            change: "set"; "add" or "remove" for a member of a set; or "retract", with the value None.
+
+        Example:
+            >>> memory.state.propose("order-1", "status", "lost", by="model").status
+            'pending'
         """
         fact = {"field": field, **change_keys(change, value), "committed": False, "expect": expect, "by": by}
         fact |= {"evidence": evidence, "basis": basis, "reason": reason, "valid_until": valid_until}
@@ -142,7 +197,18 @@ class State(StateQueries):
         id: str | None = None,
         at: TimeLike | None = None,
     ) -> Fact:
-        """Commits a proposal. If the fact has changed since it was made, only with the new `expect`."""
+        """Commits a `proposal`, given as an object or by its id.
+
+        Raises:
+            NotFound: There is no such proposal.
+            Conflict: It is decided already, or the fact has changed since and `expect` is not the new
+                version.
+
+        Example:
+            >>> lost = memory.state.propose("order-1", "status", "lost", by="model")
+            >>> memory.state.accept(lost, by="dana").value
+            'lost'
+        """
         with self._ledger.write():
             found = self._proposal(proposal)
             fact = {key: getattr(found, key) for key in ("field", "valid_until", "evidence", "basis")}
@@ -159,7 +225,13 @@ class State(StateQueries):
         by: str | None = None,
         id: str | None = None,
     ) -> Proposal:
-        """Closes a proposal and leaves the fact as it is."""
+        """Closes a `proposal`, and leaves the fact as it is. The errors are those of `accept`.
+
+        Example:
+            >>> lost = memory.state.propose("order-1", "status", "lost", by="model")
+            >>> memory.state.reject(lost, reason="It has arrived", by="dana").status
+            'rejected'
+        """
         with self._ledger.write():
             found = self._proposal(proposal)
             fact = {"field": found.field, "committed": False, "proposal": found.id}
@@ -204,9 +276,17 @@ class State(StateQueries):
         return document
 
     def set_schema(self, schema: type[Any] | Mapping[str, Any] | None) -> tuple[Note, ...]:
-        """Stores a pydantic model or a JSON Schema whose properties are the fields; None removes it.
+        """Sets the rules for later changes, and returns notes on the facts that do not fit them.
 
-        It governs changes from now on. The notes name the facts in force that do not fit it.
+        Args:
+            schema: A pydantic model or a JSON Schema (draft 2020-12) whose properties are the fields. None
+                removes it. Only the JSON Schema is stored, so Python validators do not run. `required` has no
+                effect, keywords that relate two fields are refused, and a `$ref` must point within the
+                schema. The formats date, date-time, email, ipv4, ipv6 and uuid are checked.
+
+        Example:
+            >>> memory.state.set_schema({"properties": {"status": {"enum": ["shipped", "returned"]}}})
+            ()
         """
         document = None if schema is None else schema_document(schema)
         with self._ledger.write() as tx:
@@ -221,7 +301,15 @@ class State(StateQueries):
         return tuple(Note("schema-misfit", message) for message in messages)
 
     def needs_authority(self, event: Mapping[str, Any]) -> bool:
-        """Whether appending this event would change a fact or decide a proposal, also by replacing one."""
+        """Tells whether appending this `event` would change a fact or decide a proposal.
+
+        Refuse such an event if it comes from a model or another source that you do not trust.
+
+        Example:
+            >>> change = {"field": "status", "value": "lost", "committed": True}
+            >>> memory.state.needs_authority({"subject": "order-1", "fact": change})
+            True
+        """
         if decides(event.get("fact")):
             return True
         if (replaces := event.get("replaces")) is None:
