@@ -60,6 +60,16 @@ def test_a_models_reading_is_marked_and_never_exact(sqlite_memory):
     assert sqlite_memory.query(answer.reading.to_dict()).value == 3
 
 
+def test_a_model_may_reply_with_a_typed_query_which_the_filter_confines_too(sqlite_memory):
+    memory = fill(sqlite_memory)
+    counted = {"query": {"op": "count"}}
+
+    def value(**where):
+        return memory.ask(UNREADABLE, model=ScriptedModel([counted, "Some."]), **where).results[0].value
+
+    assert value() == memory.count().value > value(data={"Level": "FATAL"}) == 3
+
+
 def test_a_model_is_given_the_schema_and_the_question(sqlite_memory):
     model = ScriptedModel([FATAL, "Three."])
     fill(sqlite_memory).ask(UNREADABLE, model=model)
@@ -133,7 +143,7 @@ def test_a_model_only_words_what_the_rules_could_read(sqlite_memory):
     assert purposes(model) == ["word-reply"]
 
 
-@pytest.mark.parametrize("reading", ["no idea", {"query": {"op": "count"}}, ModelError("auth")])
+@pytest.mark.parametrize("reading", ["no idea", {"op": "count"}, ModelError("auth")])
 def test_a_model_that_fails_leaves_a_note_and_the_evidence(sqlite_memory, reading):
     answer = fill(sqlite_memory).ask("disk trouble", model=ScriptedModel([reading, ModelError("auth")]))
     assert (answer.reading, answer.reply) == (None, None)

@@ -328,8 +328,14 @@ class Asker:
         from onceward.context.model_help import SCHEMA_TOKENS, model_reading
         from onceward.models.chat import ModelError
 
-        def run(statement: str) -> Result:
-            return self._executor.run(Query("sql", inquiry.within, sql=statement), now=inquiry.now)
+        def run(query: Query) -> Result:
+            if inquiry.within:
+                # Only a statement is confined by a filter whatever it asks for.
+                statement = query.sql or self._executor.run(query, now=inquiry.now).sql
+                if statement is None:
+                    raise InvalidInput("that query cannot be confined by the question's filter")
+                query = Query("sql", inquiry.within, sql=statement)
+            return self._executor.run(query, now=inquiry.now)
 
         schema = self._schema(inquiry.within, SCHEMA_TOKENS)
         draft = inquiry.results[0].sql if inquiry.results and not inquiry.within else None
