@@ -1,7 +1,9 @@
 """A small store that uses every table, and all that can be read from it."""
 
 import asyncio
+import tempfile
 from datetime import timedelta
+from pathlib import Path
 
 from langchain_core.messages import HumanMessage
 
@@ -10,12 +12,16 @@ from onceward.actions import Observe
 from onceward.adapters.langgraph import Checkpointer, MemoryStore
 from onceward.adapters.openai_agents import Session
 from onceward.core.results import to_plain
+from onceward.formats import import_files
+from onceward.formats.transcripts.tail import store_new_turns
 from onceward.models import ScriptedModel
 from onceward.server.tokens import Tokens
 from tests.conftest import Clock
 from tests.support.embedders import WordEmbedder
+from tests.support.extractors import fact, happened, told
 from tests.support.frameworks import graph_of
 from tests.support.server import ThreadedServer, ok
+from tests.support.transcripts import claude_session, written
 
 SENT = []
 THREAD = {"configurable": {"thread_id": "graph"}}
@@ -64,7 +70,39 @@ def fill(url):
         log = store.memory("log")
         log.extend({"id": str(n), "text": f"line {n % 7}", "data": {"n": n % 3}} for n in range(LOG_EVENTS))
         log.index()
+    with opened(url) as store, tempfile.TemporaryDirectory() as folder:
+        _person(store.memory("ana", owner="user", pinned=["city"]))
+        _files(store, Path(folder))
+        _store_wide(store)
     return secret
+
+
+def _person(memory):
+    told(memory, "I live in Oslo", fact("city", "Oslo"), id="m-1", at="2026-03-01")
+    told(memory, "I swam yesterday", happened("went swimming", "yesterday"), id="m-2", at="2026-03-02")
+    for member in ("peanuts", "kiwi"):
+        memory.state.add("user", "allergies", member, by="app")
+    memory.state.remove("user", "allergies", "kiwi", by="app", id="no-kiwi")
+    memory.forget(ids=["no-kiwi"])
+    memory.protect(["alert"])
+
+
+def _files(store, folder):
+    (folder / "trips.csv").write_text("Description,fare\nTo the airport by night,30\nInto town and back,12\n")
+    import_files(store, "files", folder / "trips.csv", mapping={"text": "Description"})
+    for days in (30, 60):
+        (folder / "terms.md").write_text(f"# Returns\nSend it back within {days} days.\n")
+        import_files(store, "files", folder / "terms.md")
+    transcript = written(folder / "session.jsonl", claude_session())
+    store_new_turns(store.memory("project"), transcript, lambda: True)
+
+
+def _store_wide(store):
+    def down(notification):
+        raise ConnectionError
+
+    store.actions.set_policy([{"then": "allow", "cap": {"max": 5, "per": "day"}}])
+    store.notifications.deliver(down, name="pager")
 
 
 def _events(memory):
@@ -158,4 +196,26 @@ def read(store):
         "tokens": to_plain(Tokens(store).list()),
         "log": [log.count(data={"n": 2}).value, log.recall("3", lexical=True).matched],
         "plant": read_memory(store.memory("plant")),
+        **(_since_format_2(store) if store.memory("ana").exists else {}),
     }
+
+
+def _since_format_2(store):
+    ana, files = store.memory("ana"), store.memory("files")
+    return to_plain(
+        {
+            "profile": ana.profile().facts,
+            "members": list(ana.state.members("user", "allergies")),
+            "occurrences": ana.sql("select what, ts, quote, source from occurrences").rows,
+            "unread": ana.extract(ScriptedModel([])).remaining,
+            "protected": ana.protected,
+            "table": files.count(by="Description").value,
+            "citations": [
+                (hit.citation, hit.passage) for hit in files.recall("back days", kind="passage").hits
+            ],
+            "transcript": list(store.memory("project").events()),
+            "default policy": store.actions.policy,
+            "waiting": store.waiting().items,
+            "feed": store.notifications.list().items,
+        }
+    )

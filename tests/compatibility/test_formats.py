@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import signal
 import subprocess
+import sys
 import uuid
 from contextlib import closing
 
@@ -14,9 +16,25 @@ from tests.compatibility import sample
 from tests.compatibility.write_store import FORMAT, folder_of
 from tests.support.server import ThreadedServer
 
-# The newest format gets its kept store when it is released.
-RELEASED = [format for format in range(1, FORMAT + 1) if format < FORMAT or folder_of(format).exists()]
-pytestmark = pytest.mark.parametrize("format", RELEASED)
+RELEASED = range(1, FORMAT + 1)
+KILLED_AT = """
+import os, pkgutil, signal, sys
+import onceward
+
+owner, _, name = sys.argv[2].rpartition(".")
+owner = pkgutil.resolve_name(owner)
+step = getattr(owner, name)
+def step_and_die(*arguments):
+    step(*arguments)
+    os.kill(os.getpid(), signal.SIGKILL)
+setattr(owner, name, step_and_die)
+onceward.open(sys.argv[1], embedder=None)
+"""
+
+
+@pytest.fixture(params=RELEASED)
+def format(request):
+    return request.param
 
 
 def kept(format, name):
@@ -54,7 +72,7 @@ def test_everything_reads_as_it_did(old):
     url, readings = old
     with sample.opened(url) as store:
         assert with_only_the_keys_of(readings["store"], sample.read(store)) == readings["store"]
-        assert [store.memory(name).verify().differences for name in ("plant", "log")] == [(), ()]
+        assert {store.memory(name).verify().differences for name in store.memories()} == {()}
 
 
 def test_what_was_done_is_not_done_again(old):
@@ -98,8 +116,8 @@ def test_an_archive_restores_into_either_database(format, url, tmp_path):
     then = json.loads(kept(format, "sqlite.json"))["store"]["plant"]
 
     with sample.opened(url) as store:
-        import_files(store, "moved", tmp_path / "plant.archive")
-        assert with_only_the_keys_of(then, sample.read_memory(store.memory("moved"))) == then
+        import_files(store, "plant", tmp_path / "plant.archive")
+        assert with_only_the_keys_of(then, sample.read_memory(store.memory("plant"))) == then
 
 
 def test_its_schema_is_that_of_a_new_store(format, tmp_path):
@@ -113,6 +131,21 @@ def test_its_schema_is_that_of_a_new_store(format, tmp_path):
     assert schema_of("old.db") == schema_of("new.db")
 
 
+@pytest.mark.parametrize("format", [1])
+def test_an_upgrade_that_is_killed_at_any_stage_can_be_repeated(old):
+    url, readings = old
+    database = "onceward.storage." + ("postgres.Postgres" if "://" in url else "sqlite.Sqlite")
+    # After the first script, after the last, and while the library fills in what SQL cannot.
+    for step in (f"{database}.run_script", f"{database}.guide_planner", "onceward.ledger.outbox.announce"):
+        assert subprocess.run([sys.executable, "-c", KILLED_AT, url, step]).returncode == -signal.SIGKILL
+
+    with sample.opened(url) as store:
+        assert with_only_the_keys_of(readings["store"], sample.read(store)) == readings["store"]
+        assert store.memory("plant").verify().ok
+        assert len(store.notifications.list()) == len(store.waiting()) > 0
+
+
+@pytest.mark.parametrize("format", [1])
 def test_what_waited_is_announced_once(old):
     for _ in range(2):
         with sample.opened(old[0]) as store:
