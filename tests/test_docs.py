@@ -52,9 +52,11 @@ def test_links_between_pages_lead_somewhere(page):
             ]
 
 
-def test_the_readmes_assistant_remembers_from_one_run_to_the_next(tmp_path):
+def test_the_guides_assistant_remembers_from_one_run_to_the_next(tmp_path):
     (example,) = re.findall(
-        r"<!-- not run -->\n```python\n(import sys\n.*?)```", PAGES[0].read_text("utf-8"), re.S
+        r"<!-- not run -->\n```python\n(import sys\n.*?)```",
+        (ROOT / "docs" / "assistant.md").read_text("utf-8"),
+        re.S,
     )
     assert len(example.splitlines()) <= 10
     findings = {"I moved to Lisbon\n": [fact("city", "Lisbon")]}

@@ -88,7 +88,7 @@ ENFORCED = {
 
 
 def test_the_table_of_limits_agrees_with_the_code():
-    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8").split("\n## ")[0]
+    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8")
     rows = [line.split("|")[2:4] for line in page.splitlines() if line.startswith("|")][2:]
     for (what, limit), (start, enforced) in zip(rows, ENFORCED.items(), strict=True):
         assert what.strip().startswith(start)

@@ -73,13 +73,10 @@ class Report:
         return "\n\n".join([table(_TARGET_HEADINGS, self.targets), *self.tables])
 
     def merged_into(self, page: str) -> str:
-        """The page, with these figures in place of the tables and the targets' rows that begin alike."""
-        replacements = [(own, r"(?:\n\|.*)+") for own in self.tables] + [
-            (_row(row), "") for row in self.targets
-        ]
-        for new, rest in replacements:
+        """The page, with these tables in place of those that begin alike."""
+        for new in self.tables:
             start = new[: new.index("|", 1) + 1]
-            if not (old := re.search(rf"^{re.escape(start)}.*{rest}", page, re.MULTILINE)):
+            if not (old := re.search(rf"^{re.escape(start)}.*(?:\n\|.*)+", page, re.MULTILINE)):
                 raise SystemExit(f"the page has no line that starts with {start}")
             page = page[: old.start()] + new + page[old.end() :]
         return page

@@ -1,4 +1,8 @@
-"""Onceward: memory an agent can act on."""
+"""Onceward: memory an agent can act on.
+
+`open` gives a `Store`, and `Store.memory` the `Memory` of one user, agent or tenant. Everything else is
+reached from those two. `docs/architecture.md` has the map of the packages.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -108,7 +108,7 @@ class Memory:
         Args:
             kinds: The whole list. "*" is every kind, and an empty list protects none.
 
-        Example:
+        Examples:
             >>> memory.protect(["order"])
             >>> memory.protected
             ('order',)
@@ -128,7 +128,7 @@ class Memory:
             Conflict: The id is stored with other content, or the event's `fact` does not get its `expect`.
             Denied: A schema does not let this authority commit the event's `fact`.
 
-        Example:
+        Examples:
             >>> memory.append("Asked for a refund", id="n-1", kind="note", subject="order-1").id
             'n-1'
         """
@@ -143,7 +143,7 @@ class Memory:
         Raises:
             Conflict: As for `append`.
 
-        Example:
+        Examples:
             >>> memory.extend([{"id": "o-1", "text": "Blue kettle"}, {"text": "Thank you"}])
             Appended(added=1, repeated=1, skipped=0, notes=())
         """
@@ -160,7 +160,7 @@ class Memory:
         Raises:
             InvalidInput: A message is in no known form.
 
-        Example:
+        Examples:
             >>> memory.append_messages([{"role": "user", "content": "Hello"}], thread="t-1").added
             1
         """
@@ -169,7 +169,7 @@ class Memory:
     def get(self, id: str) -> Event | None:
         """Returns the event with this `id`, even if it has been replaced, or else None.
 
-        Example:
+        Examples:
             >>> memory.get("o-2").text
             'Two cups'
         """
@@ -181,7 +181,7 @@ class Memory:
         Raises:
             Conflict: The store was restored while you were iterating.
 
-        Example:
+        Examples:
             >>> [event.id for event in memory.events(kind="order")]
             ['o-1', 'o-2']
         """
@@ -190,7 +190,7 @@ class Memory:
     def export(self) -> Iterator[dict[str, Any]]:
         """Yields the ledger as lines of the native format, which `extend` takes.
 
-        Example:
+        Examples:
             >>> store.memory("copy").extend(list(memory.export())).added
             4
         """
@@ -205,7 +205,7 @@ class Memory:
             reembed: Replace the vectors that another embedder made.
             progress: Is called with the number of events done, and their total.
 
-        Example:
+        Examples:
             >>> memory.index().notes[0].cause
             'no-embedder'
         """
@@ -222,7 +222,7 @@ class Memory:
                 "langchain". By default the form that the messages came in.
             **where: A filter, such as `thread="t-1"`.
 
-        Example:
+        Examples:
             >>> _ = memory.append("Hello", role="user", thread="t-1")
             >>> list(memory.window(thread="t-1").messages)
             [{'role': 'user', 'content': 'Hello'}]
@@ -255,7 +255,7 @@ class Memory:
         Raises:
             NotFound: Nothing has been written to a memory in `also`.
 
-        Example:
+        Examples:
             >>> memory.recall("dented", k=1).hits[0].event.text
             'The kettle came dented'
         """
@@ -271,7 +271,7 @@ class Memory:
             by: A field to group by, or "hour", "day", "week", "month" or "year".
             **where: A filter.
 
-        Example:
+        Examples:
             >>> memory.count(by="kind").value
             {'complaint': 1, 'order': 2}
         """
@@ -286,7 +286,7 @@ class Memory:
         Raises:
             Denied: The `op` is "sql", and SQL is switched off.
 
-        Example:
+        Examples:
             >>> memory.query({"op": "sum", "field": "cents", "filter": {"kind": "order"}}).value
             5000
         """
@@ -319,7 +319,7 @@ class Memory:
             InvalidInput: The statement is wrong, is not allowed, or passes a limit.
             Denied: SQL is switched off.
 
-        Example:
+        Examples:
             >>> memory.sql("select text from events where cents > ?", [1000]).value
             'Blue kettle'
         """
@@ -333,7 +333,7 @@ class Memory:
             tokens: The budget of `text`. Values are the first to go when it is short, and then columns.
             **where: A filter.
 
-        Example:
+        Examples:
             >>> [column.type for column in memory.schema().columns if column.name == "cents"]
             ['BIGINT']
         """
@@ -369,7 +369,7 @@ class Memory:
         Raises:
             NotFound: Nothing has been written to a memory in `also`.
 
-        Example:
+        Examples:
             >>> answer = memory.ask("How many orders?")
             >>> answer.exact, answer.value
             (True, 2)
@@ -385,7 +385,7 @@ class Memory:
         Args:
             tokens: The budget. Pinned fields come first, and then the newest.
 
-        Example:
+        Examples:
             >>> _ = memory.state.commit("user", "city", "Lisbon")
             >>> [fact.value for fact in memory.profile().facts]
             ['Lisbon']
@@ -428,7 +428,7 @@ class Memory:
         Raises:
             InvalidInput: Neither the call nor the store has a model.
 
-        Example:
+        Examples:
             >>> _ = memory.append("I live in Oslo", role="user")
             >>> found = {"message": 1, "quote": "Oslo", "subject": "user", "field": "city", "value": "Oslo"}
             >>> _ = memory.extract(ScriptedModel([{"facts": [found]}]), commit=True)
@@ -460,7 +460,7 @@ class Memory:
         Args:
             id: Your application's id for it, such as that of their message. It must never come from a model.
 
-        Example:
+        Examples:
             >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200}).status
             'completed'
         """
@@ -482,7 +482,7 @@ class Memory:
             in_data: Let `contains` look in the events' data and facts too.
             **where: A filter, which must not be empty.
 
-        Example:
+        Examples:
             >>> memory.forget(contains="dented").events, memory.get("c-1")
             (1, None)
         """
@@ -501,7 +501,7 @@ class Memory:
         Args:
             repair: Keep what was rebuilt.
 
-        Example:
+        Examples:
             >>> memory.verify().ok
             True
         """

@@ -85,7 +85,7 @@ class Store:
             InvalidInput: The name or the time zone is malformed.
             Conflict: The time zone would change under a declared statistic that counts by it.
 
-        Example:
+        Examples:
             >>> store.memory("ana", timezone="Europe/Lisbon").timezone
             'Europe/Lisbon'
         """
@@ -102,7 +102,7 @@ class Store:
     def memories(self) -> list[str]:
         """Returns the names of the memories that have been written to, in order.
 
-        Example:
+        Examples:
             >>> store.memories()
             ['shop']
         """
@@ -148,7 +148,7 @@ class Store:
         Raises:
             InvalidInput: An argument is malformed, or the cursor is not this list's.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(close_account)
             >>> [(item.memory, item.kind) for item in store.waiting()]
             [('shop', 'approval')]
@@ -173,7 +173,7 @@ class Store:
         Only the rows that a plain test of `memory`, `action`, `status` or `ts >= ?` lets through are read;
         with no such test, all are.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200})
             >>> store.sql("select memory, sum(arguments.cents) from operations group by 1").rows
             [('shop', 4200)]
@@ -202,7 +202,7 @@ class Store:
         Raises:
             Conflict: An operation is unresolved, and `force` is not given.
 
-        Example:
+        Examples:
             >>> store.erase("shop").memory, store.memories()
             ('shop', [])
         """
@@ -212,7 +212,7 @@ class Store:
     def scrub(self) -> tuple[Note, ...]:
         """Wipes from the files what was removed with `scrub=False`. A note says what is left to do.
 
-        Example:
+        Examples:
             >>> _ = memory.forget(ids=["o-1"], scrub=False)
             >>> store.scrub()
             ()
@@ -229,7 +229,7 @@ class Store:
         Raises:
             InvalidInput: The file exists, or the store is PostgreSQL, which needs `pg_dump`.
 
-        Example:
+        Examples:
             >>> store.backup("copy.db")
         """
         self._database.backup(Path(path))
@@ -237,7 +237,7 @@ class Store:
     def close(self) -> None:
         """Stops the store's threads and processes and closes its connections. It waits for no model.
 
-        Example:
+        Examples:
             >>> store.close()
         """
         self._shared.extractor.stop()
@@ -292,7 +292,7 @@ def open(
         NotFound: There is no store, and `create` is False.
         StorageError: The database cannot be opened, is another program's, or has a newer format.
 
-    Example:
+    Examples:
         >>> with onceward.open("app.db") as app:
         ...     app.memory("ana").append("Hello").seq
         1

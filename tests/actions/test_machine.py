@@ -34,6 +34,6 @@ def test_only_evidence_ends_doubt_and_nothing_undoes_a_completion(history):
 
 
 def test_the_diagram_in_the_docs_is_the_machine():
-    page = Path(__file__).parents[2] / "docs" / "actions.md"
+    page = Path(__file__).parents[2] / "docs" / "architecture.md"
 
     assert f"```mermaid\n{mermaid()}\n```" in page.read_text(encoding="utf-8")

@@ -42,7 +42,7 @@ class Keyed:
         margin: The last part of that time, in which nothing is resent; by default a tenth. It allows for
             clocks that differ and for a request that is slow to arrive.
 
-    Example:
+    Examples:
         >>> onceward.Keyed(timedelta(hours=10)).window == timedelta(hours=9)
         True
     """
@@ -66,7 +66,7 @@ class Keyed:
 class Idempotent:
     """The contract of a send that has the same effect twice as once. It may be resent at any time.
 
-    Example:
+    Examples:
         >>> close = onceward.action(name="close", contract=onceward.Idempotent())(lambda op: "closed")
     """
 

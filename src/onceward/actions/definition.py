@@ -30,7 +30,7 @@ class Observe:
         fills: The arguments that `decide` supplies.
         rounds: How many times in all it may read and decide, after conflicts.
 
-    Example:
+    Examples:
         >>> from onceward.actions import Observe
         >>> def fullest(bins, arguments):
         ...     return {"bin": bins.index(max(bins))}
@@ -81,7 +81,7 @@ class Action:
     def complete(self, arguments: Arguments) -> dict[str, Any]:
         """Returns the `arguments` with their defaults, or raises `InvalidInput` for a wrong one.
 
-        Example:
+        Examples:
             >>> refund.complete({"order": "o-1", "cents": 1})
             {'order': 'o-1', 'cents': 1}
         """
@@ -201,7 +201,7 @@ def action(
     Raises:
         InvalidInput: An option is malformed, or names an argument that the function lacks.
 
-    Example:
+    Examples:
         >>> @onceward.action(name="email", identity=("to",), contract=onceward.Keyed(timedelta(hours=24)))
         ... def email(op, to):
         ...     return f"sent to {to}"  # give the service op.key as its idempotency key

@@ -67,7 +67,7 @@ def http_action(
     Raises:
         InvalidInput: An option is malformed.
 
-    Example:
+    Examples:
         >>> from onceward.testing import FaultyService
         >>> with FaultyService("stripe") as stripe:
         ...     declare = http_action(stripe.url + "/refunds", profile="stripe", name="pay")

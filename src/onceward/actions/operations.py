@@ -71,7 +71,7 @@ class Request:
             InvalidInput: The arguments do not fit the action.
             Conflict: It joins an operation that has other arguments, or rests on a forgotten event.
 
-        Example:
+        Examples:
             >>> shipped = memory.state.get("order-1", "status")
             >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200}, requires=[shipped]).status
             'completed'
@@ -109,7 +109,7 @@ class Request:
             action: The options of `onceward.action` as a mapping, with periods in seconds.
             if_match: The revision of the outside state that it was decided on.
 
-        Example:
+        Examples:
             >>> op = memory.request("m-1").prepare({"name": "refund"}, {"cents": 100})
             >>> claim = memory.actions.claim(op.key)
             >>> memory.actions.report(op.key, claim.attempt, "completed").status
@@ -153,7 +153,7 @@ class Actions:
     def request(self, id: str) -> Request:
         """Returns the request with this `id`, as `Memory.request` does.
 
-        Example:
+        Examples:
             >>> memory.actions.request("m-1").id
             'm-1'
         """
@@ -162,7 +162,7 @@ class Actions:
     def get(self, key: str) -> Operation:
         """Returns an operation as it stands now, with its whole history.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(page).key
             >>> memory.actions.get(key).cause
             'timeout'
@@ -188,7 +188,7 @@ class Actions:
             limit: The most to return.
             cursor: The `cursor` of the page before.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(page)
             >>> [op.action for op in memory.actions.list(status="unresolved")]
             ['page']
@@ -221,7 +221,7 @@ class Actions:
         Raises:
             InvalidInput: A rule is malformed.
 
-        Example:
+        Examples:
             >>> small = {"action": "refund", "arguments": {"cents": {"lte": 500}}, "then": "allow"}
             >>> memory.actions.set_policy([small])
             >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 4200}).cause
@@ -243,7 +243,7 @@ class Actions:
     ) -> Operation:
         """Allows this payload, on this basis, for `valid_for`. A worker or the next call sends it.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(close_account).key
             >>> _ = memory.actions.approve(key, by="dana")
             >>> memory.request("m-1").act(close_account).status
@@ -254,7 +254,7 @@ class Actions:
     def deny(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
         """Ends further attempts. One that was made already is not cancelled.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(close_account).key
             >>> memory.actions.deny(key, by="dana").status
             'not-sent'
@@ -279,7 +279,7 @@ class Actions:
             status: "completed", "refused" or "not-sent".
             receipt: The service's record, if it completed.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(page).key
             >>> memory.actions.resolve(key, "completed", by="dana").status
             'completed'
@@ -289,7 +289,7 @@ class Actions:
     def supersede(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
         """Lets a new request act on this identity, although this operation may have happened.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(page).key
             >>> memory.actions.supersede(key, by="dana").superseded
             True
@@ -299,7 +299,7 @@ class Actions:
     def allow_repeat(self, key: str, *, by: str, reason: str = "", revision: int | None = None) -> Operation:
         """Lets one new request do again what has completed, although `once_per` forbids it.
 
-        Example:
+        Examples:
             >>> first = memory.request("m-1").act(refund, {"order": "o-1", "cents": 100})
             >>> _ = memory.actions.allow_repeat(first.key, by="dana")
             >>> memory.request("m-2").act(refund, {"order": "o-1", "cents": 100}).key == first.key
@@ -321,7 +321,7 @@ class Actions:
             actions: The actions to use, beside any that were run through this same `Memory` object.
             keys: Only these operations.
 
-        Example:
+        Examples:
             >>> _ = memory.actions.approve(memory.request("m-1").act(close_account).key, by="dana")
             >>> [op.status for op in memory.actions.reconcile([close_account])]
             ['completed']
@@ -381,7 +381,7 @@ class Actions:
         Raises:
             InvalidInput: The action is not known, or has no lookup.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(page).key
             >>> with_lookup = onceward.action(name="page", lookup=lambda op: {"id": 7})(lambda op: None)
             >>> memory.actions.look_up(key, with_lookup).status
@@ -414,7 +414,7 @@ class Actions:
             arguments: The payload that the receipt says it is for.
             action: The action whose `verify` should judge it.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(page).key
             >>> memory.actions.deliver(key, {"id": 7}).status
             'completed'
@@ -436,7 +436,7 @@ class Actions:
         Raises:
             InvalidInput: The action declares nothing to observe.
 
-        Example:
+        Examples:
             >>> from onceward.actions import Observe
             >>> stock = Observe(lambda _: ([0, 2], 1), lambda *_: {}, policy="cached")
             >>> memory.actions.observe(onceward.action(name="take", observe=stock)(lambda op: None)).state
@@ -454,7 +454,7 @@ class Actions:
     def claim(self, key: str, *, by: str | None = None) -> Claim:
         """Asks for the right to send once. The policy must allow both `by` and whoever prepared it.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").prepare({"name": "refund"}).key
             >>> memory.actions.claim(key).granted, memory.actions.claim(key).granted
             (True, False)
@@ -464,7 +464,7 @@ class Actions:
     def renew(self, key: str, attempt: int) -> Claim:
         """Extends the lease of a claimed `attempt` whose send is still running.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").prepare({"name": "refund"}).key
             >>> memory.actions.renew(key, memory.actions.claim(key).attempt).granted
             True
@@ -494,7 +494,7 @@ class Actions:
             detail: The failure in words.
             again: Keep an operation that was not sent open for another claim.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").prepare({"name": "refund"}).key
             >>> claim = memory.actions.claim(key)
             >>> memory.actions.report(key, claim.attempt, "refused", cause="no-funds").cause
@@ -512,7 +512,7 @@ class Actions:
             record: The service's record, or None if it has none.
             arguments: The payload that the record says it is for.
 
-        Example:
+        Examples:
             >>> key = memory.request("m-1").act(page).key
             >>> memory.actions.report_lookup(key, None).status
             'unknown'

@@ -33,7 +33,7 @@ class Receiver:
         table: The name of the keys' table.
         clock: Returns the time as an aware `datetime`.
 
-    Example:
+    Examples:
         >>> import sqlite3
         >>> receiver, connection = Receiver(retention=timedelta(days=1)), sqlite3.connect(":memory:")
         >>> receiver.create_table(connection)

@@ -45,7 +45,7 @@ class StoreActions:
             since: Only those opened at this time or later. Without an offset it is in UTC.
             until: Only those opened before this time.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(page)
             >>> [op.memory for op in store.actions.list(status="unknown")]
             ['shop']
@@ -68,7 +68,7 @@ class StoreActions:
         Raises:
             InvalidInput: A rule is malformed.
 
-        Example:
+        Examples:
             >>> store.actions.set_policy([{"then": "allow", "cap": {"max": 100, "per": "day"}}])
         """
         if rules is not None:
@@ -95,7 +95,7 @@ class StoreActions:
 
         Calls are still recorded, and stay to be sent. An attempt that is under way is not recalled.
 
-        Example:
+        Examples:
             >>> store.actions.hold()
             >>> memory.request("m-1").act(refund, {"order": "o-1", "cents": 100}).status
             'not-sent'
@@ -106,7 +106,7 @@ class StoreActions:
     def release(self) -> None:
         """Ends the hold. What has waited is sent by the next call, a worker or `reconcile`.
 
-        Example:
+        Examples:
             >>> store.actions.release()
         """
         with self._transactions.database.transaction(write=True) as sql:
@@ -121,7 +121,7 @@ class StoreActions:
             actions: The actions to use.
             prefix: Only memories whose names start with this.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(page)
             >>> [op.status for op in store.actions.reconcile([page])]
             ['unknown']

@@ -28,7 +28,7 @@ class Tools:
     Raises:
         InvalidInput: A tool's name is unknown.
 
-    Example:
+    Examples:
         >>> call = {"type": "tool_use", "id": "t-1", "name": "refund", "input": {"order": "o-1", "cents": 1}}
         >>> Tools(memory, actions=[refund]).dispatch(call, request="m-1")["is_error"]
         False

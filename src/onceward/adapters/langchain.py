@@ -44,7 +44,7 @@ class Onceward(AgentMiddleware[_State, Any]):
         context: Whether to add what `ask` packs for the message after your system prompt.
         store_messages: With False, nothing of the chat is stored.
 
-    Example:
+    Examples:
         >>> middleware = [Onceward(memory, actions=[refund])]
     """
 

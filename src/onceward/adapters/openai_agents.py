@@ -34,7 +34,7 @@ class Session:
         store_messages: With False, the items last only as long as this object, and actions need a
             `request_id`.
 
-    Example:
+    Examples:
         >>> session = Session(memory, "chat-1", request_id="m-1")
     """
 
@@ -102,7 +102,7 @@ def memory_tools(
     `session` is a `Session`, or a function from the run's context to its session. `actions`, `tools`, `by`,
     `tokens` and `also` are as for `onceward.adapters.Tools`.
 
-    Example:
+    Examples:
         >>> [tool.name for tool in memory_tools(Session(memory, "chat-1"), actions=[refund], tools=["ask"])]
         ['ask', 'refund']
     """
@@ -135,7 +135,7 @@ def memory_instructions(
 
     `session`, `tokens` and `also` are as for `memory_tools`.
 
-    Example:
+    Examples:
         >>> instructions = memory_instructions(Session(memory, "chat-1"), "You help customers.")
     """
     session_for, service = chooser(session, Session), ToolService(None, (), (), "agent", tokens, also)

@@ -61,7 +61,7 @@ class Onceward(AbstractCapability[Any]):
         context: Whether to add what `ask` packs for the prompt to the instructions.
         store_messages: With False, nothing of the chat is stored, and actions need a `request_id`.
 
-    Example:
+    Examples:
         >>> capabilities = [Onceward(lambda ctx: store.memory(ctx.deps.user), actions=[refund])]
     """
 

@@ -46,7 +46,7 @@ class Agent:
         without: Switches off "window", "recall", "statistics", "state", "playbook" or "tools".
         also: Other memories, such as a handbook, which are searched too and never written to.
 
-    Example:
+    Examples:
         >>> onceward.Agent(memory, ScriptedModel(["Two."])).turn("How many orders?").reply
         'Two.'
     """

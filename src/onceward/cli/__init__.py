@@ -1,4 +1,9 @@
-"""The command line. Each module in `commands` is one command, and only the one called for is imported."""
+"""The command line: parse, call the library, print.
+
+Each module in `commands` is one command, found by its name, and only the one that is called is imported.
+Results go to standard output, and notes and errors to standard error (`output`). The exit status is 1 for a
+check that failed, and 2 for bad input or a failure to run.
+"""
 
 import sys
 from typing import Any

@@ -1,4 +1,11 @@
-"""Reads a question, and packs an answer."""
+"""Gathers and packs an answer.
+
+`asker` has `onceward.english` read the question, and `readings` runs what it finds and judges whether that is
+exact. Exact or not, the answer needs context: `evidence` finds the events, `knowledge` and `profile` the
+facts, and `outdated` marks what no longer holds. `packing` fits those into a token budget, in labelled
+sections that say what they left out. `lines` puts each stored text on one escaped line, so that it cannot
+forge a section or a source.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -26,7 +26,7 @@ def export_file(memory: Memory, target: PathLike | IO[bytes], *, format: str = "
     Raises:
         InvalidInput: The format is unknown, or the path cannot be written.
 
-    Example:
+    Examples:
         >>> export_file(memory, "shop.csv", format="csv")
         4
     """

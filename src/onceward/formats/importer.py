@@ -21,6 +21,7 @@ from onceward.formats.binary_tables import (
     decoded,
     with_ids,
 )
+from onceward.formats.bundles import exports_in, lone_file
 from onceward.formats.detection import ARCHIVE, FORMATS, SUFFIXES, open_items
 from onceward.formats.documents import (
     DOCUMENT_FORMATS,
@@ -36,7 +37,6 @@ from onceward.formats.logs.amounts import COMMA, POINT
 from onceward.formats.logs.times import check_time_format
 from onceward.formats.parsers.sources import PathLike, Source, contents, file_source
 from onceward.formats.parsers.text import TextFile
-from onceward.formats.products.bundles import exports_in, lone_file
 from onceward.formats.report import Imported, ImportedFile, SkippedFile
 from onceward.formats.word_indexing import index_words
 from onceward.internal import ledger_of
@@ -100,7 +100,7 @@ def import_files(
         InvalidInput: A file cannot be read. The message names the file, the line and any option that helps.
         Conflict: An id is stored with other content.
 
-    Example:
+    Examples:
         >>> import_files(store, "plant", "examples/plant.jsonl").added
         332
     """
@@ -317,7 +317,7 @@ def read_events(path: PathLike) -> Iterator[dict[str, Any]]:
 
     Times with no offset are in UTC. A file that cannot be read raises `InvalidInput`.
 
-    Example:
+    Examples:
         >>> sum(1 for event in read_events("examples/plant.jsonl"))
         332
     """

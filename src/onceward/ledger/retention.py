@@ -47,7 +47,7 @@ class Retention:
         Raises:
             InvalidInput: The period is negative, or no `timedelta`.
 
-        Example:
+        Examples:
             >>> memory.retention.set("order", timedelta(days=90))
         """
         if check_name(kind, "kind") == FACT_KIND:
@@ -64,7 +64,7 @@ class Retention:
     def rules(self) -> dict[str, timedelta]:
         """Returns the period of each kind that has a rule.
 
-        Example:
+        Examples:
             >>> memory.retention.rules()
             {}
         """
@@ -79,7 +79,7 @@ class Retention:
         Args:
             scrub: As for `Memory.forget`.
 
-        Example:
+        Examples:
             >>> memory.retention.set("order", timedelta(days=1))
             >>> memory.retention.apply().events
             2

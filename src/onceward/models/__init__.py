@@ -1,4 +1,13 @@
-"""Chat models, embedders and token counters."""
+"""Chat models, embedders and token counters.
+
+A chat model makes one attempt, and returns a reply or raises a failure with a cause (`chat`). All else is
+done once, in `caller`: the budget, the retries, finding the JSON, and the record of each attempt.
+`model_names` makes a model from whatever a user gives, and those that call a server learn from its refusals
+(`adaptive_model`).
+
+Embedders and rerankers run on this machine (`onnx`) or behind a server (`openai_embedding`). No SDK or model
+is loaded until it is used.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -49,7 +49,7 @@ def chat_model(
         InvalidInput: The name or an option is malformed, or the provider is unknown.
         Error: The `models` extra is not installed. The code is "missing-extra".
 
-    Example:
+    Examples:
         >>> chat_model("ollama:qwen3", context_tokens=32_000).context_tokens
         32000
     """

@@ -43,7 +43,7 @@ class OnnxEmbedder:
             such as E5 give every pair a high cosine, and need more.
         latin_only: Says that the model cannot read other scripts.
 
-    Example:
+    Examples:
         >>> embedder = OnnxEmbedder("intfloat/e5-small-v2", query_prefix="query: ", related_above=0.8)
     """
 
@@ -114,7 +114,7 @@ class OnnxEmbedder:
 class OnnxReranker:
     """A cross-encoder that runs on this machine. `source`, `file` and `max_tokens` are as for `OnnxEmbedder`.
 
-    Example:
+    Examples:
         >>> reranker = OnnxReranker("Xenova/ms-marco-MiniLM-L-6-v2")
     """
 

@@ -36,7 +36,7 @@ class OpenAIChat(AdaptiveModel):
         url: The server's address. By default OpenAI's.
         extra: More keys for every request, such as `reasoning_effort`.
 
-    Example:
+    Examples:
         >>> OpenAIChat("qwen3", url="http://127.0.0.1:11434/v1").context_tokens
         8192
     """

@@ -33,7 +33,7 @@ class OpenAIEmbedder:
         dimensions: Asks the server for shorter vectors.
         timeout_seconds: For each request.
 
-    Example:
+    Examples:
         >>> embedder = OpenAIEmbedder("nomic-embed-text", url="http://127.0.0.1:11434/v1")
     """
 

@@ -21,7 +21,7 @@ class ScriptedModel:
         name: Its name in traces.
         context_tokens: The size that it claims for its context.
 
-    Example:
+    Examples:
         >>> model = ScriptedModel([ScriptedModel.call("recall", {"query": "cups"}), "Two cups."])
         >>> onceward.Agent(memory, model).turn("What did I buy?").tools[0].name
         'recall'

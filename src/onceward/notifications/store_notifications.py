@@ -38,7 +38,7 @@ class Notifications:
         Raises:
             InvalidInput: The cursor is not this list's.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(close_account)
             >>> [each.type for each in store.notifications.list()]
             ['approval.needed']
@@ -69,7 +69,7 @@ class Notifications:
             types: Only these types. The others are passed over for good.
             details: As for `list`.
 
-        Example:
+        Examples:
             >>> _ = memory.request("m-1").act(close_account)
             >>> store.notifications.deliver(lambda each: print(each.type)).delivered
             approval.needed

@@ -57,7 +57,7 @@ class Webhook:
     Raises:
         InvalidInput: The URL or a secret is malformed.
 
-    Example:
+    Examples:
         >>> store.notifications.deliver(Webhook("http://127.0.0.1:8801/hook")).delivered
         0
     """

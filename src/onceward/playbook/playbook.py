@@ -75,7 +75,7 @@ class Playbook:
             tokens: The budget, which takes whole lessons only.
             task_id: The task's id. Lessons made from this same task, by its id or its text, are withheld.
 
-        Example:
+        Examples:
             >>> _ = memory.playbook.add("Check the order first.", by="dana")
             >>> memory.playbook.select("Refund an order").ids
             ('L1',)
@@ -129,7 +129,7 @@ class Playbook:
             verdict: A verifier's on the attempt, never the proposer's. With False only warnings are admitted.
             hold: Keep them from every prompt until a person approves.
 
-        Example:
+        Examples:
             >>> changes = [{"op": "add", "text": "Count twice."}]
             >>> print(memory.playbook.propose(changes, by="model", verdict=True))
             version 1: admitted L1
@@ -161,7 +161,7 @@ class Playbook:
         `verdict` and `hold` are as for `propose`, and `max_tokens` is the room for the reply. If the model
         fails, nothing changes and a note says why.
 
-        Example:
+        Examples:
             >>> curator = ScriptedModel([{"changes": [{"op": "add", "text": "Count twice."}]}])
             >>> print(memory.playbook.learn(curator, "Add 2 and 2", "It is 4", verdict=True))
             version 1: admitted L1
@@ -196,7 +196,7 @@ class Playbook:
             text: The lesson.
             warning: Whether it says what to avoid.
 
-        Example:
+        Examples:
             >>> memory.playbook.add("Check the order first.", by="dana").trust
             'approved'
         """
@@ -235,7 +235,7 @@ class Playbook:
             helped: Whether the task went well.
             task_id: Makes it count once for this task.
 
-        Example:
+        Examples:
             >>> _ = memory.playbook.add("Count twice.", by="dana")
             >>> _ = memory.playbook.record(["L1"], helped=True, task_id="t-1")
             >>> memory.playbook.get("L1").helped
@@ -256,7 +256,7 @@ class Playbook:
     def lessons(self, *, status: str = "active", version: int | None = None) -> Lessons:
         """Lists the lessons with this `status`, or "all", now or in an earlier `version`.
 
-        Example:
+        Examples:
             >>> memory.playbook.lessons(status="all").lessons
             ()
         """
@@ -276,7 +276,7 @@ class Playbook:
     def approve(self, id: str, *, by: str, reason: str = "", expect: int | None = None) -> Lesson:
         """Records a person's approval of a pending or active lesson.
 
-        Example:
+        Examples:
             >>> _ = memory.playbook.propose([{"op": "add", "text": "Count twice."}], by="model", hold=True)
             >>> [memory.playbook.approve(each.id, by="dana").status for each in memory.playbook.pending()]
             ['active']
@@ -292,7 +292,7 @@ class Playbook:
     def reject(self, id: str, *, by: str, reason: str, expect: int | None = None) -> Lesson:
         """Turns down a pending lesson, or takes out an active one. A model cannot add it again.
 
-        Example:
+        Examples:
             >>> lesson = memory.playbook.add("Count twice.", by="dana")
             >>> memory.playbook.reject(lesson.id, by="dana", reason="Too slow").status
             'rejected'
@@ -306,7 +306,7 @@ class Playbook:
     def history(self, *, limit: int | None = None) -> History:
         """Lists the newest `limit` versions, or all, with who changed what and why.
 
-        Example:
+        Examples:
             >>> _ = memory.playbook.add("Count twice.", by="dana")
             >>> memory.playbook.history().versions[0].by
             'dana'
@@ -317,7 +317,7 @@ class Playbook:
     def diff(self, old: int, new: int | None = None) -> Diff:
         """Tells what differs between the versions `old` and `new`, which is by default the newest.
 
-        Example:
+        Examples:
             >>> _ = memory.playbook.add("Count twice.", by="dana")
             >>> [change.lesson for change in memory.playbook.diff(0).changes]
             ['L1']
@@ -328,7 +328,7 @@ class Playbook:
     def rollback(self, version: int, *, by: str, reason: str = "", expect: int | None = None) -> Diff:
         """Goes back to a `version` by making a new one, so it can be undone. Counts stay.
 
-        Example:
+        Examples:
             >>> _ = memory.playbook.add("Count twice.", by="dana")
             >>> memory.playbook.rollback(0, by="dana").new
             2

@@ -35,7 +35,7 @@ class Statistics:
     def run(self, query: Query) -> Statistic:
         """Runs a typed `query` that is a statistic.
 
-        Example:
+        Examples:
             >>> memory.stats.run(memory.ask("How many orders?").reading).value
             2
         """
@@ -53,7 +53,7 @@ class Statistics:
     def count(self, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """Counts the matching events.
 
-        Example:
+        Examples:
             >>> memory.stats.count(kind="order").value
             2
         """
@@ -62,7 +62,7 @@ class Statistics:
     def distinct(self, field: str, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """Counts the different values of a field. `count(by=field)` lists them.
 
-        Example:
+        Examples:
             >>> memory.stats.distinct("kind").value
             2
         """
@@ -71,7 +71,7 @@ class Statistics:
     def sum(self, field: str, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """Adds a field's numbers as they were written, so that 0.1 and 0.2 make 0.3.
 
-        Example:
+        Examples:
             >>> memory.stats.sum("cents", by="month").value
             {'2026-03': 5000}
         """
@@ -80,7 +80,7 @@ class Statistics:
     def min(self, field: str, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """Finds the least of a field's numbers.
 
-        Example:
+        Examples:
             >>> memory.stats.min("cents").value
             800
         """
@@ -89,7 +89,7 @@ class Statistics:
     def max(self, field: str, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """Finds the greatest of a field's numbers.
 
-        Example:
+        Examples:
             >>> memory.stats.max("cents").value
             4200
         """
@@ -98,7 +98,7 @@ class Statistics:
     def mean(self, field: str, *, by: str | None = None, **where: Unpack[FilterKeys]) -> Statistic:
         """Averages a field's numbers.
 
-        Example:
+        Examples:
             >>> memory.stats.mean("cents").value
             2500.0
         """
@@ -109,7 +109,7 @@ class Statistics:
 
         The period runs from the filter's `since` to its `until`, or else between the record's ends.
 
-        Example:
+        Examples:
             >>> memory.stats.rate("day", kind="order", since="2026-03-01", until="2026-03-05").value
             0.5
         """
@@ -118,7 +118,7 @@ class Statistics:
     def none(self, **where: Unpack[FilterKeys]) -> Statistic:
         """Tells whether no event matches.
 
-        Example:
+        Examples:
             >>> memory.stats.none(kind="complaint", since="2026-03-03").value
             True
         """
@@ -127,7 +127,7 @@ class Statistics:
     def first(self, **where: Unpack[FilterKeys]) -> Statistic:
         """Finds the earliest match.
 
-        Example:
+        Examples:
             >>> memory.stats.first(kind="order").event.id
             'o-1'
         """
@@ -136,7 +136,7 @@ class Statistics:
     def last(self, **where: Unpack[FilterKeys]) -> Statistic:
         """Finds the latest match.
 
-        Example:
+        Examples:
             >>> memory.stats.last(kind="order").event.id
             'o-2'
         """
@@ -145,7 +145,7 @@ class Statistics:
     def nth(self, n: int, **where: Unpack[FilterKeys]) -> Statistic:
         """Finds the `n`-th match in time order, counted from 1, or from the end if `n` is negative.
 
-        Example:
+        Examples:
             >>> memory.stats.nth(-2).event.id
             'c-1'
         """
@@ -166,7 +166,7 @@ class Statistics:
             n: Means the filter's n-th match instead.
             within: A filter on the events that count as neighbours.
 
-        Example:
+        Examples:
             >>> memory.stats.before(kind="complaint").event.id
             'o-1'
         """
@@ -182,7 +182,7 @@ class Statistics:
     ) -> Statistic:
         """Finds the event just after another. `event`, `n` and `within` are as for `before`.
 
-        Example:
+        Examples:
             >>> memory.stats.after("c-1").event.id
             'o-2'
         """
@@ -196,7 +196,7 @@ class Statistics:
             then: The filter of the later event.
             **within: A filter on the events among which the two must be adjacent.
 
-        Example:
+        Examples:
             >>> memory.stats.pairs({"kind": "order"}, {"kind": "complaint"}).value
             1
         """
@@ -228,7 +228,7 @@ class Statistics:
         Raises:
             Conflict: The name is declared with another definition.
 
-        Example:
+        Examples:
             >>> _ = memory.stats.declare("sales", "sum", "cents", kind="order")
             >>> memory.stats.declared("sales").value
             5000
@@ -244,7 +244,7 @@ class Statistics:
         Raises:
             NotFound: Nothing is declared under this name.
 
-        Example:
+        Examples:
             >>> _ = memory.stats.declare("daily", by="day")
             >>> memory.stats.declared("daily", at="2026-03-02").value
             {'2026-03-02': 1}
@@ -272,7 +272,7 @@ class Statistics:
     def declarations(self) -> dict[str, Query]:
         """Returns the declared statistics' queries, by name.
 
-        Example:
+        Examples:
             >>> memory.stats.declarations()
             {}
         """
@@ -285,7 +285,7 @@ class Statistics:
         Raises:
             NotFound: Nothing is declared under this name.
 
-        Example:
+        Examples:
             >>> _ = memory.stats.declare("all")
             >>> memory.stats.drop("all")
         """

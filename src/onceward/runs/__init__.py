@@ -1,4 +1,10 @@
-"""Playing scripts, and the instruments that say whether a run can be trusted: comparison and audit."""
+"""Plays scripts, and says whether two runs differ by more than noise.
+
+With memory, one reworded reply feeds every later turn, so two runs drift apart. The `player` pins everything
+but the model, and can give each turn the reference run's memory. A `comparison` judges each turn on its own
+inputs, and a `policy` must name the cause of every difference that it tolerates. `trace_audit` looks for
+fallbacks within one run.
+"""
 
 from typing import TYPE_CHECKING
 

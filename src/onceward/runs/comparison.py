@@ -100,7 +100,7 @@ def compare(a: Trace, b: Trace, policy: Policy | None = None) -> Comparison:
     Raises:
         InvalidInput: A run has no turns, or a path of the policy matches no field.
 
-    Example:
+    Examples:
         >>> run = [{"question": "Hi", "intent": "greet"}]
         >>> compare(run, run, policy=Policy(inputs=("question",), exact=("intent",))).verdict
         'equivalent'

@@ -71,7 +71,7 @@ def play(
     Raises:
         InvalidInput: The script is malformed, or the options do not go together.
 
-    Example:
+    Examples:
         >>> script = Script.read("examples/morning-shift.yaml")
         >>> play(script, ScriptedModel(lambda _: "Noted."), ranker="words").turns_finished
         33

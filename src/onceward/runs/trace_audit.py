@@ -75,7 +75,7 @@ def audit(trace: Trace, *, input: str | None = None) -> Audit:
     Raises:
         InvalidInput: The trace cannot be read, or has no turns.
 
-    Example:
+    Examples:
         >>> audit([onceward.Agent(memory, ScriptedModel(["Hello."])).turn("Hi")]).sound
         True
     """

@@ -14,11 +14,12 @@ from onceward.core.values import check_name, dump_json, load_json
 from onceward.internal import transactions_of
 from onceward.server.access import EVERY_MEMORY, RIGHTS, Access, Right, parse_rights
 from onceward.server.errors import Unauthenticated
-from onceward.storage.database import Row, Sql
+from onceward.storage import tokens
+from onceward.storage.database import Sql
+from onceward.storage.tokens import TokenRow
 from onceward.store import Store
 
 _FORM = re.compile(r"ow_[\w-]{43}", re.ASCII)
-_SELECT = "SELECT id, name, scope, created_at, expires_at, revoked_at FROM ow_tokens"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,29 +65,27 @@ class Tokens:
         if not access.memories and not access.prefixes:
             raise InvalidInput("a token needs at least one memory or prefix")
         with self._database.transaction(write=True) as sql:
-            secret = self._insert(sql, access, lifetime)
-            return secret, self._token(sql.rows(f"{_SELECT} WHERE id = ?", access.id)[0])
+            secret, row = self._insert(sql, access, lifetime)
+        return secret, self._token(row)
 
     def create_first(self) -> str | None:
         """A secret with every right on every memory, if the store has never had a token."""
         with self._database.transaction(write=True) as sql:
             self._database.lock_schema(sql)  # servers that start together make one between them
-            if sql.row("SELECT 1 FROM ow_tokens LIMIT 1"):
+            if tokens.every(sql):
                 return None
-            return self._insert(sql, Access(secrets.token_hex(6), "owner", RIGHTS, (), (EVERY_MEMORY,)), None)
+            owner = Access(secrets.token_hex(6), "owner", RIGHTS, (), (EVERY_MEMORY,))
+            return self._insert(sql, owner, None)[0]
 
     def list(self) -> tuple[Token, ...]:
         with self._database.transaction(write=False) as sql:
-            return tuple(map(self._token, sql.rows(f"{_SELECT} ORDER BY created_at, id")))
+            return tuple(map(self._token, tokens.every(sql)))
 
     def revoke(self, which: str) -> tuple[Token, ...]:
         """Revokes the token with this id or secret, or every token of this name."""
-        keys = (check_name(which, "a token's id or name"), which, _hash(which))
-        named = "(id = ? OR name = ? OR hash = ?)"
+        check_name(which, "a token's id or name")
         with self._database.transaction(write=True) as sql:
-            query = f"UPDATE ow_tokens SET revoked_at = ? WHERE revoked_at IS NULL AND {named}"
-            sql.execute(query, to_micros(self._clock()), *keys)
-            rows = sql.rows(f"{_SELECT} WHERE {named} ORDER BY created_at, id", *keys)
+            rows = tokens.revoke(sql, which, _hash(which), to_micros(self._clock()))
         if not rows:
             raise NotFound("no token has that id or name; `onceward token list` shows them")
         return tuple(map(self._token, rows))
@@ -95,14 +94,14 @@ class Tokens:
         row = None
         if _FORM.fullmatch(secret):
             with self._database.transaction(write=False) as sql:
-                row = sql.row(f"{_SELECT} WHERE hash = ?", _hash(secret))
+                row = tokens.find(sql, _hash(secret))
         if row is None:
             raise Unauthenticated("this store has no such token; `onceward token create` makes one")
         if (status := self._status(row)) != "active":
             raise Unauthenticated(f"the token is {status}")
         return _access(row)
 
-    def _insert(self, sql: Sql, access: Access, lifetime: timedelta | None) -> str:
+    def _insert(self, sql: Sql, access: Access, lifetime: timedelta | None) -> tuple[str, TokenRow]:
         secret, now = f"ow_{secrets.token_urlsafe(32)}", self._clock()
         scope = {
             "rights": access.rights,
@@ -110,21 +109,21 @@ class Tokens:
             "prefixes": access.prefixes,
             "also": access.also,
         }
-        sql.execute(
-            "INSERT INTO ow_tokens VALUES (?, ?, ?, ?, ?, ?, NULL)",
-            *(_hash(secret), access.id, access.name, dump_json(scope, "a token's scope"), to_micros(now)),
-            None if lifetime is None else to_micros(now + lifetime),
+        expires_at = None if lifetime is None else to_micros(now + lifetime)
+        row = TokenRow(
+            access.id, access.name, dump_json(scope, "a token's scope"), to_micros(now), expires_at
         )
-        return secret
+        tokens.insert(sql, _hash(secret), row)
+        return secret, row
 
-    def _status(self, row: Row) -> str:
-        *_, expires_at, revoked_at = row
-        if revoked_at is not None:
+    def _status(self, row: TokenRow) -> str:
+        if row.revoked_at is not None:
             return "revoked"
-        return "expired" if expires_at is not None and expires_at <= to_micros(self._clock()) else "active"
+        has_expired = row.expires_at is not None and row.expires_at <= to_micros(self._clock())
+        return "expired" if has_expired else "active"
 
-    def _token(self, row: Row) -> Token:
-        access, (*_, created_at, expires_at, _) = _access(row), row
+    def _token(self, row: TokenRow) -> Token:
+        access = _access(row)
         return Token(
             access.id,
             access.name,
@@ -132,16 +131,15 @@ class Tokens:
             access.memories,
             access.prefixes,
             self._status(row),
-            from_micros(created_at),
-            None if expires_at is None else from_micros(expires_at),
+            from_micros(row.created_at),
+            None if row.expires_at is None else from_micros(row.expires_at),
             access.also,
         )
 
 
 @lru_cache(maxsize=1_024)
-def _access(row: Row) -> Access:
-    token_id, name, scope, *_ = row
-    return Access(token_id, name, **{key: tuple(names) for key, names in load_json(scope).items()})
+def _access(row: TokenRow) -> Access:
+    return Access(row.id, row.name, **{key: tuple(names) for key, names in load_json(row.scope).items()})
 
 
 def _hash(secret: str) -> str:

@@ -66,7 +66,7 @@ class Sandbox:
         bubblewrap: Use bubblewrap where it is installed. Without it, the code can reach your files and the
             network.
 
-    Example:
+    Examples:
         >>> Sandbox(bubblewrap=False).run("print(6 * 7)").output.strip()
         '42'
     """

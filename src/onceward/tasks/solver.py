@@ -81,7 +81,7 @@ def solve(
         Conflict: The run began under other settings.
         ModelError: The generator failed in a way that is no task's result, such as an outage.
 
-    Example:
+    Examples:
         >>> model = ScriptedModel(["<answer>50</answer>"])
         >>> solve(memory, "examples/tasks.jsonl", model, Settings(approach="none"), run="a", limit=1).correct
         1

@@ -49,7 +49,7 @@ class FaultyService:
         state: Its first state.
         effect: `effect(state, payload)` returns the state after a record.
 
-    Example:
+    Examples:
         >>> with FaultyService() as service:
         ...     service.lose_reply(hang_up=True)
         ...     pay = onceward.action(name="pay")(lambda op: service.send(op.key, {}))

@@ -44,7 +44,7 @@ def export_spans(turns: Iterable[Turn], provider: "TracerProvider | None" = None
         turns: Turns, or the lines of a trace.
         provider: Your tracer provider. By default the global one.
 
-    Example:
+    Examples:
         >>> _ = export_spans(memory.traces.turns())
     """
     with needs_extra("otel", "Exporting to OpenTelemetry"):

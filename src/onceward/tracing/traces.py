@@ -68,7 +68,7 @@ def redactions(turns: Sequence[Turn]) -> tuple[Note, ...]:
 class Traces:
     """`memory.traces`: an agent's turns, and the model calls of `ask` and `extract`. A thread is a `run`.
 
-    Example:
+    Examples:
         >>> _ = onceward.Agent(memory, ScriptedModel(["Hello."])).turn("Hi", id="m-1")
         >>> memory.traces.get("m-1").reply, [run.id for run in memory.traces.runs()]
         ('Hello.', ['main'])

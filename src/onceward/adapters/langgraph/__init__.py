@@ -1,4 +1,8 @@
-"""A checkpointer, a store, a prompt and tools for LangGraph."""
+"""A checkpointer, a store, a prompt and tools for LangGraph, each usable alone.
+
+A checkpoint's `values` are split into blobs that are named by their hash, so what two states share is stored
+once. A message's text stands only in its event, so forgetting the event takes it out of every checkpoint.
+"""
 
 from importlib import import_module
 

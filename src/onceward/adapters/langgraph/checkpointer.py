@@ -45,7 +45,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         store_messages: With False, messages are only in the checkpoints, where no search finds them and
             `forget` does not reach.
 
-    Example:
+    Examples:
         >>> checkpointer = Checkpointer(lambda thread_id: store.memory(thread_id))
     """
 

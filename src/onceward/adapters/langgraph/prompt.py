@@ -22,7 +22,7 @@ def memory_prompt(
     They start with `instructions`, the owner's profile and what bears on the last human message. `memory`,
     `tokens` and `also` are as for `memory_tools`. In an async node, call it on a thread.
 
-    Example:
+    Examples:
         >>> prompt = memory_prompt(memory, "You help customers.")  # in a node: model.invoke(prompt(state))
     """
     chooser(memory, Memory)  # a mistake shows now, not in the first run

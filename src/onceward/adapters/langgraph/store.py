@@ -71,7 +71,7 @@ class MemoryStore(BaseStore):
     Args:
         memory: A memory, or a function from a namespace, or the prefix that is searched, to its memory.
 
-    Example:
+    Examples:
         >>> items = MemoryStore(memory)
         >>> items.put(("users", "7"), "likes", {"tea": True})
         >>> items.get(("users", "7"), "likes").value

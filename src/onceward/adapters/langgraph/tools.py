@@ -51,7 +51,7 @@ def memory_tools(
         on_approval: With "interrupt", an operation that awaits approval interrupts the graph. With "tell",
             the model is told that it waits, the graph goes on, and a worker sends it once it is approved.
 
-    Example:
+    Examples:
         >>> [tool.name for tool in memory_tools(memory, actions=[refund], tools=["ask"])]
         ['ask', 'refund']
     """
@@ -182,7 +182,7 @@ def as_action(tool: BaseTool, **options: Any) -> Action:
     Raises:
         InvalidInput: The tool has injected arguments, which a worker in another process could not supply.
 
-    Example:
+    Examples:
         >>> from langchain_core.tools import StructuredTool
         >>> ping = StructuredTool.from_function(lambda: "pong", name="ping", description="Pings.")
         >>> as_action(ping, once_per="ever").name

@@ -1,4 +1,9 @@
-"""Reads untidy files as text and records. Every fault is an `InvalidInput` that names the file and line."""
+"""Reads untidy files as text and records, and knows nothing of events.
+
+Everything is streamed, so memory follows the longest record and not the file. Each of the `sources` can be
+read more than once, since readers learn from a first pass. Every fault is an `InvalidInput` that names the
+file and the line.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -44,7 +44,7 @@ def find_collisions(
     Raises:
         Error: The system raised. The code is "system-failed".
 
-    Example:
+    Examples:
         >>> class Forgetful:
         ...     def __init__(self, folder): ...
         ...     def add(self, events): ...
@@ -80,7 +80,7 @@ def assert_no_collisions(
 
     `factory`, `history` and `options` are passed on to it.
 
-    Example:
+    Examples:
         >>> from onceward.lab.product import Onceward
         >>> _ = assert_no_collisions(Onceward, families=["count"], perturbations=["duplicate"])
     """

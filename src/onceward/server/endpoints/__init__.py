@@ -1,4 +1,8 @@
-"""The table of endpoints."""
+"""The table of endpoints, with a module for each topic.
+
+An endpoint names its route, the right that it needs and its effect on the store. It checks only its
+arguments' types, and leaves their values to the library, so that both refuse the same things.
+"""
 
 from onceward.server.endpoint import Endpoint
 from onceward.server.endpoints import (

@@ -63,7 +63,7 @@ def compare(a: Source, b: Source, *, scorer: str | Check | None = None) -> Compa
     Each is a file or its rows, and `scorer` is as for `audit`. Rows are paired by their input. Of a repeated
     task only the first counts, as the test needs independence.
 
-    Example:
+    Examples:
         >>> task = {"input": "2 + 2", "target": "4"}
         >>> compare([{**task, "final_answer": "4"}], [{**task, "final_answer": "5"}]).wins
         1

@@ -19,7 +19,7 @@ def export(memory: Memory, run: str) -> Iterator[dict[str, Any]]:
     Raises:
         NotFound: There is no such run.
 
-    Example:
+    Examples:
         >>> from onceward.tasks import Settings, solve
         >>> model, settings = ScriptedModel(["<answer>50</answer>"]), Settings(approach="none")
         >>> _ = solve(memory, "examples/tasks.jsonl", model, settings, run="a", limit=1)

@@ -66,7 +66,7 @@ def audit(run: Source, *, scorer: str | Check | None = None) -> Audit:
         run: A results file, or the rows that `export` gives.
         scorer: Judges the answers. By default the recorded verdicts stand.
 
-    Example:
+    Examples:
         >>> audit([{"input": "2 + 2", "target": "4", "final_answer": "4"}]).correct
         1
     """

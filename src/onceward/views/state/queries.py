@@ -45,7 +45,7 @@ class StateQueries:
     ) -> Fact | None:
         """Returns the fact in force, or None.
 
-        Example:
+        Examples:
             >>> memory.state.get("order-1", "status").value
             'shipped'
         """
@@ -63,7 +63,7 @@ class StateQueries:
     ) -> Standing:
         """Returns the fact or the reason why there is none, with the proposals pending now.
 
-        Example:
+        Examples:
             >>> memory.state.read("order-1", "colour").status
             'unset'
         """
@@ -89,7 +89,7 @@ class StateQueries:
     def version(self, subject: str, field: str) -> int:
         """Returns the version in force, or 0 if none is.
 
-        Example:
+        Examples:
             >>> memory.state.version("order-1", "status")
             1
         """
@@ -99,7 +99,7 @@ class StateQueries:
     def moved(self, basis: Iterable[Any]) -> tuple[Moved, ...]:
         """Lists what is no longer in force in a `basis`, or in the bases of the facts in it.
 
-        Example:
+        Examples:
             >>> list(memory.state.moved([("order-1", "status", 0)]))
             [Moved(subject='order-1', field='status', version=0, in_force=1)]
         """
@@ -111,7 +111,7 @@ class StateQueries:
 
         Notes name those that were replaced or forgotten.
 
-        Example:
+        Examples:
             >>> [fact.value for fact in memory.state.history("order-1", "status")]
             ['shipped']
         """
@@ -131,7 +131,7 @@ class StateQueries:
 
         The members of a set or a list are taken one by one.
 
-        Example:
+        Examples:
             >>> [(each.value, each.by) for each in memory.state.members("order-1", "status")]
             [('shipped', 'warehouse')]
         """
@@ -162,7 +162,7 @@ class StateQueries:
             offset: How many to pass over.
             after: The (subject, field) that ended the page before.
 
-        Example:
+        Examples:
             >>> [fact.subject for fact in memory.state.facts(field="status")]
             ['order-1']
         """
@@ -195,7 +195,7 @@ class StateQueries:
     ) -> Listing[str]:
         """Lists the subjects whose field has this whole value, in order of name.
 
-        Example:
+        Examples:
             >>> list(memory.state.subjects("status", "shipped"))
             ['order-1']
         """
@@ -220,7 +220,7 @@ class StateQueries:
             offset: How many to pass over.
             after: The (at, seq) that ended the page before.
 
-        Example:
+        Examples:
             >>> _ = memory.state.propose("order-1", "status", "lost")
             >>> [each.value for each in memory.state.proposals()]
             ['lost']
@@ -240,7 +240,7 @@ class StateQueries:
     def proposal(self, id: str) -> Proposal | None:
         """Returns the proposal with this id, or None.
 
-        Example:
+        Examples:
             >>> _ = memory.state.propose("order-1", "status", "lost", id="p-1")
             >>> memory.state.proposal("p-1").against
             1
@@ -251,7 +251,7 @@ class StateQueries:
     def fields(self) -> tuple[str, ...]:
         """Lists every field that has been committed or proposed, in order of name.
 
-        Example:
+        Examples:
             >>> list(memory.state.fields())
             ['status']
         """
@@ -261,7 +261,7 @@ class StateQueries:
     def values(self, field: str, *, limit: int = 200) -> Listing[Any]:
         """Lists the different values that a field has now. Past `limit`, a note says so.
 
-        Example:
+        Examples:
             >>> list(memory.state.values("status"))
             ['shipped']
         """

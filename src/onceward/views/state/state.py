@@ -64,7 +64,7 @@ class State(StateQueries):
     ) -> Fact:
         """Makes a new version of a fact, and returns it.
 
-        Example:
+        Examples:
             >>> memory.state.commit("order-1", "status", "returned", expect=1, by="warehouse").version
             2
         """
@@ -75,7 +75,7 @@ class State(StateQueries):
     def commit_all(self, commits: Iterable[Mapping[str, Any]]) -> tuple[Fact, ...]:
         """Makes all of `commits`, in order, or none. Each is a mapping of `commit`'s arguments.
 
-        Example:
+        Examples:
             >>> both = [{"subject": name, "field": "status", "value": "paid"} for name in ("a", "b")]
             >>> [fact.version for fact in memory.state.commit_all(both)]
             [1, 1]
@@ -100,7 +100,7 @@ class State(StateQueries):
     ) -> Fact:
         """Ends a fact without giving it another value. The retraction is a version in its history.
 
-        Example:
+        Examples:
             >>> memory.state.retract("order-1", "status").status
             'retracted'
         """
@@ -124,7 +124,7 @@ class State(StateQueries):
 
         Reading or changing a set costs in proportion to the changes that it has had.
 
-        Example:
+        Examples:
             >>> memory.state.add("user", "allergies", "peanuts").value
             ['peanuts']
         """
@@ -149,7 +149,7 @@ class State(StateQueries):
         Raises:
             NotFound: The value is no member at that time.
 
-        Example:
+        Examples:
             >>> _ = memory.state.add("user", "allergies", "peanuts")
             >>> memory.state.remove("user", "allergies", "peanuts").value
             []
@@ -178,7 +178,7 @@ class State(StateQueries):
         Args:
             change: "set"; "add" or "remove" for a member of a set; or "retract", with the value None.
 
-        Example:
+        Examples:
             >>> memory.state.propose("order-1", "status", "lost", by="model").status
             'pending'
         """
@@ -204,7 +204,7 @@ class State(StateQueries):
             Conflict: It is decided already, or the fact has changed since and `expect` is not the new
                 version.
 
-        Example:
+        Examples:
             >>> lost = memory.state.propose("order-1", "status", "lost", by="model")
             >>> memory.state.accept(lost, by="dana").value
             'lost'
@@ -227,7 +227,7 @@ class State(StateQueries):
     ) -> Proposal:
         """Closes a `proposal`, and leaves the fact as it is. The errors are those of `accept`.
 
-        Example:
+        Examples:
             >>> lost = memory.state.propose("order-1", "status", "lost", by="model")
             >>> memory.state.reject(lost, reason="It has arrived", by="dana").status
             'rejected'
@@ -284,7 +284,7 @@ class State(StateQueries):
                 effect, keywords that relate two fields are refused, and a `$ref` must point within the
                 schema. The formats date, date-time, email, ipv4, ipv6 and uuid are checked.
 
-        Example:
+        Examples:
             >>> memory.state.set_schema({"properties": {"status": {"enum": ["shipped", "returned"]}}})
             ()
         """
@@ -305,7 +305,7 @@ class State(StateQueries):
 
         Refuse such an event if it comes from a model or another source that you do not trust.
 
-        Example:
+        Examples:
             >>> change = {"field": "status", "value": "lost", "committed": True}
             >>> memory.state.needs_authority({"subject": "order-1", "fact": change})
             True
