@@ -28,7 +28,10 @@ def last_notice(record: Record) -> list[Notice]:
 
 
 def _notices(record: Record) -> Iterator[tuple[int, Notice]]:
-    """An operation is called unknown once, and settled only if someone was told that it was open."""
+    """Yields the notifications that an operation's history calls for.
+
+    It is called unknown once, and settled only if someone was told that it was open.
+    """
     before, told = Standing(), set[Type]()
     for place, seen in enumerate(record.history):
         after = step(before, seen)
@@ -47,7 +50,7 @@ def _notices(record: Record) -> Iterator[tuple[int, Notice]]:
 
 
 def waits_since(record: Record) -> int | None:
-    """Since when it has awaited approval, or been unknown. A first attempt that is under way is neither."""
+    """Returns when it began to await approval or be unknown. A first attempt under way is neither."""
     standing = record.standing
     if standing.phase is Phase.AWAITING:
         return max(seen.at for seen in record.history if seen.kind is Kind.APPROVAL_ASKED)
@@ -57,7 +60,7 @@ def waits_since(record: Record) -> int | None:
 
 
 def lapses_at(record: Record, now: int) -> int | None:
-    """When to see whether `rules.lapsed` has moved it to another phase; None if it never can."""
+    """When to see whether `send_rules.lapsed` has moved it to another phase; None if it never can."""
     standing = record.standing
     if standing.phase is Phase.SENDING:
         return standing.leased_until

@@ -21,7 +21,7 @@ _UNLIMITED = Rule(("*",), ("*",), (), "allow", ())
 
 
 def rule_for(tx: Transaction, record: Record, by: str) -> Rule:
-    """From the memory's own policy, else from the store's. With neither, everything is allowed."""
+    """Finds the deciding rule in the memory's policy, else the store's. With neither, all is allowed."""
     return _in_force(tx, record, by)[0]
 
 
@@ -62,7 +62,10 @@ def ruling(
 
 
 def _under_caps(tx: Transaction, rule: Rule, record: Record, now: int) -> Authorization:
-    """The memory's write lock is held until the claim commits, so no two callers share what is left."""
+    """Asks for approval if the operation would pass one of the rule's caps.
+
+    The memory's write lock is held until the claim commits, so no two callers share what is left.
+    """
     for cap in rule.caps:
         since = now - cap.period
         if cap.across_store:

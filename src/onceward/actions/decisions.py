@@ -95,7 +95,7 @@ class PersonsDecision:
         return change
 
     def _add_lost_attempt(self, change: OperationUpdate, status: str) -> None:
-        """After a restore, one that looks unsent may have been done. Caps count it by its attempt."""
+        """Records an attempt that a restore has lost, since caps count an operation by its attempts."""
         if status != "completed" or not change.tx.value(hold.SELECT_SINCE):
             raise Conflict(
                 f"operation {self._key} is {STATUS[change.phase]}, so it cannot be resolved: only an unknown "

@@ -115,7 +115,10 @@ class Declaration:
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Declaration":
-        """From JSON: periods are seconds, and `contract` is null, "idempotent" or {"retention", "margin"}."""
+        """Reads one from JSON.
+
+        Periods are seconds, and `contract` is null, "idempotent" or {"retention", "margin"}.
+        """
         if not isinstance(given, Mapping):
             raise InvalidInput(f"an action's declaration must be a mapping, not {type(given).__name__}")
         check_keys(given, (field.name for field in fields(cls)), "an action's declaration")

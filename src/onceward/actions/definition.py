@@ -106,7 +106,7 @@ class Action:
 
     @cached_property
     def _names(self) -> frozenset[str] | None:
-        """None if it takes any."""
+        """The names of its arguments, or None if it takes any."""
         takes_any = len(self._named) < len(self.signature.parameters)
         return None if takes_any else frozenset(self.signature.parameters)
 
@@ -252,7 +252,7 @@ def action(
 
 
 def _name_of(send: Callable[..., Any]) -> str:
-    """Two actions of one name are one action, so the second would be answered by the first's operation."""
+    """Returns the function's name. A lambda is refused, since two of them would be taken for one action."""
     name: str = getattr(send, "__name__", "<lambda>")
     if name == "<lambda>":
         raise InvalidInput("this function has no name of its own; give the action one with name=")

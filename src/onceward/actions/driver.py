@@ -49,7 +49,10 @@ Steps = Generator[Invoke | Pause, Any, T]
 
 
 class Driver:
-    """`unattended` means that no caller waits to hear "not sent" and ask again, so it stays to be sent."""
+    """Decides when one operation is opened, sent, looked up and sent again.
+
+    `unattended` means that no caller waits to hear "not sent" and ask again, so it stays to be sent.
+    """
 
     def __init__(self, engine: Engine, action: Action, attempts: int, *, unattended: bool = False) -> None:
         self._engine = engine
@@ -62,7 +65,10 @@ class Driver:
         return (yield from self._decide_again(intent, op_state))
 
     def reconcile(self, op_state: OperationState, intent: Intent | None) -> Steps[OperationState]:
-        """`intent` is the one that opened it, unless that has been forgotten."""
+        """Takes up an unresolved operation.
+
+        `intent` is the one that opened it, unless that has been forgotten.
+        """
         op_state = yield from self._resume(op_state, intent)
         return (yield from self._decide_again(intent, op_state)) if intent else op_state
 

@@ -42,7 +42,10 @@ def random_key() -> str:
 
 
 class Engine:
-    """`own_rules` is a policy of this sender's, which must allow an attempt as well as the stored one."""
+    """Moves operations, each step in one short transaction.
+
+    `own_rules` is a policy of this sender's, which must allow an attempt as well as the stored one.
+    """
 
     def __init__(self, ledger: Ledger, state: State, own_rules: Sequence[Rule] | None = None) -> None:
         self.ledger = ledger
@@ -267,7 +270,7 @@ class Engine:
             return change.op_state(notes=_notes_on(seen))
 
     def _recall_successor(self, done: OperationUpdate) -> None:
-        """It was taken to have had no effect, so whatever took its place must not be sent any more."""
+        """Stops the successor of an operation that has turned out to be done after all."""
         if done.record.successor is None:
             return
         done.save()  # a chain of successors may lead back to it, and must end there

@@ -6,7 +6,7 @@ from onceward.core.errors import Error, InvalidInput
 
 
 class SendError(Error):
-    """The message is stored with the operation; `cause` becomes the outcome's."""
+    """The base of what a send raises. Its message is stored, and its `cause` becomes the outcome's."""
 
     def __init__(
         self, message: object = "", *, cause: str | None = None, retry_after: timedelta | None = None

@@ -215,7 +215,7 @@ def _check_template(url: str, names: tuple[str, ...]) -> None:
 
 
 def _fill(url: str, values: Mapping[str, Any]) -> str:
-    """Each value stays within its own part of the URL."""
+    """Fills a URL's placeholders, escaping each value so that it stays within its own part."""
     texts = {name: str(values[name]) for _, name, _, _ in string.Formatter().parse(url) if name}
     for name, text in texts.items():
         if text in ("", ".", ".."):

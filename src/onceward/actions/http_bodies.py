@@ -12,12 +12,12 @@ from onceward.core.values import canonical_json
 
 
 def as_json(body: Any) -> str:
-    """A time is RFC 3339 text, and a decimal is text too, so that no digit is lost."""
+    """Encodes a body as JSON. Times are RFC 3339, and decimals are text, so that no digit is lost."""
     return "" if body is None else canonical_json(_plain(body))
 
 
 def as_form(body: Any) -> str:
-    """`metadata[order]=A-7&items[0][price]=p1`. A time is in seconds since 1970."""
+    """Encodes a body as a form, as in `metadata[order]=A-7&items[0][price]=p1`. Times are Unix seconds."""
     if not isinstance(body, Mapping | None):
         raise InvalidInput(f"a form body must be a mapping, not {type(body).__name__}")
     return urlencode(list(_fields("", body)))
@@ -60,7 +60,7 @@ def _aware(moment: datetime) -> datetime:
 
 
 def _digits(number: Decimal) -> str:
-    """With no exponent, which Stripe refuses."""
+    """Writes a decimal with no exponent, which Stripe would refuse."""
     if not number.is_finite():
         raise InvalidInput(f"a body cannot hold the number {number}")
     return format(number, "f")

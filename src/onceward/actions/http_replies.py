@@ -24,7 +24,7 @@ _BODY_CHARACTERS = 500
 
 
 def of_exception(error: Exception) -> SendError | None:
-    """None if it says nothing about the connection."""
+    """Tells what an httpx error proves about the attempt, or None if it is not about the connection."""
     names = {kind.__name__ for kind in type(error).__mro__ if kind.__module__.startswith("httpx")}
     if names & _NEVER_LEFT:
         return NotSent(describe(error), cause="connection")
@@ -32,7 +32,10 @@ def of_exception(error: Exception) -> SendError | None:
 
 
 def of_failure(dialect: Dialect, response: "Response", *, is_fresh: bool) -> SendError:
-    """`is_fresh` means that no earlier attempt can have reached the service with this key."""
+    """Tells what a reply that is no success proves about the attempt.
+
+    `is_fresh` means that no earlier attempt can have reached the service with this key.
+    """
     status, text = response.status_code, summary(response)
     replayed = response.headers.get("Idempotent-Replayed", "").lower() == "true"
     advice = "" if dialect == "ietf" else response.headers.get("Stripe-Should-Retry", "").lower()
@@ -69,7 +72,7 @@ def _blames_key(response: "Response") -> bool:
 
 
 def retry_after(response: "Response") -> timedelta | None:
-    """The header is a number of seconds or a date."""
+    """Reads the `Retry-After` header, which is a number of seconds or a date."""
     from email.utils import parsedate_to_datetime
 
     given = response.headers.get("Retry-After", "")

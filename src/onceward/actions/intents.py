@@ -79,7 +79,7 @@ def _listed(given: object, what: str) -> list[Any]:
 
 
 def _events_behind(state: State, required: list[Any]) -> Iterator[str]:
-    """Forgetting a fact must reach the operations that name it."""
+    """Yields the ids of the required facts' events, so that forgetting one reaches the operation."""
     for item in required:
         if isinstance(item, Fact):
             yield item.id

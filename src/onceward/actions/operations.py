@@ -338,7 +338,9 @@ class Actions:
     def _reconciling(
         self, key: str, *, store_wide: bool = False, if_due: bool = False
     ) -> Steps[OperationState]:
-        """With `store_wide`, nobody chose this operation, so it is not sent if held or not the action's.
+        """Yields the steps that reconcile one operation.
+
+        With `store_wide`, nobody chose this operation, so it is not sent if held or not the action's.
 
         `if_due` implies it. The first worker to come then puts the operation off, and the others pass it by.
         """
@@ -567,7 +569,7 @@ def reconciled(results: tuple[Operation, ...], known: Iterable[str]) -> Operatio
 
 
 def engine_of(actions: Actions) -> Engine:
-    """For Onceward's own upper layers; not public."""
+    """Returns the engine, for Onceward's own upper layers. It is not public."""
     return actions._engine
 
 

@@ -130,7 +130,10 @@ def _named(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _holds(condition: Condition, cells: Sequence[tuple[str, Any]], *, every: bool) -> bool | None:
-    """None if the values cannot be compared. Of a list, all must pass to allow, and one to restrict."""
+    """Tests a rule's condition, or returns None if the values cannot be compared.
+
+    Of a list, all must pass to allow, and one to restrict.
+    """
     values = [value for column, value in cells if condition.reads(column)]
     if not all(map(condition.can_compare, values)) or (condition.op in RANGES and not values and not every):
         return None

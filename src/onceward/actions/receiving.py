@@ -17,7 +17,10 @@ __all__ = ["Receiver"]
 
 @dataclass(frozen=True, slots=True)
 class Registered:
-    """`replayed` means that the key was known, and nothing was done this time."""
+    """The record that is stored under a key.
+
+    `replayed` means that the key was known, and nothing was done this time.
+    """
 
     record: Any = field(hash=False)
     replayed: bool
@@ -116,7 +119,7 @@ class Receiver:
 
 
 def _spellings(key: str) -> tuple[str, str]:
-    """The header has a key in double quotes, and a URL has it bare. They are one key."""
+    """Returns a key bare and in double quotes. A URL has the first and the header the second."""
     bare = check_name(unquoted(check_name(key, "key")), "key")
     return bare, f'"{bare}"'
 
@@ -126,7 +129,7 @@ def unquoted(key: str) -> str:
 
 
 def _values(row: Any) -> tuple[Any, ...]:
-    """The connection is the caller's, and may be set to give its rows as dicts."""
+    """Returns a row as a tuple, since the caller's connection may give dicts."""
     return tuple(row.values() if isinstance(row, dict) else row)
 
 

@@ -115,7 +115,7 @@ class Record(NamedTuple):
         )
 
     def leased_until(self, until: int) -> "Record":
-        """A renewal is no news, so it moves the newest claim's end and leaves the revision alone."""
+        """Moves the end of the newest claim. The revision stays, since a renewal is no news."""
         newest = (Kind.CLAIMED, self.standing.attempts)
         history = tuple(
             seen._replace(until=until) if (seen.kind, seen.attempt) == newest else seen
@@ -153,7 +153,7 @@ class Record(NamedTuple):
 
 
 def _wordless(seen: Observation) -> Observation:
-    """Who decided is no part of what was forgotten, though their reason may quote it."""
+    """Strips an observation of all that may quote a user. Who decided stays, and their reason goes."""
     is_foreign = seen.kind in _WITH_A_SENDS_CAUSE and seen.cause and seen.cause not in _OWN_CAUSES
     cause, by = OTHER_CAUSE if is_foreign else seen.cause, seen.by if seen.kind in DECISIONS else None
     return seen._replace(cause=cause, by=by, detail=None, receipt=None)

@@ -28,7 +28,7 @@ def describe(error: BaseException) -> str:
 
 
 def of_receipt(kind: Kind, receipt: Any) -> Report:
-    """The effect has happened, so a receipt of any shape is kept rather than refused."""
+    """Reports a receipt. The effect has happened, so one of any shape is kept rather than refused."""
     try:
         plain = receipt.model_dump(mode="json") if hasattr(receipt, "model_dump") else to_plain(receipt)
         return Report(kind, receipt=load_json(dump_json(plain, "the receipt")))
@@ -40,7 +40,7 @@ def of_receipt(kind: Kind, receipt: Any) -> Report:
 
 
 def of_absence(found: Any) -> Report | None:
-    """None if a lookup's answer is a record."""
+    """Reports a lookup that found nothing or failed, or returns None if it found a record."""
     if found is None:
         return Report(Kind.ABSENT)
     # `return key in saved`, a count or a list of matches are easy to write, and must not pass for a record.
@@ -54,7 +54,7 @@ def of_failed_lookup(why: str) -> Report:
 
 
 def of_result(result: str, receipt: Any, cause: str | None, detail: str | None) -> Report:
-    """From a caller that did the sending itself."""
+    """Reports the result of a caller that did the sending itself."""
     if result == "completed":
         return of_receipt(Kind.RECEIPT, receipt)
     if not isinstance(result, str) or result not in _RESULTS:
@@ -76,7 +76,7 @@ def of_failure(error: BaseException) -> Report:
 
 
 def _cause_of(error: BaseException) -> str:
-    """Only a label: whichever it is, the attempt stays unknown."""
+    """Labels an exception. Whatever the label, the attempt stays unknown."""
     if not isinstance(error, Exception):
         return "interrupted"
     # By name, since each HTTP library has a timeout of its own that is no TimeoutError.

@@ -114,7 +114,10 @@ class Operation(Outcome):
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """If `granted`, send `operation.arguments` under `operation.key` once, and report on `attempt`."""
+    """The answer to a request to send.
+
+    If `granted`, send `operation.arguments` under `operation.key` once, and report on `attempt`.
+    """
 
     granted: bool
     attempt: int | None

@@ -74,7 +74,7 @@ def _is_ahead(record: Record, kind: Kind, now: int) -> bool:
 
 
 def _dated(record: Record, ran_out_at: int) -> int:
-    """What runs out is dated then, however late it is seen, but never before what is already recorded."""
+    """Dates a lapse at when it ran out, however late that is seen, but never before the last observation."""
     return max(ran_out_at, record.history[-1].at if record.history else record.opened_at)
 
 
@@ -107,10 +107,10 @@ def barrier(record: Record, terms: Terms, now: int, ruling: Authorization) -> Ob
 
 
 def rests_until(record: Record, now: int) -> int:
-    """Before this, `reconcile` sends nothing.
+    """Returns the time before which `reconcile` sends nothing.
 
-    The service may have asked for a pause, and a timer would spend every attempt early in an outage.
-    What a fast clock dated causes no rest, which would last until that date.
+    The service may have asked for a pause, and without one an outage would use up every attempt. What a fast
+    clock dated causes no pause.
     """
     if record.standing.attempts >= record.terms.max_attempts:
         return 0
@@ -134,7 +134,7 @@ def stricter(frozen: Terms, declared: Terms) -> Terms:
 
 
 def answers_for(intent: Intent) -> int:
-    """A completion is undone once, whoever asks; otherwise the action's `once_per` decides."""
+    """Returns how long a completion answers new requests: for ever if it undoes another, else `once_per`."""
     return FOREVER if intent.compensates else intent.declaration.answers_for
 
 
@@ -189,7 +189,10 @@ def makes_way(record: Record, intent: Intent) -> bool:
 
 
 def inherited_approval(predecessor: Record, record: Record, now: int) -> Observation | None:
-    """An approval is bound to payload and basis, so it outlives a key under which nothing happened."""
+    """Returns the predecessor's approval if it still holds.
+
+    It is bound to payload and basis, and not to a key.
+    """
     if (
         predecessor.standing.approved_until <= now
         or predecessor.forgotten
@@ -202,7 +205,7 @@ def inherited_approval(predecessor: Record, record: Record, now: int) -> Observa
 
 
 def is_news(record: Record, seen: Observation) -> bool:
-    """False for a report or a receipt that was delivered before."""
+    """Tells whether a report or a receipt has not been delivered before."""
     if seen.kind in (Kind.RECEIPT, Kind.FOUND):
         return record.standing.phase is not Phase.COMPLETED
     if seen.attempt is None:

@@ -16,7 +16,7 @@ from onceward.ledger.transactions import Transactions
 
 
 class StoreActions:
-    """`store.actions`. To decide on an operation, use `store.memory(op.memory).actions`."""
+    """`store.actions`: the operations of all memories. Decide on one through `store.memory(op.memory)`."""
 
     def __init__(
         self, transactions: Transactions, actions_of: Callable[[str], Actions], scope: Scope = WHOLE_STORE

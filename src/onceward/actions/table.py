@@ -17,7 +17,10 @@ _SELECT = "SELECT body FROM ow_operations WHERE memory = ?"
 
 
 class Stage(IntEnum):
-    """In this order, completing an operation moves its index entry within one page."""
+    """How far an operation has come, as it is indexed.
+
+    In this order, completing one moves its index entry within one page.
+    """
 
     WITHOUT_EFFECT = 0
     COMPLETED = 1
@@ -110,7 +113,7 @@ def bind(tx: Transaction, request: str, record: Record) -> None:
 
 
 def attach(tx: Transaction, request: str, record: Record) -> bool:
-    """As `bind`, but waits to learn whether that is new."""
+    """Binds a request to an operation, as `bind` does, and returns whether that was new."""
     return bool(tx.change(_BIND, tx.memory, record.identity, request_hash(request), record.number))
 
 
@@ -177,7 +180,7 @@ def unresolved(tx: Transaction) -> list[Record]:
 
 
 def count_unresolved(tx: Transaction) -> int:
-    """As last written: some of them may have lapsed since."""
+    """Counts the operations that were unresolved when last written. Some may have lapsed since."""
     return int(tx.value(f"SELECT count(*) {_UNRESOLVED}", tx.memory))
 
 

@@ -25,7 +25,10 @@ class OperationState(NamedTuple):
 
 
 class OperationUpdate:
-    """`backs_off` is for a worker, whose own writes must not make the operation due again at once."""
+    """An operation that is being changed inside a transaction.
+
+    `backs_off` is for a worker, whose own writes must not make the operation due again at once.
+    """
 
     def __init__(self, tx: Transaction, record: Record, *, backs_off: bool = False) -> None:
         self.tx = tx

@@ -49,17 +49,17 @@ class Tools:
 
     @property
     def openai(self) -> list[Any]:
-        """For `tools=` of the Chat Completions API."""
+        """The definitions, for `tools=` of the Chat Completions API."""
         return [deepcopy(tool.to_dict()) for tool in self._service.tools]
 
     @property
     def openai_responses(self) -> list[Any]:
-        """For `tools=` of the Responses API."""
+        """The definitions, for `tools=` of the Responses API."""
         return [{"type": "function", **tool["function"], "strict": False} for tool in self.openai]
 
     @property
     def anthropic(self) -> list[Any]:
-        """For `tools=` of the Messages API."""
+        """The definitions, for `tools=` of the Messages API."""
         return [
             {"name": tool.name, "description": tool.description, "input_schema": deepcopy(tool.parameters)}
             for tool in self._service.tools

@@ -85,7 +85,7 @@ class Onceward(AbstractCapability[Any]):
 
     @classmethod
     def get_serialization_name(cls) -> None:
-        """An open memory cannot be written in an agent's spec."""
+        """Returns None, since an open memory cannot be written in an agent's spec."""
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         return copy(self)

@@ -58,7 +58,7 @@ class Recorder:
         return next((self._newest(entry) for entry in found if entry.thread == self._thread), None)
 
     def alias(self, said: Said, event: str) -> None:
-        """From now on the message's id stands for this event's."""
+        """Records that the message's id stands for this event's from now on."""
         if said.id:
             self._records.put(self._key("alias", said.id), event, [event])
 
@@ -136,7 +136,10 @@ class Recorder:
         return provenance.behind_reply(self._tx, said.own_words, shown, request) if shown else []
 
     def _pair(self, event: str, said: Said, request: str | None) -> None:
-        """A tool call and its results are forgotten together, since a model refuses one without the other."""
+        """Links a tool call with its results, so that they are forgotten together.
+
+        A model refuses one alone.
+        """
         ids = [said.answers] if said.answers else [call["id"] for call in said.calls]
         calls = [digest([self._thread, request, call])[:16] for call in ids]
         for other in linked(self._tx, CALLS, calls):

@@ -16,7 +16,10 @@ _LEAST_LIKENESS = 0.5
 
 
 class Origin(NamedTuple):
-    """A `copy` or an `edit` is of an `event`. A `summary` is anything else that the framework put in."""
+    """Where a message of a rewritten history comes from.
+
+    A `copy` or an `edit` is of an `event`. A `summary` is anything else that the framework put in.
+    """
 
     kind: Literal["new", "copy", "edit", "summary"]
     event: Entry | None = None

@@ -222,7 +222,7 @@ class StoredItems:
 
 
 def _rewritten(old: list[Entry], said: list[Said]) -> list[Origin]:
-    """For what is added straight after reading and clearing."""
+    """Finds the origins of items that are added straight after the session was read and cleared."""
     same_roles = [event.role for event in old] == [each.role for each in said]
     is_edit = same_roles and not set(map(likeness, old)).isdisjoint(map(likeness, said))
     is_summary = len(said) == 1 and said[0].role != "user"
@@ -230,7 +230,7 @@ def _rewritten(old: list[Entry], said: list[Said]) -> list[Origin]:
 
 
 def _if_alike(old: list[Entry], said: list[Said]) -> list[Origin]:
-    """For what may as well be another conversation, with a message or two in common."""
+    """Finds the origins of items, unless so few are copies that this may be another conversation."""
     told = origins(old, said, may_go_on=True)
     changed = sum(
         each.role == "user" and o.kind in ("edit", "summary") for each, o in zip(said, told, strict=True)
@@ -249,7 +249,7 @@ def _is_compaction(item: Mapping[str, Any]) -> bool:
 
 
 def _said(item: Any) -> Said | None:
-    """None for what is no part of the dialogue, such as reasoning or a hosted tool's work."""
+    """Reads an item as a message, or returns None for one that is no dialogue, such as reasoning."""
     if not isinstance(item, Mapping):
         raise InvalidInput(f"a session's item must be a mapping, not {type(item).__name__}")
     item = dict(item)

@@ -50,7 +50,7 @@ class ToolService:
         tokens: int,
         also: Also,
     ) -> None:
-        """Where `memory` is not one memory, but is chosen for each run, SQL is offered and may be denied."""
+        """Checks the options. Where a function chooses the memory, SQL is offered and may be denied."""
         names = [tools] if isinstance(tools, str) else list(tools)
         check_keys(names, MEMORY_TOOLS, "tools")
         actions = [actions] if isinstance(actions, Action) else list(actions)

@@ -35,7 +35,7 @@ def briefing(memory: Memory, tokens: int, *, recent: Filter | None = None) -> st
 
 
 def _last_turns(ledger: Ledger, where: Filter) -> list[Line]:
-    """Only the start of each, so that one long reply does not crowd out what was asked."""
+    """Returns the start of each recent turn, so that one long reply does not crowd out what was asked."""
     with ledger.snapshot() as snapshot:
         newest = snapshot.catalog.ordered(snapshot.select(where))[::-1][:_EVENTS_LOOKED_AT]
         said = [event for event in snapshot.events_at(newest.tolist()) if event.text][:_MOST_TURNS]

@@ -139,7 +139,10 @@ class Loop:
         self._save()
 
     def _run_waiting_tools(self) -> None:
-        """Running one again after a kill is safe: a proposal has a fixed id, and an action its request."""
+        """Runs the tool calls that have no result yet.
+
+        Running one again after a kill is safe: a proposal has a fixed id, and an action its request.
+        """
         for index, use in enumerate(self._turn.tools):
             if use.result is None:
                 basis = self._basis_before(use.step)
@@ -259,7 +262,7 @@ class Loop:
 
 
 def _arguments_of(call: ToolCall) -> Any:
-    """As JSON, or as the model wrote them: the toolbox then tells it what is wrong."""
+    """Parses a call's arguments, or returns them as written so that the toolbox can say what is wrong."""
     try:
         return parse_arguments(call.arguments)
     except InvalidInput:

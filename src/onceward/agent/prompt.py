@@ -37,7 +37,7 @@ class Shares:
 
 
 def instructions(own: str, now: datetime) -> str:
-    """`now` is in the memory's time zone. It comes last, so that a server can cache all before it."""
+    """Writes the system prompt. The time comes last, so that a server can cache all before it."""
     return "\n\n".join(filter(None, (_RULES, own, f"It is {now:%A}, {now.isoformat(timespec='minutes')}.")))
 
 

@@ -46,7 +46,7 @@ def _words_at(tx: Transaction, event_id: str | None) -> Keywords:
 
 
 def _words(entry: Entry) -> Keywords:
-    """A fact's subject and field are left out, since all of its versions share them."""
+    """Returns an event's keywords, less its fact's subject and field, which all versions share."""
     fact = load_json(entry.fact or "{}")
     data = load_json(entry.data or "{}")
     held = [entry.text, without_original(data) if entry.role else data, fact.get("value"), fact.get("reason")]

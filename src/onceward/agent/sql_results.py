@@ -53,7 +53,9 @@ def may_read_facts(statement: str) -> bool:
 
 
 def facts_shown(facts: Sequence[Fact], statement: str, cells: Iterable[Scalar]) -> Iterator[Fact]:
-    """A row does not say which fact it is from, so this goes by the names in the statement and its result.
+    """Guesses which facts a statement's result shows.
+
+    A row does not say which fact it is from, so this goes by the names in the statement and its result.
 
     With no subject named, it goes by the values shown. A count over many subjects rests on none.
     """
@@ -70,5 +72,5 @@ def facts_shown(facts: Sequence[Fact], statement: str, cells: Iterable[Scalar]) 
 
 
 def _comparable(cell: Scalar) -> str:
-    """Where facts have values of several types, SQL shows them all as text."""
+    """Returns a cell as folded text, since SQL shows facts' values as text where they have several types."""
     return composed(str(cell)).casefold().removesuffix(".0")

@@ -39,10 +39,12 @@ Act = Callable[..., Outcome]
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
-    """`value` is bounded JSON for the model; with an `error`, it says what to do differently.
+    """What a tool call gave.
 
-    `sources` are the ids that it shows and `basis` the fact versions; `written` is the id of a new event.
-    It is `unsourced` if it may hold parts of events that it does not name, as the result of SQL may.
+    `value` is bounded JSON for the model; with an `error`, it says what to do differently.
+
+    `sources` are the ids that it shows and `basis` the fact versions; `written` is the id of a new event. It
+    is `unsourced` if it may hold parts of events that it does not name, as the result of SQL may.
     `drawn_from` are the changes of state whose values it shows, named or not.
     """
 
@@ -62,7 +64,9 @@ class ToolResult:
 
 
 class Toolbox:
-    """`tools` describes them, and `call` runs one. No tool can commit, approve or resolve.
+    """A memory and some actions as tools.
+
+    `tools` describes them, and `call` runs one. No tool can commit, approve or resolve.
 
     `by` is who proposes and acts, as the state's schema and the actions' policy see it. `also` are other
     memories, which `ask` and `recall` search too.

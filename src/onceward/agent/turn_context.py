@@ -99,7 +99,7 @@ class Gatherer:
 
 
 def _said(event: Event) -> Message:
-    """Without a provider's own keys, which this model's provider may refuse."""
+    """Returns an event as a plain message, without a provider's own keys, which another may refuse."""
     message = message_from_event(event)
     return {key: message[key] for key in ("role", "content", "name") if key in message}
 

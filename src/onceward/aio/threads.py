@@ -34,7 +34,10 @@ class Pools:
 
 
 async def on_thread(pools: Pools | None, work: Callable[[], Result], *, writes: bool = False) -> Result:
-    """Without pools, the work has a thread to itself. Async sends and lookups run on the caller's loop."""
+    """Runs blocking work on a thread, and awaits it.
+
+    Without pools, the work has a thread to itself. Async sends and lookups run on the caller's loop.
+    """
     loop = asyncio.get_running_loop()
     with on_loop(loop):
         in_context = functools.partial(copy_context().run, work)

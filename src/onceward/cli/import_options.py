@@ -97,7 +97,7 @@ def import_with_bar(
 def import_with_progress(
     store: Store, memory_name: str, paths: Sequence["PathLike"], reading: dict[str, Any]
 ) -> "Imported":
-    """For a command that goes on to read one memory: the report goes to standard error."""
+    """Imports files for a command that goes on to read one memory, so the report goes to standard error."""
     imported = import_with_bar(store, memory_name, paths, reading)
     if imported.memories[1:]:
         raise InvalidInput(

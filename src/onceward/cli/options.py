@@ -80,7 +80,7 @@ def open_memory(db: str | None, name: str, *, create: bool = False, **options: A
 
 
 def existing_memory(store: Store, name: str) -> Memory:
-    """A mistyped name must not read as an empty memory."""
+    """Returns a memory or raises `NotFound`, so that a mistyped name does not read as an empty one."""
     memory = store.memory(name)
     if not memory.exists:
         guess = nearest(name, store.memories()[:2_000])

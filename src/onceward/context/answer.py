@@ -32,12 +32,14 @@ class Section:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Answer:
-    """`value` is None unless the answer is `exact`; `text` is context for a prompt either way.
+    """What `ask` returns: an exact value or the likeliest readings, and context for a prompt.
+
+    `value` is None unless the answer is `exact`; `text` is context for a prompt either way.
 
     `results` are the likeliest readings with their values, at most three. `reading` is the query of the only
-    one, or of a model's (`read_by` is "rules" or "model"). Several are the `candidates` instead.
-    `reply` is a model's wording, if one was given; it is never checked. `calls` are that model's attempts.
-    `memory` is the one that was asked. A source from another memory is written `MEMORY:ID`.
+    one, or of a model's (`read_by` is "rules" or "model"). Several are the `candidates` instead. `reply` is a
+    model's wording, if one was given; it is never checked. `calls` are that model's attempts. `memory` is the
+    one that was asked. A source from another memory is written `MEMORY:ID`.
     """
 
     question: str

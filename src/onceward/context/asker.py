@@ -141,7 +141,9 @@ class Asker:
         without: Collection[str] = (),
         also: Sequence[Recall] = (),
     ) -> Answer:
-        """`shown` are ids of events that the prompt has already; `without` names mechanisms to skip.
+        """Answers a question, as `Memory.ask` describes.
+
+        `shown` are ids of events that the prompt has already; `without` names mechanisms to skip.
 
         `also` are other memories, which are only searched for evidence.
         """
@@ -261,7 +263,7 @@ class Asker:
         }
 
     def outdated(self, events: Sequence[Event], within: Filter) -> Mapping[str, Mark]:
-        """By id, what has become of the facts that these events state, where those no longer hold."""
+        """Marks, by id, the events that state a fact which no longer holds."""
         if not any(event.kind in SAID_KINDS for event in events):
             return {}
         with self._ledger.snapshot() as snapshot:
@@ -324,7 +326,7 @@ class Asker:
         return Material(listed, inquiry.evidence, sampled_from, window, shown, inquiry.zone, outdated)
 
     def _let_model_read(self, inquiry: _Inquiry, caller: Caller) -> None:
-        """The model's reading goes first, and the rules' guesses follow it."""
+        """Asks the model for a reading, and puts it before the rules' guesses."""
         from onceward.context.model_help import SCHEMA_TOKENS, model_reading
         from onceward.models.chat import ModelError
 

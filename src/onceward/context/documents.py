@@ -23,7 +23,7 @@ _NOTE = Note(
 
 
 def apart_from_documents(understood: Understanding, question: str, snapshot: Snapshot) -> Understanding:
-    """Without the readings that take passages for records of what happened."""
+    """Drops the readings that take documents' passages for records of what happened."""
     if not understood.candidates or snapshot.column("kind").code(PASSAGE_KIND) is None:
         return understood
     names_them = bool(_NAMES_THEM.search(question))

@@ -170,7 +170,7 @@ def by_worth(hits: Sequence[Hit]) -> list[Hit]:
 
 
 def evidence_of(hit: Hit, own: str) -> Evidence:
-    """`own` is the name of the memory that was asked."""
+    """Makes evidence of a hit. `own` is the name of the memory that was asked."""
     spans = [(passage.start, passage.end) for passage in hit.passages]
     if hit.memory == own:
         return Evidence(hit.event, spans)

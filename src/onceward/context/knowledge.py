@@ -52,7 +52,7 @@ class Knowledge(NamedTuple):
         return bool(self.changed) or self.others is None
 
     def within(self, where: Filter) -> "Knowledge":
-        """Only what the filter's conditions on the subject let through."""
+        """Keeps the facts that the filter's conditions on the subject let through."""
         if not where:
             return self
 

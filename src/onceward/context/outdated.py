@@ -87,7 +87,10 @@ def _past_of(snapshot: Snapshot, head: FactHead) -> _Past:
 def _stating(
     member: Member, events: Sequence[Event], texts: list[str], subject: str | None
 ) -> Iterator[Event]:
-    """`subject` is None for the owner. A common word, such as "running", counts only beside its subject."""
+    """Yields the events that spell this value.
+
+    `subject` is None for the owner. A common word, such as "running", counts only beside its subject.
+    """
     value = member.value.casefold() if isinstance(member.value, str) else ""
     beside = subject.casefold() if subject and value == member.value else ""
     for event, text in zip(events, texts, strict=True):

@@ -28,7 +28,7 @@ _SMALLEST_LINE_TOKENS = 8
 
 
 class Line(NamedTuple):
-    """`source` is the id of the event whose text the line holds."""
+    """One line of a section. `source` is the id of the event whose text the line holds."""
 
     text: str
     source: str | None = None
@@ -230,7 +230,10 @@ class _Packer:
         return one_line(f"{day}, in the shared memory {quoted(memory)}") if memory else day
 
     def _recent(self, window_of: Callable[[int], Window], share: int) -> Section:
-        """If its lines are too long the window is read again, since it keeps calls with their results."""
+        """Packs the recent turns.
+
+        If they are too long it reads a smaller window, which keeps calls with their results.
+        """
         allowance = max(share, 0)
         while True:
             window = window_of(allowance)

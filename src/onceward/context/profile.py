@@ -29,7 +29,10 @@ INCOMPLETE = Note(
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """`text` is for a prompt. It shows `facts` of the subject `owner`, and `left_out` more did not fit."""
+    """What is known of a memory's owner.
+
+    `text` is for a prompt. It shows `facts` of the subject `owner`, and `left_out` more did not fit.
+    """
 
     owner: str
     text: str

@@ -135,7 +135,7 @@ def column_named(name: str) -> str:
 
 
 def paths_above(column: str) -> list[str]:
-    """`data.a` and `data.a.b`, for `data.a.b.c`."""
+    """Lists the paths that hold a column: `data.a` and `data.a.b`, for `data.a.b.c`."""
     steps = column.split(".")
     return [".".join(steps[:count]) for count in range(2, len(steps))]
 

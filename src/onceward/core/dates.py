@@ -40,7 +40,7 @@ _THEN_DAY = re.compile(r",?\s+(?:on\s+)?", re.I)
 
 
 class Period(NamedTuple):
-    """From `since`, inclusive, to `until`, exclusive. None is open."""
+    """A stretch of time from `since`, inclusive, to `until`, exclusive. None is an open end."""
 
     since: datetime | None
     until: datetime | None
@@ -63,7 +63,7 @@ class Span(NamedTuple):
 
 
 class Named(NamedTuple):
-    """Where a name ends in the text, the spans it can mean, and whether it `lacks` its "year" or "day"."""
+    """A date's name in a text: where it ends, the spans it can mean, and what it `lacks`."""
 
     end: int
     spans: list[Span]
@@ -251,7 +251,7 @@ class Calendar:
         return [span_around(self.now, "day", offset) for offset in offsets]
 
     def weekday_and_date(self, position: int) -> Named | None:
-        """A date after a weekday is that date, in those years in which the two agree."""
+        """Reads a weekday followed by a date, keeping the years in which the two agree."""
         name = _WEEKDAY_FIRST.match(self.text, position)
         if not name or not (found := self._date(name.end())) or found.spans[0].unit != "day":
             return None

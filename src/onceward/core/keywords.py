@@ -13,7 +13,10 @@ Form = Literal["text", "texts", "time", "number", "object", "name-test", "tags-t
 
 
 class Keyword(NamedTuple):
-    """`meaning` is for a person. `hint` is for a model, and is short since it goes with every prompt."""
+    """Describes one keyword.
+
+    `meaning` is for a person. `hint` is for a model, and is short since it goes with every prompt.
+    """
 
     form: Form
     meaning: str

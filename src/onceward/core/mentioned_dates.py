@@ -67,7 +67,7 @@ def told_dates(
 
 
 def _expressions(text: str, hint: re.Pattern[str]) -> Iterator[re.Match[str]]:
-    """Every form has a word such as "week" near its start, so the forms are tried only before those."""
+    """Finds the expressions of time in a text. For speed, it tries only just before words such as "week"."""
     position = 0
     for word in hint.finditer(text):
         for start in _WORD_START.finditer(text, max(position, word.start() - _LEAD_CHARACTERS), word.end()):

@@ -113,7 +113,10 @@ def _since_today(calendar: Calendar, start: int, position: int) -> Mention | Non
 
 
 def _goes_with(calendar: Calendar, preposition: str, position: int, named: Named) -> bool:
-    """The "in" of "logged in yesterday" is no part of the date, and "on 2049" may be a port."""
+    """Tells whether a preposition belongs to a date.
+
+    The "in" of "logged in yesterday" does not, and "on 2049" may be a port.
+    """
     span = named.spans[0]
     if preposition in ("", "between"):
         return not preposition and not named.needs_preposition

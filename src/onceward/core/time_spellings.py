@@ -74,7 +74,7 @@ Readings = dict[str, datetime]
 
 
 def read_spelling(text: str, zone: tzinfo) -> Readings:
-    """`zone` only gives meaning to its own abbreviations."""
+    """Returns every time that this text could mean. `zone` only gives meaning to its own abbreviations."""
     try:
         if _ISO.fullmatch(text):
             return {CERTAIN: datetime.fromisoformat(text)}

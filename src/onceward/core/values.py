@@ -19,7 +19,7 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=F
 
 
 def check_text(value: object, what: str, limit: int = limits.TEXT_BYTES) -> str:
-    """`value`, if both databases can store it and return it unchanged."""
+    """Returns `value`, or raises `InvalidInput` unless both databases can store it unchanged."""
     if not isinstance(value, str):
         raise InvalidInput(f"{what} must be text, not {type(value).__name__}")
     if "\0" in value:
@@ -31,7 +31,7 @@ def check_text(value: object, what: str, limit: int = limits.TEXT_BYTES) -> str:
 
 
 def check_name(value: object, what: str) -> str:
-    """`value`, if it can serve as an id, kind, subject or other key."""
+    """Returns `value`, or raises `InvalidInput` unless it can serve as an id, kind or other key."""
     if type(value) is str and 0 < len(value) <= limits.NAME_BYTES // 4 and value.isprintable():
         return value
     if value == "":
@@ -55,7 +55,7 @@ def _utf8_size(text: str, what: str) -> int:
 
 
 def dump_json(value: Any, what: str) -> str:
-    """`value` as JSON text to store. Refuses what would not come back the same."""
+    """Returns `value` as JSON text to store, and refuses what would not come back the same."""
     try:
         encoded = orjson.dumps(value, default=_as_dict, option=_ONLY_JSON)
     except orjson.JSONEncodeError as error:

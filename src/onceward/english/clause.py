@@ -50,7 +50,7 @@ class Reading:
 
     @property
     def rank(self) -> tuple[bool, float, int]:
-        """The best reading has the lowest."""
+        """A key to sort readings by, the best first."""
         return not self.fits, -score(self.signals), len(self.doubts)
 
 
@@ -91,7 +91,10 @@ class Parts:
         return self.with_links([new if link is old else link for link in self.links])
 
     def is_measure(self, noun: Noun) -> bool:
-        """Orders and users are no numbers, though `order_id` and `user` hold some."""
+        """Tells whether a noun stands for numbers to measure.
+
+        Orders and users do not, though their ids are numbers.
+        """
         if type(noun.term) is not Term:
             return isinstance(noun.term, Duration | Product)
         name, held = self.vocabulary.name(noun.term.path), self.vocabulary.profile(noun.term.path).type
@@ -118,7 +121,7 @@ class Parts:
 
     @cached_property
     def guessed_rows(self) -> Unknown | None:
-        """In a log of one sort of row, an unknown noun may be what they are called."""
+        """Returns the unknown noun that may be the rows' name, in a log with one sort of row."""
         if self.vocabulary.kinds[1:] or not self.vocabulary.is_log or any(rows.plural for rows in self.rows):
             return None
         nouns = [link for link in self.of(Unknown) if link.signals[0].name == "unknown_word"]

@@ -43,7 +43,7 @@ def with_bounds(rest: list[Link]) -> list[Link]:
 
 
 def _range_of(first: Number, second: Number) -> Bound:
-    """The first end may leave its unit or its thousands to the second, or have a unit of its own."""
+    """Joins two numbers into a range. The first may leave its unit or its thousands to the second."""
     value, units = first.value, (lexicon.SECONDS_IN.get(first.unit), lexicon.SECONDS_IN.get(second.unit))
     is_short = first.multiple == 1 < second.multiple and value * second.multiple <= second.value
     if is_short:
@@ -120,7 +120,7 @@ class Comparisons:
                 )
 
     def dated(self, dates: Dates) -> Iterator[Test]:
-        """A year may be that of the event, or of a column."""
+        """Yields the tests that a date may stand for: on the event's time, or on a column."""
         # A date takes in its own preposition, so one that is left was refused there: "on the last day".
         is_odd = dates.leads_with("on", "at", "to", "by", "from", "about") and dates.lead[-1] != "in"
         dates.mark(is_odd and "it is not clear how the date is meant")

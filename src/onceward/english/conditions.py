@@ -118,7 +118,7 @@ class _Conditions:
                 yield from self._flag(name)
 
     def _flag(self, name: Noun) -> Iterator[Link]:
-        """The name of a flag says that it is set. A column of 0 and 1 may be a measure too."""
+        """Reads a flag's name as a test that it is set. A column of 0 and 1 may be a measure too."""
         path, profile = name.term.path, self._vocabulary.profile(name.term.path)
         if profile.yes is not None:
             test = Test(condition(path, "eq", profile.yes), path, True, plural=name.plural)
@@ -279,7 +279,7 @@ def _negation(test: Test, vocabulary: Vocabulary, *links: Link) -> Test:
 
 
 def presence(noun: Noun, vocabulary: Vocabulary, no: Link | None = None) -> Test:
-    """As in "had tolls" or "had no tip". Where a measure can be 0, that is how it is absent."""
+    """Makes the test for "had tolls" or "had no tip". A measure that can be 0 is absent when it is."""
     path, column = noun.term.path, vocabulary.column(noun.term.path)
     blank = next((value for value in (0, "None", "none") if column.code(value) is not None), None)
     has_it = Test(

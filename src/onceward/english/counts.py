@@ -150,7 +150,7 @@ def _existence(parts: Parts) -> Iterator[Reading]:
 
 
 def _why_not_any(parts: Parts) -> Remark:
-    """Without "any" or "ever", a question may be about one event, about all, or about now."""
+    """Flags a yes-or-no question without "any" or "ever": it may be about one event, all, or now."""
     sentence = parts.sentence
     if sentence.has("all", "every", "each"):
         return "it may ask about all of the events"

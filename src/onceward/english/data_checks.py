@@ -39,7 +39,7 @@ def data_doubts(focus: Focus) -> Iterator[str]:
 
 
 def _texts(focus: Focus) -> Iterator[str]:
-    """A value or a phrase may be held in another way than it is looked for."""
+    """Flags a value or a phrase that the data may hold in another form than the one looked for."""
     vocabulary, plan = focus.vocabulary, focus.plan
     for test in (test for test in focus.values if test.path in vocabulary.worded):
         # As "Leah" is in "Mila, Leah", in a column with too few such cells to be known for a list.
@@ -117,7 +117,7 @@ def _repeating_keys(focus: Focus, nouns: Collection[str]) -> Iterator[str]:
 
 
 def _odd_rows(focus: Focus) -> Iterator[str]:
-    """A blank is no value, and a row of totals is no row."""
+    """Flags a reading that takes in blank values, or a row that holds the totals of the others."""
     vocabulary, aggregate = focus.vocabulary, focus.aggregate
     grouped = focus.things or (aggregate.by.path if aggregate.give and aggregate.by else "")
     if grouped in vocabulary.worded:
@@ -140,7 +140,7 @@ def _measured(focus: Focus) -> list[tuple[str, str]]:
 
 
 def _measures(focus: Focus) -> Iterator[str]:
-    """Ports have no mean, a balance has no sum, and the scans of a parcel all repeat its weight."""
+    """Flags a sum or a mean that makes no sense: of ports, of balances, or of a repeated weight."""
     parts, vocabulary, relations = focus.parts, focus.vocabulary, focus.relations
     said = {form for noun in parts.measures for word in noun.text.lower().split() for form in forms(word)}
     for op, path in _measured(focus):
@@ -173,7 +173,7 @@ def _why_no_total(focus: Focus, path: str) -> Iterator[str]:
 
 
 def _comparable(focus: Focus) -> Iterator[str]:
-    """Dollars and yen have no sum and no order, and the largest expense may be the lowest number."""
+    """Flags values that cannot be added or ranked as they stand: mixed currencies, negative expenses."""
     parts, vocabulary, plan, measured = focus.parts, focus.vocabulary, focus.plan, _measured(focus)
     compared = [t for t in parts.tests if isinstance(t.value, Bound) and t.path in vocabulary.measures]
     is_ranking = focus.aggregate.give in ("most", "least")
@@ -200,7 +200,7 @@ def _comparable(focus: Focus) -> Iterator[str]:
 
 
 def _times(focus: Focus) -> Iterator[str]:
-    """In a calendar, "the last meeting" leaves out those to come. A rate needs its whole period."""
+    """Flags a reading that takes in future events, or a rate over a period that is only partly on record."""
     parts, plan, catalog = focus.parts, focus.plan, focus.vocabulary.snapshot.catalog
     (_, first, last), now = catalog.extent(), parts.setting.now
     periods = [test.value for test in parts.tests if isinstance(test.value, Period) and test.path == TIME]
@@ -221,7 +221,7 @@ def _times(focus: Focus) -> Iterator[str]:
 
 
 def _time_columns(focus: Focus) -> Iterator[str]:
-    """An event has one time. It may have no hour, and the question may mean another column's."""
+    """Flags a question about time that may mean another column, or an hour that the events do not have."""
     parts, vocabulary, sentence = focus.parts, focus.vocabulary, focus.sentence
     used = {test.path for test in parts.tests} | {term.path for term in focus.plan.terms}
     stems = {stem(key) for key in sentence.keys if is_participle(key)}

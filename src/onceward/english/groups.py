@@ -65,7 +65,7 @@ def _so_many(parts: Parts) -> Choices[_Picked]:
 
 
 def _totals(parts: Parts, things: Noun) -> Choices[_Picked]:
-    """A customer with "more than 8 items" may have them in one order, or in all together."""
+    """Yields the readings of "more than 8 items" that add up a customer's rows, and do not test each."""
     stat, vocabulary = parts.cue("stat"), parts.vocabulary
     for test in (test for test in parts.tests if test.limits and test.path in vocabulary.measures):
         is_additive = not lexicon.INTENSIVE.intersection(test.text.lower().split())

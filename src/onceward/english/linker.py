@@ -107,7 +107,7 @@ class Linker:
         return key in lexicon.FILLERS or (key in lexicon.CONNECTIVES and leads_to_a_value)
 
     def _restates_column(self, verb: str, following: list[Link]) -> bool:
-        """As "paid" does in "paid in cash", where cash is a `payment`."""
+        """Tells whether a verb only repeats a column's name, as in "paid in cash" for `payment`."""
         root = lexicon.IRREGULAR.get(verb) or stem(verb)
         tests = (
             link
@@ -292,7 +292,7 @@ class Linker:
 
 
 def _is_short_for(words: tuple[str, ...], name: Name) -> bool:
-    """As "order" is for `order_id`, "IP" for `client_ip`, and "year of birth" for `birth_year`."""
+    """Tells whether words are short for a name, as "order" is for `order_id` and "IP" for `client_ip`."""
     if "of" in words:
         return {stem(word) for word in words} - {"of", "the"} == set(map(stem, name.words))
     if name.words[:-1] == words and name.words[-1] in (*KEY_WORDS, "name"):

@@ -73,7 +73,7 @@ def _of_columns(parts: Parts) -> Iterator[Reading]:
 
 
 def _with_totals(parts: Parts, plan: Aggregate, *remarks: Remark) -> Iterator[Reading]:
-    """The average amount per order may be the mean of each order's total."""
+    """Yields a reading, and for "average amount per order" also the mean of each order's total."""
     (measure, *others), group, cue = plan.measures, parts.group, parts.cue("stat", "extreme")
     totals = replace(plan, measures=(Measure("sum", measure.term),), then=measure)
     key = next((n for n in parts.free if n not in remarks and parts.vocabulary.name(n.term.path).noun), None)

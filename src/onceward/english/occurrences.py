@@ -86,7 +86,7 @@ def about_occurrences(sentence: Sentence, known: Sequence[Occurrence], owner: Ow
 
 
 def _subjects(sentence: Sentence, known: Sequence[Occurrence], owner: Owner) -> set[str]:
-    """Those whom the question names; else the owner. "Did I meet Marta?" is about the owner."""
+    """Returns those whom the question names, or else the owner. "Did I meet Marta?" is about the owner."""
     subjects, words = {each.mention.subject for each in known}, keywords(sentence.question)
     own = {subject for subject in subjects if owner.is_called(subject)}
     named = {subject for subject in subjects if keywords(subject) and keywords(subject) <= words}
@@ -94,7 +94,10 @@ def _subjects(sentence: Sentence, known: Sequence[Occurrence], owner: Owner) -> 
 
 
 def _matching(known: Sequence[Occurrence], wanted: Keywords, noun: Keywords) -> list[Occurrence]:
-    """A title does not say that it is a book, so a name stands in for the noun if the verb fits."""
+    """Finds the occurrences with these words.
+
+    If the verb fits, a name stands in for the noun, as a title for "book".
+    """
 
     def has(words: Keywords, needed: Keywords) -> bool:
         return all(not words.isdisjoint(_SYNONYMS.get(word, (word,))) for word in needed)

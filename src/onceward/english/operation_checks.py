@@ -40,7 +40,7 @@ def nouns_of(action: str) -> set[str]:
 
 
 def is_amount(name: str, action: str) -> bool:
-    """`amount_cents` and `refund_total` are, and `total_items` is not."""
+    """Tells whether an argument is named as an amount is: `amount_cents` is, and `total_items` is not."""
     own = stems_of(action)
     words = {word for word in words_in_name(name) if stem(word) not in own}
     return bool(words) and words <= _AMOUNTS
@@ -74,7 +74,10 @@ def about_wording(
 
 
 def about_sum(payloads: Sequence[Mapping[str, Any]], name: str, *, is_named: bool) -> Iterator[str]:
-    """`is_named` means that the question itself names the argument."""
+    """Yields what speaks against summing this argument.
+
+    `is_named` means that the question itself names the argument.
+    """
     if not all(is_number(payload.get(name)) for payload in payloads):
         yield f"some have no number as their {quoted(name)}"
     elif len({payload[name] < 0 for payload in payloads}) > 1:

@@ -94,7 +94,7 @@ def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
 
 
 def _is_as_described(parts: Parts, link: EventId) -> bool:
-    """Ticket T-1 must be a ticket."""
+    """Tells whether an event that is named by id fits the words before it, as "ticket T-1" must be a ticket."""
     asked = [test for test in parts.tests if test.start > link.start and parts.is_yes_or_no]
     where = as_filter(parts.predicates(without=asked))
     entry = parts.vocabulary.snapshot.entries_by_id([link.text])[link.text]
@@ -102,7 +102,7 @@ def _is_as_described(parts: Parts, link: EventId) -> bool:
 
 
 def _tested_event(parts: Parts, plan: OneEvent, *remarks: Remark) -> Iterator[Reading]:
-    """In "did the last build fail?" the last test is what is asked, and the others say which event."""
+    """Reads "did the last build fail?": the last test is what is asked, and the rest find the event."""
     last = parts.tests[-1] if parts.tests else None
     asked = last and sole_condition(last.predicate)
     if not last or not asked or asked.op != "eq" or not (plan.id or parts.tests[1:] or parts.rows):
@@ -174,7 +174,7 @@ def _bounded(main: Parts, side: Cue, landmark: OneEvent, is_just: bool) -> Itera
 
 
 def _may_share_qualifiers(event: Event, landmark: OneEvent, main: Parts) -> bool:
-    """In "Ann's purchases since the last logout", the last logout of all may be Bob's."""
+    """Flags a landmark that may be meant more narrowly: in "Ann's orders since the last logout", Ann's."""
     vocabulary = main.vocabulary
 
     def qualifiers(tests: Sequence[Predicate], start: int) -> list[Condition]:

@@ -85,7 +85,7 @@ def link_times(sentence: Sentence, vocabulary: Vocabulary, now: datetime) -> set
 
 
 def _time_of_day(since: time | None, until: time | None) -> Test:
-    """From one time on the clock to another, which may be on the next day."""
+    """Makes a test for the hours between two times on the clock, perhaps across midnight."""
     ends = (("gte", since), ("lt", until))
     limits = [Compares(Cycle(TIME, unit="clock"), op, end) for op, end in ends if end is not None]
     return Test(either(*limits) if since and until and since > until else all_of(limits), TIME)

@@ -171,7 +171,7 @@ class Reader:
         return bool(said and direction(test.path) != said and said in map(direction, rivals))
 
     def _with_text_for_a_value(self, parts: Parts) -> Iterator[Parts]:
-        """The word "errors" may be the level ERROR or that text, if the text has it in other events too."""
+        """Also reads a value as a word of the text, as "errors" may be the level ERROR or that word."""
         vocabulary, relations = self._vocabulary, self._vocabulary.relations
         for test in (
             t for t in parts.tests if isinstance(t.value, str) and ("." in t.path or t.path == "tags")

@@ -115,7 +115,10 @@ def _names(phrase: str, field: str, value: Any) -> bool:
 
 
 def about_state(parts: Parts) -> Iterator[Reading]:
-    """`parts` holds a cover as it was linked, with no conditions joined."""
+    """Yields the readings of a question about facts.
+
+    `parts` holds a cover as it was linked, with no conditions joined.
+    """
     names, dates = parts.of(FactName), next(iter(parts.of(Dates)), None)
     field = next((name for name in names if name.value is None), None)
     value = next((name for name in names if name.value is not None), None)
@@ -199,7 +202,7 @@ def _of_subjects(parts: Parts, query: Query) -> Choices[Query]:
 
 
 def _caveats_for_family(family: Noun, parts: Parts, field: str) -> Iterator[str]:
-    """`pump-house-1` is not one of the pumps, if the rest are `pump-1` and the like."""
+    """Flags subjects that may not be of the family asked about, as `pump-house-1` among the pumps."""
     tails = {name: words_in_name(name.casefold().partition(str(family.like))[2]) for name in family.members}
     strays = [name for name, tail in tails.items() if any(len(word) > 2 and word.isalpha() for word in tail)]
     if 0 < len(strays) < len(tails):

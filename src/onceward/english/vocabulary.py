@@ -60,7 +60,7 @@ class _Names:
         return 700 * len(self.columns) + sum(len(lines) for _, lines in self.lines.values())
 
     def add(self, column: str, path: str) -> None:
-        """`path` is the column itself, or the text or time that it became."""
+        """Adds the names of a column. `path` is the column itself, or the text or time that it became."""
         if column in self.columns or (column.startswith(_UNSPOKEN) and column != TOOL_CALLED):
             return
         self.columns.add(column)

@@ -27,7 +27,7 @@ def word_doubts(focus: Focus) -> Iterator[str]:
 
 
 def _nouns(focus: Focus) -> Iterator[str]:
-    """A value can stand for its events only if it says what sort they are: errors, but not kettles."""
+    """Flags a value that is used as the noun for events that are something else, as "kettles"."""
     parts, vocabulary = focus.parts, focus.vocabulary
     ids = parts.of(EventId)
     has_head = bool(focus.head or parts.measures or ids or focus.verbs or focus.sentence.has("anything"))
@@ -113,7 +113,7 @@ def _nouns_in_play(focus: Focus) -> Iterator[str]:
 
 
 def _talk(focus: Focus) -> Iterator[str]:
-    """In a chat, Ann's events and "the flight" are of her life, and not of the chat."""
+    """Flags a reading that counts a chat's messages where the question is about what they tell of."""
     plan, speaker = focus.plan, focus.vocabulary.speaker
     if not speaker or (isinstance(plan, OneEvent) and (plan.id or plan.side)):
         return
@@ -152,7 +152,7 @@ def _is_about_the_record(focus: Focus, speaker: str, is_of_tools: bool) -> bool:
 
 
 def _directions(focus: Focus) -> Iterator[str]:
-    """Mail "to Ann" is not mail from her, and a trip "from Oslo" does not end there."""
+    """Flags a preposition that may not fit the column: mail "to Ann" is not mail from her."""
     vocabulary = focus.vocabulary
     for test in (test for test in focus.values if not test.named and test is not focus.head):
         said, own = said_direction(test, focus.parts), vocabulary.direction(test.path)

@@ -23,7 +23,7 @@ _PIECE = re.compile(
 
 
 class Word(NamedTuple):
-    """`key` is the word in lower case, and nothing for a quotation."""
+    """One word of a question. `key` is the word in lower case, and nothing for a quotation."""
 
     text: str
     key: str

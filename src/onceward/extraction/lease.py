@@ -33,7 +33,10 @@ class Lease:
         self._released = threading.Event()
 
     def take(self) -> bool:
-        """False while another holds it. Raises `NotFound` if there is no such memory."""
+        """Takes the lease, or returns False while another holds it.
+
+        Raises `NotFound` if the memory is gone.
+        """
         with self._ledger.read() as tx:
             self._memory = tx.memory
             if jobs.holder_of(tx, jobs.EXTRACTION, in_seconds(0)):

@@ -87,7 +87,7 @@ class Batches:
             self.read += 1
 
     def _part(self, tx: Transaction, seq: int) -> Part | None:
-        """None if the message has gone meanwhile."""
+        """Reads one message as a part, or returns None if it has gone meanwhile."""
         entry = next(iter(tx.entries_at([seq])), None)
         if entry is None or entry.replaced_by is not None or not entry.text.strip():
             return None

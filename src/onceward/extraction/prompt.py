@@ -126,7 +126,9 @@ def request_for(
     max_tokens: int,
     with_examples: bool = True,
 ) -> ChatRequest:
-    """`fields` are names to reuse, or with `only` the sole ones allowed.
+    """Builds the request for one batch.
+
+    `fields` are names to reuse, or with `only` the sole ones allowed.
 
     All that changes from call to call comes last, so that a server can reuse the prompt's beginning.
     """

@@ -21,7 +21,9 @@ class Discarded:
 
 @dataclass(frozen=True, slots=True)
 class Extraction:
-    """This call `read` messages and `remaining` are still unread; `failure` is why it stopped short.
+    """What one call of `extract` did.
+
+    This call `read` messages and `remaining` are still unread; `failure` is why it stopped short.
 
     `occurrences` counts the mentions of things that happened.
     """

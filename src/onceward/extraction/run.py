@@ -154,7 +154,10 @@ class ExtractionRun:
         return request_for(parts, known, fields, with_examples=has_room, **terms)
 
     def _room(self) -> int:
-        """For the messages. A third of a small context is left for the values in force."""
+        """Returns the tokens left for the messages.
+
+        A third of a small context is kept for the values in force.
+        """
         room = self._caller.room(self._request([], {}))
         return room - min(_KNOWN_TOKENS, room // 3)
 

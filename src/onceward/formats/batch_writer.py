@@ -58,7 +58,7 @@ def _size(item: Item) -> int:
 
 
 def replacing_former(ledger: Ledger, batch: list[Item] | ItemBlock) -> list[Item] | ItemBlock:
-    """With each item in place of its former self. If that was forgotten, the item is too."""
+    """Makes each item replace its earlier, incomplete version. If that was forgotten, so is the item."""
     if isinstance(batch, ItemBlock) or not (ids := [item.former_id for item in batch if item.former_id]):
         return batch
     with ledger.read() as tx:
@@ -96,7 +96,7 @@ def store_batch(ledger: Ledger, batch: list[Item] | ItemBlock, tally: Tally) -> 
 
 
 def _store_if_new(ledger: Ledger, block: ItemBlock, tally: Tally) -> bool:
-    """False if the block needs its events taken one by one: some are stored already, or one is faulty."""
+    """Stores a block at once, or returns False if some of its events are stored already or faulty."""
     try:
         columns = parse_columns(block.columns)
     except InvalidInput:
@@ -131,7 +131,7 @@ def _without_changed(ledger: Ledger, batch: list[Item], tally: Tally) -> list[It
 
 
 def _store_revised(ledger: Ledger, item: Item, revised: datetime, tally: Tally) -> None:
-    """The record has been edited since it was stored."""
+    """Stores a record that has been edited since it was stored, if this version is the newer."""
     if older := _older_version(ledger, item.event["id"], revised):
         revision = {"id": f"{item.event['id']}@{digest(revised.isoformat())[:8]}", "replaces": older}
         store_batch(ledger, [item._replace(event=item.event | revision, own_id=True)], tally)

@@ -21,7 +21,7 @@ BINARY_SUFFIXES = {".xlsx": XLSX, ".xlsm": XLSX, ".parquet": PARQUET}
 
 
 def binary_tables_among(found: Sequence[Source], options: Options) -> tuple[list[Source], list[SkippedFile]]:
-    """Those of a folder or zip that are to be read, and those that are left out."""
+    """Sorts the workbooks and Parquet files of a folder into those to read and those to leave out."""
     saved_as_text = {file.path.with_suffix("") for file in found if file.path.suffix in (".csv", ".tsv")}
     wanted, left_out = [], []
     for file in (file for file in found if file.path.suffix in BINARY_SUFFIXES):

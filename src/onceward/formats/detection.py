@@ -82,7 +82,7 @@ def open_items(reading: Reading) -> tuple[str, Iterator[Item | ItemBlock]]:
 def _if_fitting(
     reading: Reading, format: str, items: Iterator[Item | ItemBlock]
 ) -> Iterator[Item | ItemBlock]:
-    """These readers skip what they do not know, so a file in another format must not pass as an empty one."""
+    """Passes the items on, but refuses a file that gave none because it is in another format."""
     file, is_guess = reading.file, reading.options.format is None
     try:
         first = list(islice(items, 1))
@@ -154,7 +154,7 @@ def _json_format(file: TextFile, *, mapped: bool) -> str:
 
 
 def _table(file: TextFile, options: Options) -> Table | None:
-    """None for a plain text log."""
+    """Returns the file as a table, or None for a plain text log."""
     if options.format or options.header is not None or file.source.path.suffix in _TABLE_SUFFIXES:
         return Table(file, "\t" if options.format == "tsv" else None, options.header)
     if starts_as_text_log(file):

@@ -38,7 +38,7 @@ def is_native(value: Any) -> bool:
 
 
 def is_native_table(table: Table) -> bool:
-    """An export is still known after a spreadsheet's user has moved, added or dropped a few columns."""
+    """Tells whether a table is our own export, even after a few columns were moved, added or dropped."""
     keys = set(map(_key_of, table.columns))
     return "at" in keys and len(_KEY_SET - keys) <= 4
 

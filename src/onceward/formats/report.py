@@ -9,8 +9,11 @@ from onceward.formats.items import Skipped
 
 @dataclass(frozen=True, slots=True)
 class ImportedFile:
-    """For a log, `mapping` names the columns behind each key, `times` says how they were read, and
-    `numbers` lists the columns that became numbers."""
+    """What one file added.
+
+    For a log, `mapping` names the columns behind each key, `times` says how they were read, and `numbers`
+    lists the columns that became numbers.
+    """
 
     name: str
     format: str

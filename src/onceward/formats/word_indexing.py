@@ -14,7 +14,10 @@ _TABLE_FORMATS = ("csv", "tsv", *BINARY_FORMATS)
 def index_words(
     store: Store, imported: Imported, index: bool | None, progress: Callable[[int, int], None] | None = None
 ) -> None:
-    """With `index` None, it passes over an import of tables alone, which is mostly there to be counted."""
+    """Indexes the words of what was imported.
+
+    With `index` None, it passes over an import of tables alone, which is mostly there to be counted.
+    """
     if index is None:
         index = any(file.format not in _TABLE_FORMATS for file in imported.files)
     for name in imported.memories if index else ():

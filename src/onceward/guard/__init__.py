@@ -10,5 +10,5 @@ those may have had its effect, a call of the same tool is not sent.
 
 `relay` routes messages between `client` and `upstream`. `call` takes one tool call from the `gate`, which
 decides and records, through an `attempt` to its reply. `unanswered` keeps the calls that hold others back,
-`policy` says how each tool is treated, and `wording` holds what the model and the person are told.
+`policy` says how each tool is treated, and `notices` holds what the model and the person are told.
 """

@@ -23,7 +23,10 @@ class Disposition(Enum):
 
 
 class GateDecision(NamedTuple):
-    """`record` is the operation that the verdict is about. It `is_same` if it has this call's arguments."""
+    """What the gate decided on a call.
+
+    `record` is the operation that the verdict is about. It `is_same` if it has this call's arguments.
+    """
 
     verdict: Disposition
     record: Record

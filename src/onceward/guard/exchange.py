@@ -57,7 +57,9 @@ class Exchanges:
 
 
 class Exchange:
-    """From revision 2026-07-28 on, a question ends the request, and the client's next one has the answer.
+    """The client's side of one tool call.
+
+    From revision 2026-07-28 on, a question ends the request, and the client's next one has the answer.
 
     So one call can span several requests, and `request` is the latest.
     """

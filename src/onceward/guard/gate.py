@@ -84,7 +84,7 @@ class Gate:
         return record
 
     def collect(self, record: Record) -> GateDecision:
-        """For the call whose own reply was lost, once a lookup has confirmed it."""
+        """Returns the decision for a call whose own reply was lost, once a lookup has confirmed it."""
         with self._unanswered(record.by, record.action) as waiting:
             waiting.answer(record.key)
             return GateDecision(Disposition.UNHEARD, table.get(waiting.tx, record.key))
@@ -151,7 +151,7 @@ def _intent(server: str, tool: GuardedTool, given: Mapping[str, Any]) -> Intent:
 
 
 def _held_by_precedent(earlier: OperationUpdate, intent: Intent) -> GateDecision | None:
-    """An operation of this identity with other arguments holds the call back, unless the call corrects it."""
+    """Holds a call back behind one of its identity with other arguments, unless it corrects that one."""
     record = earlier.record
     if is_same_call(record, intent):
         return None

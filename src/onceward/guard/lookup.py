@@ -17,7 +17,10 @@ _KEY = "$KEY"
 
 @dataclass(frozen=True)
 class Lookup:
-    """In `arguments` and `found`, "$NAME" stands for an argument of the call and "$KEY" for its key."""
+    """A tool that tells whether a call had its effect.
+
+    In `arguments` and `found`, "$NAME" stands for an argument of the call and "$KEY" for its key.
+    """
 
     tool: str
     arguments: Mapping[str, Any]

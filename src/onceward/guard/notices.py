@@ -114,7 +114,10 @@ class Notices:
         return f"{_PREFIX} No reply came at first, but this call SUCCEEDED. {evidence}".strip()
 
     def done(self, ruling: GateDecision, *, has_result: bool, was_declined: bool) -> str:
-        """`has_result` is whether the recorded result comes with this text."""
+        """Tells the model that the call was done before.
+
+        `has_result` is whether the recorded result comes with this text.
+        """
         record = ruling.record
         text = (
             f"{_PREFIX} This call was NOT sent, since {_earlier(ruling)} SUCCEEDED "

@@ -74,7 +74,7 @@ class Policy:
 
     @classmethod
     def parse(cls, given: object) -> "Policy":
-        """From a document with `defaults`, for every tool that is not read-only, and `tools`, by name."""
+        """Reads a document with `defaults`, for every tool that is not read-only, and `tools`, by name."""
         document = _mapping(given, "the policy")
         check_keys(document, ("defaults", "tools"), "the policy")
         defaults = _mapping(document.get("defaults"), "'defaults'")
@@ -111,7 +111,7 @@ class Policy:
         return _chosen(self.tools.get(name, self.defaults).pass_through, listing, "readOnlyHint")
 
     def guarded(self, name: str, listing: Mapping[str, Any]) -> GuardedTool | None:
-        """None for a tool whose calls pass through."""
+        """Returns how a tool is guarded, or None if its calls pass through."""
         if self.passes_through(name, listing):
             return None
         settings = self.tools.get(name, self.defaults)

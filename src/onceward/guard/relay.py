@@ -117,7 +117,7 @@ class _Relay:
         self._upstream.request(request, on_reply)
 
     def _check_names(self) -> None:
-        """Only a warning, since a server may add the tool later."""
+        """Warns of tools that the policy names and the server lacks. It may add them later."""
         if not self._has_checked_names and self._upstream.tools:
             self._has_checked_names = True
             for name in self._session.options.policy.tools.keys() - self._upstream.tools.keys():

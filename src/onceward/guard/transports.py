@@ -45,7 +45,7 @@ class Transport(Protocol):
         """What goes with a message. `version` is the handshake's, and `listing` that of the tool called."""
 
     def loss(self, reply: Message, metadata: object) -> Lost | None:
-        """None if the reply is the server's own answer."""
+        """Tells how a request was lost, or returns None if the reply is the server's own answer."""
 
 
 def _loss_by_code(reply: Message, metadata: object) -> Lost | None:

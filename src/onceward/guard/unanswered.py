@@ -44,7 +44,10 @@ class Conversation:
 
 
 class Unanswered:
-    """Those of one tool, within a transaction. `told_at` has when a model was first told of each, if ever."""
+    """One tool's operations whose outcome the model may not know, within a transaction.
+
+    `told_at` has when a model was first told of each, if ever.
+    """
 
     def __init__(self, tx: Transaction, told_at: dict[str, int | None], conversation: Conversation) -> None:
         self.tx = tx
@@ -108,7 +111,7 @@ class Unanswered:
         )
 
     def _open(self) -> list[Record]:
-        """Those that still matter, as they now stand. The others are dropped."""
+        """Returns the operations that still matter, as they now stand, and drops the others."""
         records = []
         for key in list(self._told_at):
             if record := table.find(self.tx, key):

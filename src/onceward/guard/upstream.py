@@ -38,7 +38,10 @@ class _Pending:
 
 
 class Upstream:
-    """`on_message` gets the server's requests and notifications, and `on_end` is called when it is gone."""
+    """The connection to the guarded server.
+
+    `on_message` gets the server's requests and notifications, and `on_end` is called when it is gone.
+    """
 
     def __init__(
         self, transport: Transport, on_message: Callable[[Message], object], on_end: Callable[[], object]

@@ -86,7 +86,7 @@ def _facts_about(query: str, snapshot: Snapshot) -> Listed:
 
 
 def note_compaction(memory: Memory, session: str) -> None:
-    """The session's turns so far have left the model's context, so they may be supplied again."""
+    """Records that the session's turns so far have left the model's context, and may be supplied again."""
     with ledger_of(memory).write() as tx:
         Records(tx, _COMPACTIONS).put(digest(session), iso(tx.now))
 

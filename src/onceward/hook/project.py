@@ -6,7 +6,7 @@ _PREFIX = "project:"
 
 
 def memory_name(folder: Path) -> str:
-    """After the git repository that holds the folder, or else after the folder. Worktrees share one."""
+    """Names a memory after the folder's git repository, or else the folder. Worktrees share one."""
     folder, home = folder.resolve(), Path.home().resolve()
     for root in (folder, *folder.parents):
         # A repository of dotfiles must not join every project under the home folder into one.

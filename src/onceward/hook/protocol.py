@@ -51,7 +51,7 @@ def _text(given: dict[str, Any], key: str) -> str:
 
 
 def reply(event: str, context: str, problems: list[str]) -> dict[str, Any]:
-    """The context is for the model. The problems are shown to the person, and stop nothing."""
+    """Builds the hook's output: context for the model, and problems that are only shown to the person."""
     sent: dict[str, Any] = {"systemMessage": f"onceward: {'; '.join(problems)}"} if problems else {}
     if context:
         sent["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}

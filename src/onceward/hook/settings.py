@@ -23,7 +23,10 @@ _AS_MODULE = ["-P", "-m", "onceward", "hook"]
 
 
 class Assistant(NamedTuple):
-    """`variable` moves its folder out of the home folder. `project_file` is in a project's folder."""
+    """Where an assistant keeps its settings.
+
+    `variable` moves its folder out of the home folder. `project_file` is in a project's folder.
+    """
 
     folder: str
     variable: str
@@ -73,7 +76,7 @@ class FileEdit:
 
 
 def hook_command(options: Sequence[str]) -> str:
-    """It names this Python by its full path, since an assistant need not have the shell's PATH."""
+    """Writes the hook's command with this Python's full path, since an assistant may have no PATH."""
     return shlex.join([Path(sys.executable).as_posix(), *_AS_MODULE, *options])
 
 

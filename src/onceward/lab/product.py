@@ -17,7 +17,10 @@ _ACTION = {"name": "lab"}
 
 
 class Onceward:
-    """Only an exact answer counts as an answer. Proposals and operations are read by their typed calls."""
+    """Onceward as a system of the lab.
+
+    Only an exact answer counts as an answer. Proposals and operations are read by their typed calls.
+    """
 
     def __init__(self, folder: Path, tokens: int = TOKENS) -> None:
         self._store = open(folder / "lab.db", embedder=None)

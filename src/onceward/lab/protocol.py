@@ -18,7 +18,10 @@ Event = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`shown` is what the memory would put before a model. `Reply(None)` claims that there is no value."""
+    """A system's answer.
+
+    `shown` is what the memory would put before a model. `Reply(None)` claims that there is no value.
+    """
 
     value: Any = None
     shown: str = ""

@@ -39,7 +39,10 @@ class Belief:
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """`answer` is the decision in the saved record that answers the goal, if there is one."""
+    """How one of the three histories went.
+
+    `answer` is the decision in the saved record that answers the goal, if there is one.
+    """
 
     name: str
     refused_baseline: str | None
@@ -56,7 +59,10 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Schedules:
-    """`recoveries` counts the records that each way on from the timeout leaves, had the goal not changed."""
+    """The three histories side by side.
+
+    `recoveries` counts the records that each way on from the timeout leaves, had the goal not changed.
+    """
 
     schedules: tuple[Schedule, ...]
     first_difference: str | None

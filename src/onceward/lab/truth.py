@@ -70,7 +70,7 @@ class Truth:
                 self.commits[key].append((event["at"], fact.get("value")))
 
     def answer(self, question: Question) -> Any:
-        """None where there is no such note, value or proposal."""
+        """Returns the right answer, or None where there is no such note, value or proposal."""
         about = question.about
         match question.family:
             case "last":

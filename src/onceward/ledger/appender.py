@@ -72,7 +72,10 @@ class Appender:
         self._replaced: list[Entry] = []
 
     def append(self, drafts: Sequence[Draft]) -> list[Entry | Tombstone]:
-        """For each draft: its new entry, the one that already has its id, or that id's tombstone."""
+        """Stores drafts.
+
+        For each it returns the new entry, the one that has its id already, or a tombstone.
+        """
         ids = [draft.id or check_name(self._new_id(), "a generated id") for draft in drafts]
         named = ids + [draft.replaces for draft in drafts if draft.replaces]
         self._known = self._tx.entries_by_id(named)

@@ -10,7 +10,10 @@ Positions = NDArray[np.intp]
 
 
 class Growing:
-    """`array` is a view of the rows so far; take it afresh after `extend`."""
+    """A numpy array that grows at its end.
+
+    `array` is a view of the rows so far; take it afresh after `extend`.
+    """
 
     def __init__(self, dtype: DTypeLike, *row_shape: int) -> None:
         self._buffer: NDArray[Any] = np.empty((0, *row_shape), dtype)
@@ -83,14 +86,14 @@ def seqs_in(mask: Mask) -> list[int]:
 
 
 def mask_of(positions: Positions, size: int) -> Mask:
-    """True at each of these positions that is below `size`."""
+    """Makes a mask of this size that is true at these positions. Those past its end are ignored."""
     mask = np.zeros(size, bool)
     mask[positions[positions < size]] = True
     return mask
 
 
 def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> Positions:
-    """`start, start + 1, ...` for each start and size, joined."""
+    """Joins the ranges `start, start + 1, ...` of each start and size into one array."""
     ends = sizes.cumsum()
     joined: Positions = (starts - ends + sizes).repeat(sizes)
     joined += np.arange(len(joined))

@@ -174,7 +174,7 @@ class Catalog:
         return self._columns.get(name) if name in self._names and not self._waiting[name] else None
 
     def load_column(self, read: IndexRead, name: str) -> Column:
-        """Only for `Snapshot.column`, which drops the catalog if this is cut short."""
+        """Loads a column. Call it inside `Snapshot.updating`, which drops the catalog if it is cut short."""
         return self._loaded(read, name) if name in self._names else Column()
 
     def _loaded(self, read: IndexRead, name: str) -> Column:
@@ -192,7 +192,7 @@ class Catalog:
         return column
 
     def _missing_chunk(self, read: IndexRead, name: str, first: int) -> bytes | None:
-        """A removal has emptied it, or else its block was never stored, or was lost in a restore."""
+        """Finds a chunk that is not stored. A removal has emptied it, or else its block is built again."""
         if outline := read.segments(blocks.FAMILY, blocks.OUTLINE, first - 1, first).get(first):
             columns = Outline.decode(outline).columns
             if name in columns or (name == SHAPE and columns):

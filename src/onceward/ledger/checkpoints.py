@@ -14,7 +14,10 @@ _DELTAS = "counters_since_delta_snapshot"
 
 
 class Saved(NamedTuple):
-    """In `body`, `values` and `labels` hold the keys of blobs; `checkpoint` and `metadata` are the rest."""
+    """One stored checkpoint.
+
+    In `body`, `values` and `labels` hold the keys of blobs; `checkpoint` and `metadata` are the rest.
+    """
 
     namespace: str
     id: str

@@ -20,7 +20,7 @@ class ClockCheck:
         self._doubted_since: float | None = None
 
     def cautious(self, sql: Sql, now: datetime) -> tuple[datetime, tuple[Note, ...]]:
-        """`now`, or an earlier time and a note if the database server or this process's uptime says so."""
+        """Returns `now`, or an earlier time and a note if the database's clock or the uptime disagrees."""
         if self._last_believed is None:
             return now, ()
         if (server_time := sql.database.server_time(sql)) is not None:

@@ -29,7 +29,7 @@ def _key(value: Scalar) -> Any:
 
 
 def encode_chunk(offsets: Sequence[int], values: Sequence[Scalar]) -> bytes:
-    """A chunk is a column's part of one block: its distinct values, then an offset and a code a cell."""
+    """Encodes a column's part of one block: its distinct values, then an offset and a code for each cell."""
     keys = [(v,) if type(v) is bool else v for v in values] if bool in set(map(type, values)) else values
     codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     distinct = orjson.dumps(list(codes))
@@ -73,7 +73,10 @@ def renumbered(codes: Codes, count: int) -> tuple[Codes, list[int]]:
 
 
 class Column:
-    """Cell `i` says that the event at position `rows[i]` holds `values[codes[i]]`. Rows ascend."""
+    """A dictionary-coded column.
+
+    Cell `i` says that the event at position `rows[i]` holds `values[codes[i]]`. Rows ascend.
+    """
 
     def __init__(self) -> None:
         self.values: list[Scalar] = []

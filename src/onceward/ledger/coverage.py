@@ -103,7 +103,7 @@ def _unknown_column(snapshot: Snapshot, name: str) -> list[Note]:
 
 
 def _caveats_for_condition(snapshot: Snapshot, condition: Condition) -> Iterator[tuple[bool, Note]]:
-    """Each note, with whether it makes the result inexact."""
+    """Yields the notes on one condition, each with whether it makes the result inexact."""
     name = condition.column
     if name.startswith(DATA_PREFIX) and not snapshot.has_column(name):
         if condition.op != "exists" or not snapshot.catalog.columns_beneath(name):

@@ -20,7 +20,7 @@ TEXT = f"{DATA_PREFIX}text"
 
 
 def renamed_columns(sources: Sequence[Source]) -> dict[str, str]:
-    """For each column that an import made into the time or the text: "at" or "text"."""
+    """Maps each column that an import made into the time or the text to "at" or "text"."""
     return {
         DATA_PREFIX + name: part
         for source in sources

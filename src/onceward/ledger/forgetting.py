@@ -94,7 +94,7 @@ def forget(
 
 
 def with_related(tx: Transaction, projections: Sequence[Projection], seqs: Sequence[int]) -> list[int]:
-    """These positions, with the events that theirs corrected and the events drawn from them."""
+    """Adds to these positions the events that they corrected, and those drawn from them."""
     found: set[int] = set()
     while seqs:
         found.update(seqs)

@@ -32,11 +32,14 @@ class ItemRows:
         return self._events.array
 
     def column(self, name: str) -> Column | None:
-        """None for a column that is no part of the items."""
+        """Returns a column, or None if it is no part of the items."""
         return self._columns.get(name)
 
     def numbers(self, name: str) -> NDArray[Any]:
-        """For each cell of a column, which of its event's values it is. One value can be in several rows."""
+        """Tells for each cell of a column which of its event's values it is.
+
+        A value can be in several rows.
+        """
         return self._numbers[name].array
 
     def select(self, events: Mask, conditions: tuple[Condition, ...]) -> Mask:

@@ -125,9 +125,9 @@ class Ledger:
         return Appended(added, given - added - skipped, skipped, tuple(dict.fromkeys(notes)))
 
     def appender(self, tx: Transaction) -> Appender:
-        """For one batch of a bulk write. It has no savepoint, so an error must end the whole write.
+        """Makes the appender of one batch of a bulk write, in which an error must end the whole write.
 
-        A savepoint would copy every page of the index of ids that the batch touches, about one an event.
+        It has no savepoint, which would copy every page of the index of ids that the batch touches.
         """
         return Appender(tx, self._projections, self.new_id)
 

@@ -21,7 +21,7 @@ _OF_KIND = "FROM ow_waiting WHERE memory = ? AND kind = ?"
 
 
 class Notice(NamedTuple):
-    """`item` is an operation's or a lesson's number, or a proposal's seq."""
+    """A notification to record. `item` is an operation's or a lesson's number, or a proposal's seq."""
 
     type: Type
     at: int

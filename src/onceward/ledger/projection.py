@@ -14,7 +14,10 @@ Rewriter = Callable[[Mapping[str, bytes], int, Mask], Mapping[str, bytes]]
 
 
 class Projection:
-    """Each method runs inside the transaction that it is given. Override those that apply."""
+    """Something that is drawn from the ledger and must follow its changes.
+
+    Each method runs inside the transaction that it is given. Override those that apply.
+    """
 
     # How receipts and reports name what this keeps, such as "facts".
     name: str
@@ -22,7 +25,7 @@ class Projection:
     rewriters: Mapping[str, Rewriter] = MappingProxyType({})
 
     def apply(self, tx: Transaction, added: Sequence[Entry], replaced: Sequence[Entry]) -> None:
-        """These rows were just added, and `replaced` the older ones. Raising refuses the whole write."""
+        """Takes in rows that were just `added`, and those that they `replaced`. Raising refuses the write."""
 
     def follows_plain_rows(self, tx: Transaction) -> bool:
         """Whether `apply` must see rows that hold no fact and replace nothing. Else an import may skip it."""
@@ -33,7 +36,7 @@ class Projection:
         return ()
 
     def remove(self, tx: Transaction, entries: Sequence[Entry]) -> int:
-        """These rows are about to be forgotten. Returns how many of its own records that reached."""
+        """Drops what it has of rows that are about to be forgotten, and counts the records reached."""
         return 0
 
     def forget_sources(self, tx: Transaction, ids: Collection[str]) -> int:
@@ -45,7 +48,7 @@ class Projection:
         return 0
 
     def expire(self, tx: Transaction, entries: Sequence[Entry]) -> None:
-        """Retention is about to drop these rows. One with a fact stays, cut down to kind `fact`."""
+        """Follows retention, which is about to drop these rows. One with a fact stays, cut down to it."""
 
     def unfinished(self, tx: Transaction) -> Iterable[str]:
         """What a person should see before the memory is erased."""
@@ -59,10 +62,10 @@ class Projection:
         """Fills in what an older format or an archive leaves out: its entries in the store's indexes."""
 
     def upgraded(self, tx: Transaction) -> None:
-        """The memory comes from an older format, and has just been reindexed."""
+        """Is called once a memory from an older format has been reindexed."""
 
     def restored(self, tx: Transaction) -> None:
-        """The memory comes from an archive, and has just been reindexed. Its original may still be in use."""
+        """Is called once a memory from an archive has been reindexed. Its original may still be in use."""
 
     def rebuild(self, tx: Transaction) -> None:
         """Replaces what it keeps with what the ledger gives."""

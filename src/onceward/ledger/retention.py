@@ -31,7 +31,7 @@ _LONG_OVERDUE = Note(
 
 
 class Retention:
-    """`memory.retention`. Rules are stored with the memory, and nothing expires until `apply` runs."""
+    """`memory.retention`: the rules by which events expire. Nothing does until `apply` runs."""
 
     def __init__(self, ledger: Ledger, projections: Sequence[Projection]) -> None:
         self._ledger = ledger
@@ -114,7 +114,7 @@ class Retention:
         return last is not None and last < to_micros(now - _LONG)
 
     def _due(self, rules: dict[str, int] | None, now: datetime) -> list[Selection]:
-        """For each rule under which any event has expired, those events."""
+        """Selects the expired events of each rule that has any."""
         if not rules:
             return []
         with self._ledger.read() as tx:

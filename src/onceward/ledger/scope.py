@@ -57,7 +57,7 @@ def _first_after(prefix: str) -> str:
 
 
 def period(since: TimeLike | None, until: TimeLike | None) -> tuple[int, int]:
-    """In microseconds, inclusive and exclusive. Memories differ in zone, so a time without one is UTC."""
+    """Returns a period's ends in microseconds. Memories differ in zone, so a time without one is UTC."""
     return (
         -(2**62) if since is None else to_micros(parse_time(since, UTC, "since")),
         2**62 if until is None else to_micros(parse_time(until, UTC, "until")),

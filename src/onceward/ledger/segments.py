@@ -19,7 +19,10 @@ _BLOCK = "memory = ? AND family = ? AND first_seq = ?"
 def rewrite_segments(
     tx: Transaction, projections: Sequence[Projection], deleted: Sequence[int], changed: Sequence[int] = ()
 ) -> None:
-    """Both are ascending seqs. Blocks that hold a `changed` event are deleted, to be built again."""
+    """Takes the `deleted` events out of the stored segments.
+
+    Both lists are ascending seqs. Blocks that hold a `changed` event are deleted, to be built again.
+    """
     rewriters = {blocks.FAMILY: blocks.without} | {
         family: rewrite for projection in projections for family, rewrite in projection.rewriters.items()
     }

@@ -51,7 +51,10 @@ class _Imports:
 
 
 class Snapshot(IndexRead):
-    """Holds one of the memory's two sets of indexes, so call no model inside it, and do not write."""
+    """A read with this process's indexes.
+
+    Holds one of the memory's two sets of indexes, so call no model inside it, and do not write.
+    """
 
     def __init__(self, sql: Sql, name: str, head: Head, clock: Clock, indexes: Indexes) -> None:
         super().__init__(sql, name, head, clock)
@@ -83,7 +86,10 @@ class Snapshot(IndexRead):
         return Snapshot(self, self.name, self.head, self._clock, Indexes())
 
     def start_turn_again(self) -> None:
-        """After a build: those who waited for it must not take this for a slow read, and build it too."""
+        """Resets the time that this read has held the indexes, after a build.
+
+        Otherwise those who waited would take it for a slow read, and build the index too.
+        """
         self._indexes.busy_since = time.monotonic()
 
     def held_indexes(self, kind: type[AnyIndex]) -> list[AnyIndex]:

@@ -8,7 +8,9 @@ _SETTING = "sources"
 
 
 class Source(NamedTuple):
-    """The events from `first_seq` to `last_seq` are rows of a table or lines of a log.
+    """What an import knew of one table or log.
+
+    The events from `first_seq` to `last_seq` are rows of a table or lines of a log.
 
     `at` and `text` name the columns that became the time and the text. Rows that are not `dated` have no
     time: their `at` is only the moment of import.

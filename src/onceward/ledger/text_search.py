@@ -37,7 +37,10 @@ def all_text(entry: Entry) -> str:
 
 
 def _values(held: Any) -> Iterator[str]:
-    """A call's arguments are JSON within a string, whose escapes would hide a quote or a backslash."""
+    """Yields the values in some JSON as text.
+
+    A call's arguments are JSON within a string, whose escapes would hide a quote, so they are parsed.
+    """
     for _, value in leaves("", held):
         try:
             is_json = isinstance(value, str) and value.startswith("{")

@@ -31,7 +31,10 @@ NO_MEMORY = Head(0, 0, 0, "UTC", 0)
 
 
 class Transaction(Sql):
-    """`memory` is the key that every query must filter on, and `seq` the ledger's last position."""
+    """A transaction on one memory.
+
+    `memory` is the key that every query must filter on, and `seq` the ledger's last position.
+    """
 
     def __init__(self, sql: Sql, name: str, head: Head, clock: Clock, *, writable: bool) -> None:
         super().__init__(sql.database, sql.connection)

@@ -45,7 +45,10 @@ class Transactions:
 
     @contextmanager
     def read(self, name: str, since: Head | None = None) -> Iterator[Transaction]:
-        """`since` is the head of an earlier read whose positions this one will use."""
+        """Opens a read, or joins the open transaction.
+
+        `since` is the head of an earlier read whose positions this one will use.
+        """
         stack = self._open.stack
         if stack and stack[-1].name == name:
             yield stack[-1]

@@ -208,13 +208,13 @@ def request_key(request: ChatRequest) -> str:
 
 
 def total_cost(calls: Iterable[Call]) -> float | None:
-    """In US dollars, or None if the cost of any call is not known."""
+    """Adds up the calls' cost in US dollars, or returns None if that of any is not known."""
     costs = [call.cost_usd for call in calls]
     return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
 def total_usage(calls: Iterable[Call]) -> Usage | None:
-    """None if the usage of any call is not known."""
+    """Adds up the calls' tokens, or returns None if those of any are not known."""
     usages = [call.usage for call in calls]
     known = [usage for usage in usages if usage is not None]
     if len(known) < len(usages):

@@ -31,7 +31,7 @@ class Tool:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """`arguments` is the text that the model wrote, which need not be JSON."""
+    """A model's call to a tool. `arguments` is the text that the model wrote, which need not be JSON."""
 
     id: str
     name: str

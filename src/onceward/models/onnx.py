@@ -202,7 +202,10 @@ def _session_with_weights(source: str, file: str) -> Any:
 
 
 def _external_files(model: bytes) -> set[str]:
-    """In the protocol buffer each is the key "location", and then a value with its length in one byte."""
+    """Finds the names of the weight files that an ONNX model refers to.
+
+    In the protocol buffer each is the key "location", and then a value with its length in one byte.
+    """
     entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", model)
     names = {model[entry.end() : entry.end() + entry[1][0]].decode(errors="replace") for entry in entries}
     return {name for name in names if re.fullmatch(r"\w[\w.-]*", name)}

@@ -155,7 +155,10 @@ class OpenAIChat(AdaptiveModel):
             raise ModelError("connection", f"the stream from {self.server} ended before the reply did")
 
     def _in_time(self, parts: Iterator[Any], deadline: float) -> Iterator[Any]:
-        """The SDK's timeout is for each read, which a server that trickles would never reach."""
+        """Passes a stream on until the deadline.
+
+        The SDK's timeout is for each read, and a trickle never reaches it.
+        """
         for part in parts:
             yield part
             if time.monotonic() > deadline:

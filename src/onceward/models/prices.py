@@ -30,7 +30,10 @@ class Price:
 def listed_cost(
     usage: Usage | None, model: str, url: str | None, provider: str | None = None
 ) -> float | None:
-    """None unless the list knows the model at this address or provider: a name can be served by anyone."""
+    """Looks up a call's cost, if the list knows the model at this address.
+
+    Anyone can serve a model's name.
+    """
     listing = _listing(usage, model, url, provider) if usage and (url or provider) else None
     return None if listing is None else float(listing.total_price)
 

@@ -63,7 +63,7 @@ def responses_model(name: str, client_options: Mapping[str, Any]) -> Model[Any]:
 
 
 def _reasoning_model(name: str, provider: Provider[Any]) -> Model[Any]:
-    """Pydantic AI would drop the reasoning of a model that it does not know."""
+    """Makes a model that keeps its reasoning, which Pydantic AI drops for an unknown name."""
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
 

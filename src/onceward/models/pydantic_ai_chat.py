@@ -44,7 +44,10 @@ _CAUSES: tuple[tuple[type[Exception], str], ...] = (
 
 
 class PydanticAIChat(AdaptiveModel):
-    """`make` gives the model, and is called again after a fork. One that `is_owned` is closed with this."""
+    """A Pydantic AI model as one of ours.
+
+    `make` gives the model, and is called again after a fork. One that `is_owned` is closed with this.
+    """
 
     def __init__(
         self,

@@ -56,7 +56,10 @@ def _request_part(message: Message, tool_names: Mapping[str, str]) -> ai.ModelRe
 
 
 def _shown(part: Text | Media) -> ai.UserContent:
-    """A file at a URL is not passed on, since Pydantic AI might fetch an address that a user wrote."""
+    """Converts a part for Pydantic AI.
+
+    A file at a URL is left out, since it might fetch an address that a user wrote.
+    """
     if isinstance(part, Text):
         return part.text
     if not part.data or part.type not in _SHOWN_TYPES:

@@ -96,13 +96,13 @@ def after(
 
 
 def at(sql: Sql, position: int, details: bool) -> Notification | None:
-    """None if it has been forgotten."""
+    """Returns the notification at a position, or None if it has been forgotten."""
     row = sql.row(f"{_SELECT} AND n.position = ?", position)
     return _notification(sql, row, details) if row else None
 
 
 def _notification(sql: Sql, row: Row, wants_details: bool) -> Notification:
-    """Text is read from the item now, and so is gone once that is forgotten."""
+    """Builds a notification. Its text is read from the item now, and so is gone once that is forgotten."""
     _, memory, number, id, type, at, name, status, cause = row
     action, details = None, None
     if type == "proposal.waiting":

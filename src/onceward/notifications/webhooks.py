@@ -155,7 +155,10 @@ def _event(notification: Notification, link: str | None) -> dict[str, Any]:
 
 
 def _slack_message(notification: Notification, link: str | None) -> dict[str, Any]:
-    """Only our own words are markup. All else is `plain_text`, and escaped too, so it can mention nobody."""
+    """Words a notification for Slack.
+
+    Only our own words are markup. All else is `plain_text`, and escaped too, so it can mention nobody.
+    """
     headline = _HEADLINES[notification.type]
     named = {name: getattr(notification, name) for name in ("memory", "action", "status", "cause")}
     shown = named | dict(notification.details or {})

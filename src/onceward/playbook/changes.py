@@ -19,7 +19,10 @@ _IDS_TAKEN = {
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """`ids` are the lessons to revise, merge or withdraw. A withdrawal needs a reason; the rest, text."""
+    """One proposed change.
+
+    `ids` are the lessons to revise, merge or withdraw. A withdrawal needs a reason; the rest, text.
+    """
 
     op: Literal["add", "revise", "merge", "withdraw"]
     text: str = ""

@@ -65,7 +65,7 @@ def curate(
     max_tokens: int,
     template: str = TEMPLATE,
 ) -> Advice:
-    """A failed call gives no changes, and a note with its cause."""
+    """Asks a model for changes to the playbook. A failed call gives no changes, and a note with its cause."""
 
     def request(shown: str) -> ChatRequest:
         values = {"QUESTION": task, "MODEL_ANSWER": shown, "PREVIOUS_CHEATSHEET": lessons or "(none)"}

@@ -25,7 +25,10 @@ def lesson_number(lesson_id: str) -> int:
 
 
 class LessonIndex:
-    """`stamp` names the stored state that it shows. Only one thread may use it at a time."""
+    """A playbook's lessons in memory.
+
+    `stamp` names the stored state that it shows. Only one thread may use it at a time.
+    """
 
     def __init__(self, lessons: Iterable[Lesson], stamp: str | None) -> None:
         self.stamp = stamp

@@ -19,7 +19,7 @@ Status = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
-    """`version` is the playbook version that last changed it, and `reason` says why."""
+    """One piece of advice. `version` is the playbook version that last changed it, and `reason` says why."""
 
     id: str
     text: str

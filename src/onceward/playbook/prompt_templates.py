@@ -10,7 +10,7 @@ _CUT = "\n[cut to fit]\n"
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that a placeholder inside a value stays text."""
+    """Fills a template's placeholders in one pass, so that one inside a value stays text."""
     return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
 
 

@@ -26,7 +26,7 @@ def write_sheets(tx: Transaction, sheets: Mapping[str, str]) -> None:
 
 
 def mark_source(tx: Transaction, run_key: str, place: int, task_id: str) -> None:
-    """From this place on, the run's sheets may hold something of this task."""
+    """Records that from this place on, the run's sheets may hold something of this task."""
     link(tx, _FAMILY, f"{run_key}/{place:09}", [task_id])
 
 

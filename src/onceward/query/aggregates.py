@@ -24,7 +24,10 @@ Numbers = NDArray[Any]
 
 
 class Groups(NamedTuple):
-    """The scope's row `rows[i]` is in the group `labels[members[i]]`. A row can be in several."""
+    """Rows in groups.
+
+    The scope's row `rows[i]` is in the group `labels[members[i]]`. A row can be in several.
+    """
 
     rows: Positions
     members: Numbers
@@ -76,7 +79,7 @@ def _distinct_labels(values: list[Scalar]) -> list[Any]:
 
 
 def _by_time(scope: Scope, unit: str | None) -> Groups:
-    """With no unit, all the rows are one group."""
+    """Groups the rows by a unit of time. With no unit, they are all one group."""
     rows = np.flatnonzero(scope.mask)
     members = np.zeros(len(rows), np.intp)
     if unit is None:
@@ -180,7 +183,7 @@ def _extremes(op: str, column: Column, members: Numbers, codes: Numbers, groups:
 def _rates(
     snapshot: Snapshot, query: Query, buckets: list[Bucket], counts: list[int], found: PartialStatistic
 ) -> list[float | None]:
-    """Each count over its bucket, or else over the period asked about, whose open ends are the record's."""
+    """Divides each count by its bucket's length, or else by that of the period asked about."""
     since, until = (to_micros(bound) if bound else None for bound in (query.filter.since, query.filter.until))
     if query.by in BUCKETS:
         spans = [

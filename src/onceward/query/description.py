@@ -51,7 +51,10 @@ class ColumnInfo:
 
 @dataclass(frozen=True, slots=True)
 class SchemaText:
-    """`text` is for a prompt. `columns` has the same knowledge as values, also of those that did not fit."""
+    """A description of the tables.
+
+    `text` is for a prompt. `columns` has the same knowledge as values, also of those that did not fit.
+    """
 
     text: str
     tokens: int
@@ -82,7 +85,10 @@ class _Kept:
 
 
 def describe(snapshot: Snapshot, where: Filter, tokens: int, count_tokens: TokenCounter) -> SchemaText:
-    """Values and message patterns are the first to go when the budget is short, and then columns."""
+    """Describes the tables within a budget.
+
+    Values and message patterns are the first to go when the budget is short, and then columns.
+    """
     check_whole(tokens, "tokens")
     mask = snapshot.select(where)
     material = _material(snapshot, where, mask) if where else _whole(snapshot, mask)

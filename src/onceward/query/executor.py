@@ -94,7 +94,7 @@ class Executor:
 
 
 def _statement_for(snapshot: Snapshot, query: Query, found: PartialStatistic) -> str | None:
-    """None where no statement gives the query's value."""
+    """Writes the SQL that gives the query's value, or returns None if there is none."""
     named = None if query.id is None else snapshot.entries_by_id([query.id]).get(query.id)
     if named and not snapshot.catalog.visible[named.seq - 1]:
         return None

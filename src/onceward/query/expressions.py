@@ -162,7 +162,7 @@ class Expressions:
         return f"{cell} {_SIGNS[condition.op]} {literal(condition.value)}"
 
     def _literal(self, value: Any, type: Type) -> str | None:
-        """None for a value that the column's type cannot equal."""
+        """Writes a value as a literal of the column's type, or returns None if that type cannot equal it."""
         if type.kind == "text":
             return literal(as_text(value)) if isinstance(value, str) or type.mixed else None
         if not isinstance(value, str):

@@ -19,7 +19,10 @@ _GIVEN = {
 
 @dataclass(frozen=True, slots=True)
 class Measure:
-    """`op` is count, distinct, sum, mean, min, max or quantile; `at` is the quantile's place."""
+    """What is worked out over the rows.
+
+    `op` is count, distinct, sum, mean, min, max or quantile; `at` is the quantile's place.
+    """
 
     op: str
     term: Term | None = None
@@ -85,7 +88,7 @@ class Plan:
         return Query("sql", sql=statement), self.words(f"events{joint}{said}" if said else "events")
 
     def _check_lists(self, translator: Translator) -> None:
-        """Only a typed query keeps the fields of one item together, when it measures or shows one of them."""
+        """Raises `Untranslatable` if one list item's fields must stay together, which takes a typed query."""
         is_in_list = translator.schema.is_in_list
         terms = [term.path for term in self.terms if term.path != TIME and is_in_list(term.path)]
         tested = [term.path for test in self.all_tests for term in terms_in(test)]
@@ -94,7 +97,7 @@ class Plan:
 
     @property
     def all_tests(self) -> tuple[Predicate, ...]:
-        """With those that pick out a part of the selected events."""
+        """Its tests, with those that pick out a part of the selected events."""
         return self.tests
 
     @property
@@ -103,7 +106,7 @@ class Plan:
 
     @property
     def most_rows(self) -> int | None:
-        """More rows than this are a tie."""
+        """The number of rows that the answer should have. More than this are a tie."""
         return None
 
     def typed(self, where: Filter, within: Filter) -> Query | None:
@@ -117,7 +120,7 @@ class Plan:
 
 
 def _needs_sql(term: Term, translator: Translator) -> bool:
-    """A typed query takes text as text, though it may hold numbers."""
+    """Tells whether only SQL can compute a term, as with numbers that are stored as text."""
     type = translator.schema.value_type(term.path)
     return term != Term(TIME) and (term.typed is None or (type.parsed and type.is_number))
 
@@ -271,12 +274,12 @@ class Listing(Plan):
 
 
 def _as_list(statement: str) -> str:
-    """So that the value is a list even if it has one member."""
+    """Wraps a statement so that its value is a list, even of one member."""
     return f"select array({statement})"
 
 
 def _best(order: str, top: int, place: int) -> str:
-    """Ties are kept, so that a result with too many rows shows them."""
+    """Writes the clause that keeps the best rows. Ties are kept, so that the result shows them."""
     test = f"= {place}" if place > 1 else f"<= {top}"
     return f"qualify {'dense_' * (place > 1)}rank() over (order by {order}) {test} order by {order}"
 

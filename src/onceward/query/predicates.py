@@ -29,7 +29,7 @@ class Matches:
 
 @dataclass(frozen=True, slots=True)
 class Has:
-    """A column's text has the phrase in it, in any case, or with `at_start` begins with it."""
+    """Tests that a column's text holds a phrase, in any case, or with `at_start` begins with it."""
 
     path: str
     phrase: str

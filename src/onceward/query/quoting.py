@@ -33,7 +33,7 @@ def fold_name(name: str) -> str:
 
 
 def unused_name(wanted: str, taken: set[str]) -> str:
-    """`wanted`, with a number if SQL could not tell it from a name in `taken`, to which it is added."""
+    """Returns `wanted`, with a number if SQL could not tell it from a name in `taken`, and adds it there."""
     name, number = (wanted := composed(wanted) or "unnamed"), 1
     while fold_name(name) in taken:
         number += 1

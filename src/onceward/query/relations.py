@@ -19,7 +19,7 @@ _VALUES_TO_COMPARE = 200
 
 
 class Relations:
-    """It remembers the events that pass each predicate, so it serves one snapshot."""
+    """Finds how columns bear on each other. It caches its masks, so it serves one snapshot."""
 
     def __init__(self, snapshot: Snapshot, within: Filter) -> None:
         self._snapshot = snapshot

@@ -26,7 +26,10 @@ class Cells(NamedTuple):
 
 
 class Scope:
-    """A row is an event or, where the query names one list of objects twice, an item of that list."""
+    """The rows that a statistic runs over.
+
+    A row is an event or, where the query names one list of objects twice, an item of that list.
+    """
 
     def __init__(self, snapshot: Snapshot, query: Query) -> None:
         self.snapshot = snapshot

@@ -42,9 +42,10 @@ class _Rows:
 
 class Translator(Expressions):
     def statement(self, query: Query, *, is_empty: bool = False, keys: Iterable[str] = ()) -> str | None:
-        """None where SQL cannot say it. With `is_empty`, a statement that finds no row gives NULL.
+        """Writes a typed query as SQL, or returns None where SQL cannot say it.
 
-        `keys` are those of the data of the event that the query finds, if that stands in for its text.
+        With `is_empty`, a statement that finds no row gives NULL. `keys` are those of the data of the event
+        that the query finds, if that stands in for its text.
         """
         if any(where.asks_for_facts for where in filters_of(query)):
             return None

@@ -56,7 +56,10 @@ def validate(path: str, expected: Any) -> None:
 
 
 def check(line: Mapping[str, Any], path: str, expected: Any) -> Check:
-    """A path with `*` gives the list of its values. A field that was never written always fails."""
+    """Tests one expectation on a turn.
+
+    A path with `*` gives the list of its values. A field that was never written always fails.
+    """
     found = list(find(line, split(path)))
     if not found:
         guess = nearest(path, {*line, *(name[1:] for name, _ in leaves("", line))} - {path}, cutoff=0.75)

@@ -134,7 +134,7 @@ def compare(a: Trace, b: Trace, policy: Policy | None = None) -> Comparison:
 
 
 def _check_paths(policy: Policy, lines: Sequence[Line]) -> None:
-    """A misspelt path would leave its field unchecked, and the comparison passing."""
+    """Refuses a path that matches nothing, since a misspelt one would let the comparison pass unchecked."""
     for path in policy.paths():
         if not any(True for line in lines for _ in find(line, split(path))):
             known = {name[1:] for line in lines[:50] for name, _ in leaves("", line)}

@@ -18,7 +18,10 @@ MEMORY = "default"
 
 
 class Fixture:
-    """`models` are the embedder and reranker, as keywords of `open`."""
+    """The clean store on which a script is played.
+
+    `models` are the embedder and reranker, as keywords of `open`.
+    """
 
     def __init__(self, folder: Path, script: Script, models: Mapping[str, Any]) -> None:
         self._folder = folder

@@ -92,7 +92,7 @@ class Policy:
 
     @property
     def hash(self) -> str:
-        """Of what the policy says, whatever its order, comments and amendment."""
+        """A hash of what the policy says, whatever its order, comments and amendment."""
         lists = {"inputs": self.inputs, EXACT: self.exact, EXCLUDED: self.excluded, **self.tolerated}
         settings = [self.min_clean, self.near_tie, self.scores, self.key]
         return digest([{name: sorted(set(paths)) for name, paths in lists.items()}, settings])[:16]

@@ -69,7 +69,10 @@ def input_field(rows: Sequence[Row]) -> str | None:
 
 
 def find_repeats(rows: Sequence[Row], given: str) -> tuple[Repeat, ...]:
-    """`given` is the field that holds the input. Turns are counted from 1; the largest group comes first."""
+    """Finds field values that repeat across unlike inputs.
+
+    `given` is the field that holds the input. Turns are counted from 1; the largest group comes first.
+    """
     return _Search(rows, given).repeats()
 
 

@@ -48,7 +48,7 @@ class Settings:
     without: tuple[str, ...] = ()
 
     def updated(self, given: Json) -> "Settings":
-        """With those keys of `given` that are settings."""
+        """Returns a copy with those keys of `given` that are settings."""
         known = {name: given[name] for name in SETTING_NAMES if name in given}
         if "without" in known:
             known["without"] = tuple(sorted(set(_names(known, "without"))))
@@ -82,7 +82,10 @@ class Cue:
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    """`history` names files, and `events` and `lessons` more, that the memory holds before the first turn."""
+    """What is said on each turn, and what is expected of it.
+
+    `history` names files, and `events` and `lessons` more, that the memory holds before the first turn.
+    """
 
     clock: datetime
     turns: tuple[Cue, ...]
@@ -133,7 +136,10 @@ class Script:
 
     @property
     def hash(self) -> str:
-        """Of what the agent meets. Expectations, settings and the history's content are no part of it."""
+        """A hash of what the agent meets.
+
+        Expectations, settings and the history's content are no part of it.
+        """
         turns = [(cue.say, cue.at, cue.thread, cue.events, cue.outcomes) for cue in self.turns]
         history = [path.name for path in self.history]
         return digest(

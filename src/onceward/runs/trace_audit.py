@@ -43,7 +43,10 @@ class Growth:
 
 @dataclass(frozen=True, slots=True)
 class Audit:
-    """`fallbacks` and `failed` give the turns of each cause. `repeats` are suspicions, not findings."""
+    """What one trace says of itself.
+
+    `fallbacks` and `failed` give the turns of each cause. `repeats` are suspicions, not findings.
+    """
 
     turns: int
     fallbacks: Mapping[str, tuple[int, ...]]

@@ -16,7 +16,10 @@ EVERY_MEMORY = ""  # the prefix of every name
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """`name` is the identity that is recorded as `by`. `id` tells apart tokens of the same name."""
+    """What a caller may do.
+
+    `name` is the identity that is recorded as `by`. `id` tells apart tokens of the same name.
+    """
 
     id: str
     name: str

@@ -56,7 +56,10 @@ class Schemas:
         self._names: dict[Any, str] = {}
 
     def of(self, kind: Any, item: Any = Any) -> Schema:
-        """`item` is what the type variable of a generic dataclass stands for."""
+        """Returns a type's JSON Schema.
+
+        `item` is what the type variable of a generic dataclass stands for.
+        """
         origin, arguments = get_origin(kind) or kind, get_args(kind)
         if isinstance(kind, TypeVar):
             return self.of(item)

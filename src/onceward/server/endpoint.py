@@ -64,7 +64,7 @@ class Call:
 
     @property
     def queue(self) -> Hashable:
-        """It waits for a thread with its memory's calls or, if it spans the store, with its token's."""
+        """The queue in which it waits for a thread: its memory's or, if it spans the store, its token's."""
         return self.access if self.memory_name is None else self.memory_name
 
     @cached_property

@@ -42,7 +42,10 @@ class Lane:
                 del self.waiting[key]
 
     def _is_full_for(self, key: Hashable) -> bool:
-        """A full lane still takes the requests of a memory that has less than an equal share of it."""
+        """Tells whether to turn a request away.
+
+        A full lane still takes a memory with less than an equal share.
+        """
         share = self._most_waiting // (len(self.waiting) + (key not in self.waiting))
         return self.waiting[key] >= share and self.waiting.total() >= self._most_waiting
 

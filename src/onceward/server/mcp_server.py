@@ -147,7 +147,7 @@ class Tools:
 
 
 async def _no_templates(context: Context, params: object) -> types.ListResourceTemplatesResult:
-    """A client may ask this of any server that has resources."""
+    """Lists no resource templates. A client may ask this of any server that has resources."""
     return types.ListResourceTemplatesResult(resource_templates=[])
 
 

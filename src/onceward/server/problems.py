@@ -19,7 +19,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """`code` is stable, and `detail` is for people."""
+    """The body of an error response. `code` is stable, and `detail` is for people."""
 
     type: str
     title: str

@@ -24,7 +24,10 @@ _CLIENT_LEFT = 499
 
 
 class RequestChecks:
-    """Routes are matched on the path as it was sent, so that %2F stays inside a name. See `path_text`."""
+    """The middleware that every request passes.
+
+    Routes are matched on the path as it was sent, so that %2F stays inside a name. See `path_text`.
+    """
 
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
         self._app = app

@@ -40,7 +40,7 @@ class Service:
         only: str | None = None,
         duties: WorkerOptions | None = None,
     ) -> None:
-        """With `only`, the background work leaves every other memory alone."""
+        """Sets up the queues and the background work, which with `only` leaves every other memory alone."""
         self.store = store
         self.settings = settings
         self.tokens = Tokens(store)

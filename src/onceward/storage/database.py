@@ -30,7 +30,7 @@ class Sql:
         return self.connection.execute(self.database.dialect(query), parameters)
 
     def execute(self, query: str, *parameters: Any) -> None:
-        """On PostgreSQL it is sent with the next read, or with the commit, and an error is raised there."""
+        """Runs a statement. On PostgreSQL it is sent with the next read or the commit, and fails there."""
         self._run(query, parameters)
 
     def change(self, query: str, *parameters: Any) -> int:

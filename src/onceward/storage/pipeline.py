@@ -70,7 +70,10 @@ class _Statement(NamedTuple):
 
 
 class Pipeline:
-    """`connect` gives a connection, and whether it is a pooler's, which keeps no session."""
+    """A connection that queues statements until a result is needed.
+
+    `connect` gives a connection, and whether it is a pooler's, which keeps no session.
+    """
 
     def __init__(self, connect: Callable[[], tuple[Connection, bool]]) -> None:
         self._connect = connect

@@ -42,7 +42,7 @@ class _Copied(NamedTuple):
 
 
 class Habits:
-    """For each statement, the reads that followed it the last few times. Threads share it without a lock."""
+    """Remembers the reads that lately followed each statement. Threads share it without a lock."""
 
     def __init__(self) -> None:
         self._lately: dict[str, deque[frozenset[Read]]] = {}
@@ -72,7 +72,10 @@ class Habits:
 
 
 class PrefetchingPipeline(Pipeline):
-    """`locked` is the key of the memory whose lock the open write holds."""
+    """A pipeline that sends the reads that it expects along with each read.
+
+    `locked` is the key of the memory whose lock the open write holds.
+    """
 
     def __init__(self, connect: Callable[[], tuple[Connection, bool]], habits: Habits) -> None:
         super().__init__(connect)
@@ -112,7 +115,7 @@ class PrefetchingPipeline(Pipeline):
         self.locked, self._known, self._reads = None, {}, {}
 
     def _drop_last_if_large(self) -> None:
-        """A large result is not worth keeping, nor fetching on a guess."""
+        """Forgets the last result if it is large, since that is not worth fetching on a guess."""
         last, self._last = self._last, None
         result = self._known[last].result if last in self._known else None
         if last and result is not None and (result.ntuples > _MOST_ROWS or _has_blobs(result)):

@@ -6,7 +6,7 @@ from onceward.storage.database import Sql
 
 
 class TokenRow(NamedTuple):
-    """`scope` is the JSON of its rights and memories. Times are in microseconds."""
+    """A token as it is stored. `scope` is the JSON of its rights and memories. Times are in microseconds."""
 
     id: str
     name: str

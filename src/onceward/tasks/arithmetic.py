@@ -24,7 +24,7 @@ def is_numeral(token: str) -> bool:
 
 
 def value_of(tokens: list[str]) -> Fraction | None:
-    """None if it is not an expression, or divides by zero."""
+    """Computes an expression, or returns None if it is none or divides by zero."""
     if sum(map(len, tokens)) > _MOST_CHARACTERS or tokens.count("(") > _MOST_BRACKETS:
         return None
     waiting = tokens[::-1]

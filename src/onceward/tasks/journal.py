@@ -96,7 +96,9 @@ class Row:
 
 @dataclass(slots=True)
 class Header:
-    """`tasks` is a hash chain over the tasks that are `done`.
+    """A run's settings and progress.
+
+    `tasks` is a hash chain over the tasks that are `done`.
 
     `validated` is the last version that passed validation, with its score; `overhead` is the cost of that.
     """

@@ -17,7 +17,10 @@ from onceward.tasks.task import Task
 
 
 class Neighbours:
-    """`origin` says where the vectors come from: an embedder, or an `input,tokens,embedding` file."""
+    """Finds the earlier tasks nearest to one.
+
+    `origin` says where the vectors come from: an embedder, or an `input,tokens,embedding` file.
+    """
 
     def __init__(self, embedder: Embedder | None, file: str | PathLike[str] | None = None) -> None:
         self._embedder = None if file else embedder

@@ -32,7 +32,10 @@ _LETTER = re.compile(r"(?:option |answer:? )?(?:\(?([a-z])\)?|\(?([a-z])[).:] (.
 
 @dataclass(frozen=True, slots=True)
 class Scorer:
-    """`instructions` go before each task. `misfit` says why a task is not of the kind that it scores."""
+    """A way of judging answers.
+
+    `instructions` go before each task. `misfit` says why a task is not of the kind that it scores.
+    """
 
     name: str
     check: Check
@@ -46,7 +49,7 @@ class Scorer:
         return False if answer is None else self.check(task, answer)
 
     def reads_target(self, task: Task) -> bool:
-        """A user's function is handed the target, so it is taken to read it."""
+        """Tells whether it looks at the task's target. A user's function is handed that, so is taken to."""
         return task.target is not None and (self.needs_target or self is not SCORERS.get(self.name))
 
 
@@ -190,7 +193,7 @@ def check_fit(scorer: Scorer, tasks: list[Task], what: str = "task") -> None:
 
 
 def caveats_for_targets(scorer_name: str, tasks: list[Task]) -> tuple[Note, ...]:
-    """Where `exact` is likely to take right answers for wrong."""
+    """Returns notes on where the scorer `exact` is likely to take right answers for wrong."""
     if scorer_name != "exact":
         return ()
     if tasks and not any(map(_not_an_equation, tasks)):

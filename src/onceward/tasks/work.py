@@ -58,7 +58,10 @@ class RunContext:
 
 @dataclass(slots=True)
 class Work:
-    """Nothing of it is stored until the task ends. `verdict` is the score, where it may gate the memory."""
+    """The work in progress on one task.
+
+    Nothing of it is stored until the task ends. `verdict` is the score, where it may gate the memory.
+    """
 
     row: Row
     question: str

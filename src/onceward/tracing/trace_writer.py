@@ -7,7 +7,10 @@ from onceward.tracing.turn import Turn
 
 
 class TraceWriter:
-    """An unfinished turn is written too, and overwritten when it ends, so a killed run shows where it was."""
+    """Writes turns to a file as they are taken.
+
+    An unfinished turn is written too, and overwritten when it ends, so a killed run shows where it was.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

@@ -27,7 +27,9 @@ NOT_DONE = keywords("skip miss cancel postpone avoid forget fail never")
 
 
 class Mention(NamedTuple):
-    """It happened some time from `at` to before `until`, in microseconds. `source` is the message's id.
+    """One message's word that something happened.
+
+    It happened some time from `at` to before `until`, in microseconds. `source` is the message's id.
 
     If the message gives no time it is not `dated`, and has the day on which it was told.
     """
@@ -89,7 +91,7 @@ class _Calendar:
         return 1_000 * len(self.occurrences)
 
     def catch_up(self, tx: Transaction) -> bool:
-        """False if the stored mentions have changed other than at their end."""
+        """Reads the new mentions. Returns False if the stored ones have changed other than at their end."""
         total = tx.value("SELECT sum(checksum) FROM ow_mentions WHERE memory = ?", tx.memory) or 0
         for mention in _mentions(tx, self._last) if total else ():
             self._add(mention)

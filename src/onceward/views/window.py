@@ -27,7 +27,9 @@ _EVENTS_A_READ = 64
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """`events` oldest first, the same as `messages` in `form`, their `tokens`, and how many were `cut`.
+    """The newest turns that fit a budget.
+
+    `events` oldest first, the same as `messages` in `form`, their `tokens`, and how many were `cut`.
 
     Anthropic and Gemini take instructions apart from the messages, so for them those are in `system`.
     """

@@ -48,7 +48,7 @@ class Worker:
         sweep_seconds: float,
         only: str | None = None,
     ) -> None:
-        """With `only`, it leaves every other memory alone."""
+        """Lists the jobs. With `only`, they leave every other memory alone."""
         self._context = context = JobContext(store, observer, sweep_seconds, only)
         transactions, poll = transactions_of(store), min(_POLL_SECONDS, sweep_seconds)
         dispatchers = [

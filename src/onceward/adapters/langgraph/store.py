@@ -204,7 +204,7 @@ class _Items:
 
 
 def _check_labels(op: Op) -> None:
-    """A namespace is stored with full stops between its labels, so ("a.b",) could pass for ("a", "b")."""
+    """Refuses a label with a full stop, since ("a.b",) would be stored as ("a", "b") is."""
     if isinstance(op, ListNamespacesOp):
         labels = [label for condition in op.match_conditions or () for label in condition.path]
     else:
@@ -217,7 +217,10 @@ def _check_labels(op: Op) -> None:
 
 
 def _name(namespace: tuple[str, ...], key: str) -> str:
-    """No label is empty or holds a full stop, so the first two together end the namespace."""
+    """Returns an item's unique name.
+
+    No label is empty or has a full stop, so two of those end the namespace.
+    """
     return f"{'.'.join(namespace)}..{key}"
 
 

@@ -131,7 +131,9 @@ class Splitter:
         *,
         is_next_step: bool = False,
     ) -> None:
-        """`earlier` has the keys of the parent checkpoint's channels.
+        """Stores the new blobs, and their messages as events.
+
+        `earlier` has the keys of the parent checkpoint's channels.
 
         Only if this `is_next_step` after it does the difference show how a history was rewritten.
         """

@@ -307,7 +307,7 @@ def _short(text: str) -> str:
 
 
 def _details(op: Operation) -> None:
-    """The payload is shown whole and as JSON: this is what a person approves."""
+    """Prints an operation. Its payload is shown whole and as JSON, since that is what a person approves."""
     names = (
         "key",
         "action",

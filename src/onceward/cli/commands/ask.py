@@ -82,7 +82,7 @@ def command(
 
 
 def _embed_if_small(memory: Memory) -> None:
-    """A throwaway memory has no later moment at which to get its vectors."""
+    """Embeds a small throwaway memory now, since it has no later moment at which to get its vectors."""
     if memory.count().value > _MOST_EVENTS_TO_EMBED:
         tell(f"To search over {_MOST_EVENTS_TO_EMBED:,} events by meaning too, `onceward import` them first.")
         return
@@ -130,7 +130,7 @@ def _say_result(result: Result, mark: str = "") -> None:
 
 
 def _plainly(value: Any) -> str:
-    """A group or a row is a line, with tabs between its cells."""
+    """Writes a value for the terminal. A group or a row is a line, with tabs between its cells."""
     match value:
         case bool():
             return "yes" if value else "no"

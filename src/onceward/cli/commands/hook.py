@@ -30,7 +30,7 @@ _Seconds = Annotated[
 
 
 class _NeverBlocking(TyperGroup):
-    """A wrong option would exit with 2, which tells an assistant to refuse the prompt."""
+    """A command that survives a wrong option, since status 2 would tell an assistant to refuse the prompt."""
 
     def make_context(self, info_name: str | None, args: list[str], *rest: Any, **keys: Any) -> Any:
         is_hook = not self.commands.keys() & set(args)

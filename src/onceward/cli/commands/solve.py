@@ -147,7 +147,7 @@ def _show_with_control(memory: Memory, run: tasks.Run, control: tasks.Run, as_js
 
 
 def _check_out(out: Path, run: str) -> None:
-    """Before any model is paid: the file can be written, and is not something else that would be lost."""
+    """Checks, before any model is paid, that the file can be written and holds nothing that would be lost."""
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise InvalidInput(f"--out {out} cannot be written: it must be a file in a folder that exists")
     if out.is_file() and out.stat().st_size:

@@ -95,7 +95,7 @@ def _parameters(in_order: list[str], named: list[str]) -> list[Any] | dict[str, 
 
 
 def _for_csv(cell: Any) -> Any:
-    """A long decimal's JSON is text, which would be guarded as text."""
+    """Prepares a cell for CSV. A decimal stays one, since as JSON's text it would be guarded as text."""
     return cell if isinstance(cell, Decimal) else to_plain(cell)
 
 

@@ -29,7 +29,7 @@ OPENING = Turn("user", (Text("..."),))
 
 
 class Sent(NamedTuple):
-    """`opened` says that `OPENING` was put first."""
+    """Messages in one form, with what was `lost` on the way. `opened` says that `OPENING` was put first."""
 
     messages: list[Json]
     system: str | None
@@ -145,7 +145,10 @@ class _Writer:
 
 
 def _message_of(kept: Kept) -> object:
-    """A message's turns are stored one after another, but a UI message may gain more later."""
+    """Returns a key that the turns of one message share.
+
+    They are stored one after another, but a UI message may gain more later.
+    """
     if kept.form.name == "vercel-ui" and "id" in kept.share:
         return str(kept.share["id"])
     first = kept.event.seq - kept.place if ORIGINAL in kept.event.data else kept.event.seq

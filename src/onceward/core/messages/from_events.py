@@ -35,7 +35,7 @@ class Kept(NamedTuple):
 
 
 def turns_of(event: Event) -> list[Kept]:
-    """Only an event that holds a whole message's blocks as its `content` can be more than one turn."""
+    """Reads an event as turns. It is several only if its `content` holds a whole message's blocks."""
     try:
         if ORIGINAL in event.data and event.role:
             name, share, place = load_original(event.data[ORIGINAL], sources_of(event.text, event.data))

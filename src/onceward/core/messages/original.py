@@ -14,7 +14,10 @@ _SHORTEST_CUT = 16
 
 
 class Original(NamedTuple):
-    """`message` is the share of one turn, and `place` the number of turns before it in the whole."""
+    """One turn's part of a message, as it came in.
+
+    `message` is the share of one turn, and `place` the number of turns before it in the whole.
+    """
 
     form: str
     message: Json
@@ -27,7 +30,10 @@ def without_original(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def dump_original(original: Original, sources: Sequence[str]) -> str:
-    """Each value that stands in one of the `sources` is replaced by a cut: its path, source and span."""
+    """Writes the original as JSON, less what the event holds.
+
+    A value that stands in one of the `sources` is replaced by its path, source and span.
+    """
     cuts: list[list[Any]] = []
     ends = [0] * len(sources)
 

@@ -28,7 +28,7 @@ class Media(NamedTuple):
 
     @classmethod
     def at(cls, source: object, type: object = None, filename: object = None) -> "Media":
-        """`source` is a URL, a data URL or bare base64."""
+        """Makes one from a `source` that is a URL, a data URL or bare base64."""
         kind = type if isinstance(type, str) else UNKNOWN_TYPE
         name = filename if isinstance(filename, str) else None
         if not isinstance(source, str) or not source:
@@ -54,7 +54,7 @@ class Media(NamedTuple):
 
 
 class FunctionCall(NamedTuple):
-    """`arguments` is JSON text. A form that gives a call no id has its `name` there."""
+    """A call to a tool. `arguments` is JSON text. A form that gives a call no id has its `name` there."""
 
     id: str
     name: str
@@ -74,7 +74,7 @@ class FunctionCall(NamedTuple):
 
 
 class Opaque(NamedTuple):
-    """What only its own form can carry, such as signed reasoning. The model reads `value`."""
+    """A part that only its own form can carry, such as signed reasoning. The model reads `value`."""
 
     what: str
     value: Any = None

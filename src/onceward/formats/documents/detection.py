@@ -38,7 +38,7 @@ _LONGEST_NAME_WORDS = 4
 
 
 def document_format(source: Source, options: Options, *, in_folder: bool = False) -> str | None:
-    """None for a file that is no document. An option for logs says nothing of the notes in a folder."""
+    """Returns a document's format, or None for any other file. In a folder, options for logs are ignored."""
     if in_folder:
         options = Options(options.format, encoding=options.encoding)
     if options.format:
@@ -111,7 +111,7 @@ def _is_log(file: TextFile, lines: list[str]) -> bool:
 
 
 def _is_table(head: str, separator: str) -> bool:
-    """Most lines have as many cells as each other. Prose may too, but its commas part clauses, not names."""
+    """Tells whether most lines have the same number of cells, and those are not the clauses of prose."""
     edge = re.escape(separator) + "\n"
     unquoted = re.sub(rf'(?<![^{edge}]) ?"(?:[^"]++|"")*+"(?![^{edge}])', "cell", head)
     lines = _sample(_GROUPED_NUMBER.sub("0", unquoted))

@@ -49,7 +49,7 @@ class Block(NamedTuple):
 
 @dataclass(slots=True)
 class Document:
-    """`properties` are what it says of itself, such as its front matter."""
+    """A document's blocks of text. `properties` are what it says of itself, such as its front matter."""
 
     name: str
     blocks: list[Block] = field(default_factory=list)

@@ -28,7 +28,10 @@ _WIDEST_SPAN = 100
 
 
 def read_html(html: str, document: Document, *, converted: bool = False) -> None:
-    """If it was `converted` from another format, its lines and list numbers are not the file's."""
+    """Reads HTML into a document.
+
+    If it was `converted` from another format, its lines and list numbers are not the file's.
+    """
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(html.encode("utf-8", "replace"), parser) if html.strip() else None
     # At a fatal error the parser keeps what it has, and drops the rest of the page.
@@ -111,7 +114,7 @@ class _Page:
                 self._write(element.text)
 
     def finish(self) -> None:
-        """Where at most the title is marked as a heading, lines in bold are the headings."""
+        """Ends the page. If at most its title is marked as a heading, lines in bold become the headings."""
         self._flush()
         blocks = self._document.blocks
         if sum(bool(block.level) for block in blocks) <= 1:

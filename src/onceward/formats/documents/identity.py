@@ -123,7 +123,10 @@ class Library:
 
 
 def absolute(path: PathLike) -> str:
-    """With links left as they are, so that a link to the latest release is one place. It can be stored."""
+    """Returns an absolute path that can be stored.
+
+    Links stay, so a link to the latest release is one place.
+    """
     return os.fsencode(os.path.abspath(path)).decode("utf-8", "backslashreplace")  # noqa: PTH100
 
 
@@ -132,7 +135,7 @@ def _is_same_file(one: str, other: str) -> bool:
 
 
 def _is_gone(path: str) -> bool:
-    """The member of a zip is there while the zip is."""
+    """Tells whether a file no longer exists. The member of a zip exists while the zip does."""
     places = (Path(path), *Path(path).parents)
     return not path.startswith(_PIPED) and not any(os.path.isfile(place) for place in places)  # noqa: PTH113
 

@@ -20,7 +20,10 @@ _FILES_NAMED = 5
 
 
 class DocumentImport:
-    """`start_write` opens the import's write on `ledger`. `refused` are unreadable files of folders."""
+    """Stores the documents of one import.
+
+    `start_write` opens the import's write on `ledger`. `refused` are unreadable files of folders.
+    """
 
     def __init__(
         self, given: Iterable[PathLike], options: Options, ledger: Ledger, start_write: Callable[[], object]

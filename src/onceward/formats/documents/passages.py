@@ -40,7 +40,10 @@ _ROW_END = re.compile(r"\n|\Z")
 
 
 class Passage(NamedTuple):
-    """`heading` joins those that it stands under. It has a `last_page` if it runs on to another page."""
+    """A piece of a document.
+
+    `heading` joins those that it stands under. It has a `last_page` if it runs on to another page.
+    """
 
     text: str
     heading: str

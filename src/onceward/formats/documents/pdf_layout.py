@@ -38,7 +38,7 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
 class Line(NamedTuple):
-    """Measures are in points. `top` is how far down the page its baseline is."""
+    """A line of text on a page. Measures are in points. `top` is how far down the page its baseline is."""
 
     text: str
     size: float
@@ -60,7 +60,7 @@ class Bookmark(NamedTuple):
 
 
 class _Heading(NamedTuple):
-    """It stands in place of so many `lines`."""
+    """A heading, which stands in place of so many `lines`."""
 
     title: str
     level: int
@@ -186,7 +186,9 @@ def _in_margins(page: Page, body: _Body) -> Iterator[int]:
 def _from_outline(
     pages: Sequence[Page], outline: Sequence[Bookmark]
 ) -> dict[tuple[int, int], list[_Heading]]:
-    """A bookmark takes the place of the lines that spell its title, or else stands where it points.
+    """Finds the headings from the PDF's bookmarks.
+
+    A bookmark takes the place of the lines that spell its title, or else stands where it points.
 
     Several of one level that point at one place tell nothing, as when pages were cut from under them.
     """
@@ -225,7 +227,7 @@ def _bare(title: str) -> str:
 
 
 def _from_type(pages: Sequence[Page], body: _Body) -> dict[tuple[int, int], list[_Heading]]:
-    """A few lines in larger type are a heading, the larger the higher, and so is a lone bold line."""
+    """Finds the headings by their type: a few larger lines, the larger the higher, or a lone bold line."""
     found = {}
     for number, page in enumerate(pages, 1):
         lines = page.lines

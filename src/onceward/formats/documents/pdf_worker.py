@@ -120,7 +120,7 @@ def _font(text: Any, index: int) -> tuple[float, bool]:
 
 
 def _place(frame: tuple[Any, ...], text: Any, index: int) -> tuple[float, float]:
-    """From the top left corner of the page as it is shown, however it is turned."""
+    """Returns a character's place from the top left corner of the page as it is shown."""
     x, y, left, top = ctypes.c_double(), ctypes.c_double(), ctypes.c_int(), ctypes.c_int()
     raw.FPDFText_GetCharOrigin(text, index, x, y)
     raw.FPDF_PageToDevice(*frame, x, y, left, top)

@@ -56,7 +56,7 @@ def read_word(content: bytes, document: Document) -> None:
 
 
 def _xml_parts(content: bytes, name: str) -> dict[str, bytes]:
-    """Pictures and embedded files are never unpacked."""
+    """Reads the XML parts of a Word file. Pictures and embedded files are never unpacked."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(_XML)]

@@ -23,7 +23,10 @@ _NAME_CHARACTERS = 200
 
 @dataclass(kw_only=True, slots=True)
 class Message:
-    """`id` is the same in a later export. `media` names what was sent beside the text."""
+    """One message of a chat.
+
+    `id` is the same in a later export. `media` names what was sent beside the text.
+    """
 
     id: str
     at: datetime
@@ -64,7 +67,7 @@ def reactions_to(message: Fields) -> int:
 
 
 def zone_doubts(reading: Reading) -> list[Note]:
-    """For times without an offset. Few people live in UTC, so that zone is seldom a choice."""
+    """Returns a note if times without an offset were read as UTC, which is seldom what was meant."""
     doubt = f"{reading.file.name}: its times name no zone and were read in UTC; for another, give --timezone"
     return [Note("zone-assumed", doubt)] if str(reading.options.zone) == "UTC" else []
 

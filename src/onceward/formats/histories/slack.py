@@ -179,7 +179,7 @@ def _speaker(message: Fields, workspace: Workspace, reading: Reading) -> str:
 
 
 def _words(message: Fields) -> str:
-    """An app may put its words in blocks or attachments. A link's preview is not the speaker's words."""
+    """Returns a message's words, with those in an app's blocks and attachments, but not links' previews."""
     text, blocks = message.text("text"), message.objects("blocks")
     # For a person's message the blocks are the same words again.
     parts = [text, *(_block_words(b.raw) for b in blocks if not text or b.text("type") != "rich_text")]
@@ -207,7 +207,7 @@ def _block_words(block: Any) -> str:
 
 
 def _plain(text: str, workspace: Workspace) -> str:
-    """As Slack shows it, with names in place of ids."""
+    """Returns the text as Slack shows it, with names in place of ids."""
     shown = _MARKUP.sub(partial(_shown, workspace), text)
     return shown.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 

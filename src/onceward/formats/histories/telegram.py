@@ -164,7 +164,7 @@ def _message(message: Fields, chat: str, thread: str, reading: Reading) -> Messa
 
 
 def _time(message: Fields, key: str, reading: Reading) -> datetime | None:
-    """Before 2022 there was only the time on the exporting computer's clock."""
+    """Reads a message's time. Before 2022 there was only that of the exporting computer's clock."""
     if certain := message.time(f"{key}_unixtime", reading):
         return certain
     if key == "date":
@@ -173,7 +173,7 @@ def _time(message: Fields, key: str, reading: Reading) -> datetime | None:
 
 
 def _words(message: Fields, text: Any) -> str:
-    """Text with any formatting is a list of strings and objects."""
+    """Joins a message's text, which with any formatting is a list of strings and objects."""
     words = []
     for part in text if isinstance(text, list) else [text or ""]:
         piece = Fields(message.record, {"text": part} if isinstance(part, str) else part, "a part of a text")
@@ -182,7 +182,7 @@ def _words(message: Fields, text: Any) -> str:
 
 
 def _media(message: Fields) -> str:
-    """Not by its path, which differs from one export to the next."""
+    """Names a message's media by its name or sort, since its path differs from one export to the next."""
     keys = (key for key in message.raw if key in _MEDIA_KEYS or key.endswith("_information"))
     sort = message.text("media_type") or next(keys, "").removesuffix("_information").removesuffix("_title")
     return message.text("file_name") or sort.replace("_", " ")

@@ -71,7 +71,7 @@ def _entry_at(line: str, number: int) -> Entry | None:
 
 
 def is_whatsapp(file: TextFile) -> bool:
-    """A log's lines can look the same, so this asks for more than the form."""
+    """Tells whether a file is a WhatsApp chat. A log's lines can look the same, so the form is not enough."""
     lines = [line for line in file.head.split("\n", _LINES_LOOKED_AT)[:_LINES_LOOKED_AT] if line.strip()]
     if not any(_entry_at(line, 0) for line in lines[:5]):
         return False
@@ -107,7 +107,7 @@ def _stem(name: str) -> str:
 
 
 def _entries(file: TextFile, remark: Callable[[str, int], None]) -> Iterator[Entry]:
-    """A line with a time in another form than the first one's is part of a message: someone pasted it."""
+    """Yields the messages. A line whose time has another form was pasted, and is part of the one above."""
     start, lines, size = None, [""], 0
     for number, line in enumerate(file.lines(), 1):
         entry = _entry_at(line, number)
@@ -168,7 +168,7 @@ def read_whatsapp(reading: Reading) -> Iterator[Item]:
 
 
 def _speaker_and_words(body: str) -> tuple[str, str]:
-    """A notice has no speaker, but may quote a colon: `Ida created group "Trip: May"`."""
+    """Splits off the speaker. A notice has none, but may quote a colon: `Ida created group "Trip: May"`."""
     found = _SPEAKER.match(body)
     if not found or len(_QUOTES.findall(found[1])) % 2:
         return "", body

@@ -150,7 +150,7 @@ def _likely(days: dict[str, list[date]]) -> list[str]:
 
 
 def _asked(time_format: str | None) -> str | None:
-    """Of a `strptime` pattern only the order counts."""
+    """Returns the order of day, month and year that `--time-format` asks for."""
     if time_format is None or time_format in ORDERS:
         return time_format
     if (order := "".join(re.findall("%([Yymd])", time_format)).lower()) in ORDERS:

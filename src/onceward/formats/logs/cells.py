@@ -133,7 +133,7 @@ class CellColumn:
             yield Note("kept-as-text", f"{where} stays text: {reason}")
 
     def read(self, cells: list[str]) -> list[Any]:
-        """None for a cell that stands for no value."""
+        """Converts cells to values, with None for one that stands for no value."""
         if self.mark is None:
             if self._truths and self._truths == self._words and not self._numbers:
                 return [_TRUTHS.get(cell.lower(), cell or None) for cell in cells]
@@ -185,7 +185,7 @@ def settle_columns(columns: Iterable[CellColumn], table: Grid, decimal: str | No
 
 
 class QuotedNumbers:
-    """JSON says for itself what is a number, but some programs, such as nginx, put quotes around all."""
+    """Finds the JSON fields whose numbers are all in quotes, as nginx writes them."""
 
     def __init__(self) -> None:
         self._is_numeric: dict[str, bool] = {}

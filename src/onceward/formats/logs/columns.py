@@ -67,7 +67,7 @@ def time_texts(cells: Mapping[str, list[str]], columns: Columns) -> list[str]:
 
 
 def tags_in(values: Iterable[Any]) -> list[str]:
-    """From lists, or from text such as `red; hot` or `["red", "hot"]`."""
+    """Reads tags from lists, or from text such as `red; hot` or `["red", "hot"]`."""
     tags: list[Any] = []
     for value in values:
         if isinstance(value, str):

@@ -65,7 +65,7 @@ def syslog_header(message: str, *, is_expected: bool) -> tuple[dict[str, Any], s
 
 
 def fields_of(message: str) -> dict[str, Any]:
-    """Those of its first line."""
+    """Finds the fields in a message's first line."""
     line = message[: limits.LINE_CHARACTERS_SEARCHED].partition("\n")[0]
     if len(line) == limits.LINE_CHARACTERS_SEARCHED:
         line = line.rpartition(" ")[0]  # the last value may be cut

@@ -84,7 +84,7 @@ def usual_stamp(line: str) -> Stamp | None:
 
 
 def _month_and_day(found: re.Match[str]) -> str:
-    """By the month's name, since this order is not in doubt."""
+    """Spells the month by its name, so that the order of month and day is not in doubt."""
     month = int(found[1])
     return f"{_MONTHS[month - 1]} {found[2]} " if 1 <= month <= 12 else found[0]
 

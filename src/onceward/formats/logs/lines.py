@@ -177,7 +177,10 @@ def _message(start: Stamp, lines: list[str]) -> str:
 
 
 def _is_syslog(stamps: list[Stamp]) -> bool:
-    """`ERROR db: lost` has the shape of its header too, so its times, or a process id, must bear it out."""
+    """Tells whether a log is syslog.
+
+    `ERROR db: lost` has that shape too, so times or a process id must agree.
+    """
     headers = [SYSLOG.match(stamp.before + stamp.after.lstrip()) for stamp in stamps]
     headers = [
         None if header and LEVEL.match((header["host"] or header["program"]).upper()) else header

@@ -51,7 +51,7 @@ def sample_of(rows: Iterable[Record]) -> list[Record]:
 def choose_mapping(
     sample: Sequence[Record], columns: Columns, options: Options, runs: Sequence[Columns] = ()
 ) -> dict[str, Columns]:
-    """For each key of an event, the columns that give it. The first column of a run stands for all of it."""
+    """Chooses the columns that give each key of an event. The first column of a run stands for all of it."""
     mapping = {key: _named(given, columns, sample[0].file) for key, given in options.mapping.items()}
     run_of = {run[0]: run for run in runs}
     for key in mapping.keys() & {"text", "tags"}:
@@ -81,7 +81,7 @@ def _named(given: str, columns: Columns, file: str) -> Columns:
 
 
 def _text_column(sample: Sequence[Record], columns: list[str]) -> Columns:
-    """By its name, else the one that reads most like sentences."""
+    """Chooses the text's column by its name, or else the one that reads most like sentences."""
     merits = {}
     for column in columns:
         values = [value for record in sample if isinstance(value := cell(record.value, column), str)]

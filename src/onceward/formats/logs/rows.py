@@ -35,7 +35,7 @@ def read_json_log(reading: Reading) -> Iterator[Item]:
 
 
 def _key_of_rows(first: list[Record]) -> str | None:
-    """Where a file is one object with no time of its own, the key of its one list of dated objects."""
+    """Returns the key of the one list of dated objects, if a file is one object with no time of its own."""
     whole = first[0].value if first else None
     # CloudWatch delivers many such objects in one file.
     if not isinstance(whole, dict) or (first[1:] and "logEvents" not in whole) or 2 in map(time_rank, whole):
@@ -52,7 +52,7 @@ def read_text_log(reading: Reading) -> Iterator[Item]:
 
 
 def read_typed_rows(reading: Reading, rows: Rows) -> Iterator[Item]:
-    """For columns with types of their own, so that text stays text. A null is an empty cell."""
+    """Reads rows whose columns have types of their own, so that text stays text. A null is an empty cell."""
     return _Log(reading, rows, are_typed=True).items()
 
 
@@ -122,6 +122,6 @@ class _Log:
 
 
 def _json_columns(sample: list[Record]) -> Columns:
-    """Those that a mapping may choose from. Any beyond the limit still go in `data`."""
+    """Lists the columns that a mapping may choose from. Any beyond the limit still go in `data`."""
     found = {column: None for record in sample for column in columns_in(record.value)}
     return tuple(sorted(found, key=lambda column: column.count("."))[: limits.COLUMNS])

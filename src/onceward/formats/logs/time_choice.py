@@ -124,7 +124,7 @@ def _check_none_is_passed_over(
 
 
 def _could_be_moment(text: str) -> bool:
-    """Not so a year, a month, a day with no year, a length of time or a word."""
+    """Tells whether text could be a moment, unlike a year, a month, a day with no year or a duration."""
     numbers = re.findall(r"\d+", text)
     if _NO_MOMENT.fullmatch(text) or re.fullmatch(r"\d{1,4}[.,]\d+", text):
         return False

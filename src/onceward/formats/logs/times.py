@@ -89,7 +89,7 @@ class TimeColumn:
                 self._disputes[pair] = (record._replace(value=text), readings)
 
     def observe_all(self, block: Block, texts: list[str]) -> None:
-        """It may leave a faulty time of day for `read_all` to find."""
+        """Learns from a block's times. It may leave a faulty time of day for `read_all` to find."""
         if self._reader_of_all(texts):
             self._has_local_times |= bool(_LOCAL_ISO.fullmatch(texts[0].translate(_NINES)))
             return
@@ -141,7 +141,7 @@ class TimeColumn:
         return moments
 
     def _reader_of_all(self, texts: list[str]) -> Callable[[], list[datetime]] | None:
-        """For texts that are all in ISO 8601, or all count from 1970 to a day between 2001 and 2030."""
+        """Returns a quick reader if the texts are all ISO 8601, or all Unix times between 2001 and 2030."""
         if self._options.time_format not in (None, *ORDERS):
             return None
         written, first = "\n".join(texts).translate(_NINES), texts[0].translate(_NINES)
@@ -172,7 +172,7 @@ class TimeColumn:
         return readings.get(CERTAIN) or readings[self._style]
 
     def _placed(self, record: Record, moment: datetime, remarks: Remarks) -> datetime:
-        """With its year and its zone."""
+        """Gives a time its year and its zone."""
         if moment.year == NO_YEAR:
             moment = self._with_year(record, moment, remarks)
         if moment.tzinfo is None:

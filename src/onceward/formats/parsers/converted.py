@@ -16,7 +16,9 @@ XLSX, PARQUET = "xlsx", "parquet"
 
 @dataclass
 class Converted(Source):
-    """`whole` names the workbook or dataset that it is from.
+    """A binary table that has been decoded into a temporary file.
+
+    `whole` names the workbook or dataset that it is from.
 
     Of a sheet, `width` is the most cells in a row, and `numbers_as_text` has the places of the columns in
     which somebody typed text such as 1.200.

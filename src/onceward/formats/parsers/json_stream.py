@@ -19,7 +19,7 @@ _BLOCK_CHARACTERS = 2**18
 
 
 def _whole_number(digits: str) -> int | str:
-    """One past 64 bits stays text, with every digit."""
+    """Parses a whole number. One past 64 bits stays text, with every digit."""
     return (
         int(digits) if len(digits) < 19 or (len(digits) < 21 and -(2**63) <= int(digits) < 2**64) else digits
     )
@@ -61,7 +61,10 @@ def json_values(
     flatten: bool = True,
     on_ignored_key: Callable[[Record], None] = lambda key: None,
 ) -> Iterator[Record]:
-    """With `flatten`, a file that is one list gives its items, and holds only one at a time in memory."""
+    """Streams a file's JSON values.
+
+    With `flatten`, a file that is one list gives its items, and holds only one at a time in memory.
+    """
     with file.open() as text:
         scanner = Scanner(file.name, text)
         if flatten and scanner.peek() in ("[", "{") and not scanner.holds_several():

@@ -29,7 +29,10 @@ class BadQuotes(InvalidInput):
 
 
 class Layout(NamedTuple):
-    """`regular` is the share of rows that fit the header. `above` is a row on the line before that."""
+    """A table's separator and header.
+
+    `regular` is the share of rows that fit the header. `above` is a row on the line before that.
+    """
 
     regular: float
     width: int
@@ -82,7 +85,7 @@ def find_layout(file: TextFile, given: str | None, header_line: int | None = Non
 
 
 def choose_layout(name: str, samples: dict[str, list[Row]], header_line: int | None) -> Layout:
-    """From the first rows as each separator splits them."""
+    """Chooses the separator and the header, from the first rows as each separator splits them."""
     if not all(samples.values()):
         raise Unrecognised(f"{name} has no header and no rows")
     if header_line is not None:
@@ -113,7 +116,7 @@ def _given_layout(separator: str, rows: list[Row], header_line: int) -> Layout |
 
 
 def _layout(separator: str, rows: list[Row]) -> Layout | None:
-    """The header is the first row that is no title. None if the data starts before there is one."""
+    """Takes the first row that is no title as the header. Returns None if the data starts before one."""
     for index, (line, cells) in enumerate(rows[:_TITLE_ROWS]):
         names = _filled(cells)
         below = [row for _, row in rows[index + 1 :]]
@@ -143,7 +146,10 @@ def _could_head(cells: list[str], names: int) -> bool:
 
 
 def _holds_values(cells: list[str], following: list[str]) -> bool:
-    """Years and other numbers can name columns, but then some word stands above a value."""
+    """Tells whether a row is data and no header.
+
+    Years can name columns, but then some word stands above a value.
+    """
     if _names_periods(cells, following):
         return False
     values = [is_value(cell) for cell in cells if cell]

@@ -83,7 +83,7 @@ def _quoted(name: str) -> str:
 def _values(
     database: "DuckDBPyConnection", path: dict[str, str], file: str
 ) -> tuple[dict[str, str], list[Note]]:
-    """For each column, the SQL that gives its value as JSON should have it."""
+    """Writes, for each column, the SQL that gives its value as JSON should have it."""
     columns = database.execute(f"describe select * from {_ROWS}", path).fetchall()
     if len(columns) > limits.COLUMNS:
         raise InvalidInput(f"{file} has more than {limits.COLUMNS:,} columns, which is the limit")

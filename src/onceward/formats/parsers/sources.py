@@ -127,7 +127,7 @@ def seekable_copy(source: Source, cleanup: ExitStack) -> Path:
 
 
 def is_workbook(source: Source) -> bool:
-    """An xlsx file is a zip too."""
+    """Tells an xlsx file from any other zip."""
     with source._open() as stream:
         if stream.read(4) not in _ZIP:
             return False
@@ -151,7 +151,7 @@ def contents(path: PathLike, cleanup: ExitStack) -> Source | list[Source]:
 
 
 def is_word_file(source: Source) -> bool:
-    """A Word file is a zip too."""
+    """Tells a Word file from any other zip."""
     if source.path.suffix:
         return source.path.suffix in (".docx", ".docm", ".doc")
     with source._open() as stream, suppress(zipfile.BadZipFile):

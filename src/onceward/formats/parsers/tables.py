@@ -36,7 +36,10 @@ class Block(NamedTuple):
 
 
 class Grid(ABC):
-    """`columns` are the header's names, made unique. Cells are text without the space around it."""
+    """Rows of cells under a header.
+
+    `columns` are the header's names, made unique. Cells are text without the space around it.
+    """
 
     def __init__(self, name: str, layout: Layout) -> None:
         self.name = name
@@ -56,7 +59,10 @@ class Grid(ABC):
     def _blocks(self, on_skipped: OnSkipped) -> Iterator[Block]: ...
 
     def blocks(self, on_skipped: OnSkipped = lambda cause, line: None) -> Iterator[Block]:
-        """`on_skipped` hears of every line that is neither a row, the header nor empty."""
+        """Yields the rows in blocks.
+
+        `on_skipped` hears of every line that is neither a row, the header nor empty.
+        """
         return (block for block in self._blocks(on_skipped) if block.lines)
 
     def rows(self, on_skipped: OnSkipped = lambda cause, line: None) -> Iterator[Record]:
@@ -75,7 +81,10 @@ class Grid(ABC):
 
     @cached_property
     def _footer_line(self) -> int | None:
-        """It takes a pass of its own, so it is asked for only once a row could be a note."""
+        """The line at which the notes below the table start.
+
+        It takes a pass of its own, so it is read late.
+        """
         return footer_line((row for row in self._rows() if row[0] > self.header_line), self._named)
 
     def _block(self, rows: Iterable[Row], on_skipped: OnSkipped) -> Block:
@@ -153,7 +162,7 @@ class Table(Grid):
         return Block(self.name, lines, dict(zip(self.columns, columns, strict=True)))
 
     def _columns_in(self, text: str) -> list[list[str]] | None:
-        """None unless each line has as many cells as the header."""
+        """Splits plain lines into columns, or returns None unless each has as many cells as the header."""
         width, separator = len(self.columns), self.separator
         if self._quoted and '"' in text:
             if not (unquoted := _without_quotes(text, separator)):

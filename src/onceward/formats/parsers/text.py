@@ -50,7 +50,7 @@ def error_at(file: str, line: int, message: object) -> InvalidInput:
 
 
 class TextFile:
-    """`notes` says when the encoding was a guess."""
+    """A file that is read as text. `notes` says when the encoding was a guess."""
 
     def __init__(self, source: Source, encoding: str | None = None) -> None:
         self.source = source
@@ -140,7 +140,7 @@ def too_long(file: str, line: int) -> InvalidInput:
 
 
 def json_parts(text: str) -> int:
-    """No fewer than the values in it, and far quicker to find."""
+    """Returns an upper bound on the values in some JSON, far quicker than parsing it."""
     return sum(map(text.count, "{[,"))
 
 

@@ -29,7 +29,7 @@ _TO_BE_CALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
 class Sheet(Grid):
-    """Its lines are the sheet's row numbers."""
+    """A workbook's sheet as a table. Its lines are the sheet's row numbers."""
 
     def __init__(self, file: TextFile, source: Converted, header_line: int | None) -> None:
         self._file, self._width = file, source.width

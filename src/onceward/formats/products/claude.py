@@ -27,7 +27,7 @@ def _is_manifest(value: dict[str, Any]) -> bool:
 
 
 def _what_to_download(manifest: Fields) -> str:
-    """Without the links, which are private."""
+    """Tells the user which of a manifest's files to download. It leaves out the links, which are private."""
     names = [file.text("filename") for file in manifest.objects("data_files")]
     wanted = [name for name in names if re.fullmatch(r"conversations[\w.-]{0,40}", name)]
     return (

@@ -14,7 +14,7 @@ _CLOCK_SKEW = timedelta(microseconds=CLOCK_SKEW_MICROS)
 
 
 class ExportedMessage(NamedTuple):
-    """`key` is unique in the conversation, and the same in a later export."""
+    """One message of an export. `key` is unique in the conversation, and the same in a later export."""
 
     key: str
     at: datetime | None

@@ -70,7 +70,7 @@ def _data(memory: Fields) -> dict[str, Any]:
 
 
 def _memories(reading: Reading) -> Iterator[Record]:
-    """Those of one or more pages, with a note if Mem0 said that it has more."""
+    """Yields the memories of one or more pages, with a note if Mem0 said that it has more."""
     count, page = 0, reading.beside_records
     for record in reading.json_values():
         values = [record.value]

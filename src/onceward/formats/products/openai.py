@@ -48,7 +48,10 @@ def _messages_in(record: Record, reading: Reading) -> Iterator[Record]:
 
 
 def _conversation(messages: Iterator[Record], reading: Reading) -> Iterator[Item]:
-    """It is known by its opening, and a message by all before it, so a longer copy adds only its end."""
+    """Reads one conversation.
+
+    It is known by its opening, and a message by all before it, so a longer copy adds only its end.
+    """
     opening = []
     for record in messages:
         opening.append(record)

@@ -78,7 +78,7 @@ def _message(line: Fields) -> Json:
 
 
 def _without_insertions(text: str, role: str) -> str:
-    """Of a slash command, only one that was given words is something said."""
+    """Removes what the program put into a message. A slash command stays only if it was given words."""
     kept, removed = _INSERTED.subn("", text)
     if role == "user" and (command := _COMMAND.match(kept)):
         return f"{command[1]} {command[2]}" if (command[2] or "").strip() else ""

@@ -47,7 +47,7 @@ class Codex(Reader):
                 yield from self.item(line, event, payload.text("id") or self.session.last_id)
 
     def _in_envelope(self, line: Fields) -> Fields:
-        """Until September 2025 a rollout was a header with the session's id and time, and then bare items."""
+        """Wraps a line of a rollout from before September 2025, when items were bare, in today's envelope."""
         if "payload" in line.raw:
             return line
         if "type" not in line.raw and line.raw.keys() >= {"id", "timestamp"}:
@@ -69,7 +69,10 @@ class Codex(Reader):
 
 
 def _why_skipped(payload: Fields) -> str | None:
-    """Only messages, calls and results are read, so that a new kind of item stops no import."""
+    """Returns why an item is skipped.
+
+    Only messages, calls and results are read, so a new kind stops no import.
+    """
     kind = payload.text("type")
     if kind == "reasoning":
         return "reasoning"

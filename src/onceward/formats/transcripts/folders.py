@@ -28,7 +28,7 @@ _LINES_LOOKED_AT = 20
 
 
 def format_by_name(file: Source) -> str | None:
-    """For a transcript whose lines do not show it: a very old one, or one that holds no turn."""
+    """Tells a transcript's format by its path, for a very old one or one that holds no turn."""
     path = _full_path(file)
     return next((format for format, name in _NAMES.items() if name.search(path)), None)
 

@@ -35,7 +35,7 @@ def _records(reading: Reading) -> Iterator[Record]:
 
 
 def record_in(text: str, file: str, number: int, remarks: Remarks) -> Record | None:
-    """None for a blank line, and for one that a crash or a write under way has left incomplete."""
+    """Parses a line, or returns None if it is blank, or incomplete after a crash or during a write."""
     check_record(file, number, len(text), json_parts(text))
     if (value := _object_in(text)) is not None:
         return Record(file, number, value)

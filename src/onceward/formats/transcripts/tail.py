@@ -36,7 +36,10 @@ _LOSSES = ("damaged", "unknown-type")
 
 @dataclass
 class _Position:
-    """`checksum` is of the bytes before `offset`. They differ if the file was cut or written anew."""
+    """How far a transcript has been read.
+
+    `checksum` is of the bytes before `offset`. They differ if the file was cut or written anew.
+    """
 
     offset: int = 0
     line: int = 0
@@ -113,7 +116,10 @@ def _checksum(file: BinaryIO, offset: int) -> str:
 
 
 def _not_erased(tx: Transaction, items: list[Item]) -> list[Item]:
-    """Erasing a memory takes its tombstones too, so the time of its newest turn is kept outside it."""
+    """Drops the turns of a memory that was erased.
+
+    Erasing takes tombstones too, so their time is kept outside it.
+    """
     name = digest(tx.name)
     row = tx.row("SELECT memory_key, newest_at, erased_until FROM ow_followed WHERE name_hash = ?", name)
     key, newest_at, erased_until = row or (tx.memory, 0, 0)

@@ -74,7 +74,7 @@ def _percentages(verdicts: Mapping[str, Counter[str]], verdict: str) -> dict[str
 
 
 def _percent(part: int, whole: int) -> float | None:
-    """To one decimal, but never rounded to all or to none."""
+    """Returns a percentage to one decimal, which is never rounded to all or to none."""
     if not whole:
         return None
     return 100 * part / whole if part in (0, whole) else min(max(round(100 * part / whole, 1), 0.1), 99.9)

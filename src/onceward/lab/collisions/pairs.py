@@ -18,7 +18,7 @@ Steps = tuple[Step, ...]
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """The histories are `before + a + after` and `before + b + after`."""
+    """Two histories that differ in one place: `before + a + after` and `before + b + after`."""
 
     before: Steps
     a: Steps

@@ -111,7 +111,10 @@ def _open(p: Probe) -> Iterator[Pair]:
 
 
 class Perturbation(NamedTuple):
-    """A fault has `otherwise`: what its pair amounts to, if it collides without the fault as well."""
+    """One way of making two histories differ.
+
+    A fault has `otherwise`: what its pair amounts to, if it collides without the fault as well.
+    """
 
     pairs: Callable[[Probe], Iterator[Pair]]
     distinction: str

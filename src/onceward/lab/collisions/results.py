@@ -15,7 +15,9 @@ _SHOWN_STEPS = 5
 
 @dataclass(frozen=True, slots=True)
 class Collision:
-    """The histories are `before + a + after` and `before + b + after`. `right` has their right answers.
+    """Two histories that a system confused.
+
+    The histories are `before + a + after` and `before + b + after`. `right` has their right answers.
 
     `pairs` is how many pairs of this perturbation collided in this family; this is one of them, shrunk.
     `minimal` says that no one shared step can be removed.

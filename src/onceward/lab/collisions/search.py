@@ -190,7 +190,10 @@ class Search:
 
 
 def _withheld(pair: Pair, question: Question, right: tuple[Any, Any], replies: tuple[Reply, Reply]) -> bool:
-    """A careful system may abstain where there is no value, or a zero for a name that it has never met."""
+    """Tells whether an answer was withheld.
+
+    To abstain is fair where there is no value, or the name is new.
+    """
     for history, value, reply in zip(pair.histories, right, replies, strict=True):
         if reply.abstained and value is not None and (value or names_in(history) >= set(question.about)):
             return True
@@ -210,7 +213,7 @@ def _pairs(
 
 
 def _unconditional(event: Event) -> Event:
-    """Without what refers to other events, since shrinking removes those."""
+    """Strips a fact of its references to other events, since shrinking removes those."""
     if "fact" not in event:
         return event
     return {**event, "fact": {k: v for k, v in event["fact"].items() if k not in ("expect", "evidence")}}

@@ -33,7 +33,7 @@ class Design:
 
 
 class Mechanism(ABC):
-    """It answers from `kept` as a careful reader would who takes it for the whole history."""
+    """A design that answers from `kept`, as a careful reader who took it for the whole history."""
 
     own_invariants: ClassVar[frozenset[str]]
 
@@ -108,7 +108,7 @@ def key_of(*names: str) -> str:
 
 
 def found(value: Any, shown: str) -> Reply:
-    """Finding nothing is no answer."""
+    """Makes a reply of a value, and abstains if nothing was found."""
     return Reply(value, shown, abstained=value is None)
 
 

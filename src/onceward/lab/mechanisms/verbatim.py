@@ -55,7 +55,7 @@ class Replay(_Transcript):
 
 
 class Window(_Transcript):
-    """It lives in the process, as a model's context does."""
+    """The newest events. They live in the process, as a model's context does."""
 
     own_invariants = frozenset((AUTHORITY,))
 
@@ -101,7 +101,7 @@ class Retrieval(Mechanism):
         return found(Truth(chunks).answer(question), lines(chunks))
 
     def _retrieve(self, question: Question) -> list[Event] | None:
-        """None for a question that no key leads to."""
+        """Fetches the events under a question's key, or returns None if no key leads to it."""
         match question.family:
             case "count":
                 chunks = self.kept["tags"].get(question.about[0], [])

@@ -23,7 +23,7 @@ _QUESTIONS: dict[str, Callable[[tuple[int, ...]], Hashable]] = {
 
 @dataclass(frozen=True, slots=True)
 class Classes:
-    """Two histories are in one class if no question tells them apart."""
+    """Counts the classes of histories. Two are in one class if no question tells them apart."""
 
     events: int
     symbols: int

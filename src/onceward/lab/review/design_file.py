@@ -134,7 +134,7 @@ def _mapping(value: Any, keys: tuple[str, ...], what: str) -> Mapping[str, Any]:
 
 
 def _list(given: Mapping[str, Any], key: str) -> list[Any]:
-    """One item may stand for a list of one."""
+    """Reads a key as a list, for which one item may stand."""
     value = given.get(key)
     return [] if value is None else value if isinstance(value, list) else [value]
 

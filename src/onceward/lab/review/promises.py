@@ -47,7 +47,10 @@ _APPENDING = {"proposal": ("proposal",), "operation": ("open",)}
 
 @dataclass(frozen=True, slots=True)
 class Read:
-    """`horizon` is the longest history, in events, for which it is promised."""
+    """A family of questions that a design promises to answer.
+
+    `horizon` is the longest history, in events, for which it is promised.
+    """
 
     family: str
     tolerance: Tolerance = EXACT
@@ -60,7 +63,10 @@ class Read:
 
 @dataclass(frozen=True, slots=True)
 class Promise:
-    """A read must be answered. A negative promise is kept by abstaining too."""
+    """One thing that a design promises.
+
+    A read must be answered. A negative promise is kept by abstaining too.
+    """
 
     wording: str
     read: Read

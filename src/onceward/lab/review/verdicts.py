@@ -23,7 +23,10 @@ _SHRINK_ATTEMPTS = 100
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """`kept` means that none of the questions `asked` broke the promise, which is no proof."""
+    """The result of testing one promise.
+
+    `kept` means that none of the questions `asked` broke the promise, which is no proof.
+    """
 
     object: str
     mechanism: str
@@ -52,7 +55,10 @@ class Review:
 
 
 def review(path: PathLike, system: Factory | None = None, *, seed: int = 0) -> Review:
-    """`system` stands for the mechanism "system". The file itself never names code to run."""
+    """Tests each promise in a review file.
+
+    `system` stands for the mechanism "system". The file itself never names code to run.
+    """
     file = DesignFile.read(path)
     if any(each.mechanism == GIVEN_SYSTEM for each in file.objects) != (system is not None):
         raise InvalidInput(f"{path}: the mechanism {GIVEN_SYSTEM!r} and the option --system need each other")
@@ -85,7 +91,7 @@ def review(path: PathLike, system: Factory | None = None, *, seed: int = 0) -> R
 
 
 def _judge(each: TemporalObject, promise: Promise, factory: Factory, seed: int) -> Verdict | None:
-    """None if the update has no bearing on the read."""
+    """Tests one promise, or returns None if the update has no bearing on the read."""
     read = promise.read
     size = min(read.horizon, LONGEST_HISTORY) if read.horizon else _past_capacity(each)
     search = Search(factory, shrink_attempts=_SHRINK_ATTEMPTS, tolerance=read.tolerance)

@@ -109,7 +109,10 @@ class Oracle:
             require(total <= cap["max"], "cap", "an attempt passed the cap without approval")
 
     def check_notified(self, operations: Iterable[Operation], types: Mapping[str, list[str]]) -> None:
-        """`types` are those of each operation's notifications, in order."""
+        """Checks that a person was told of all that needs one.
+
+        `types` are those of each operation's notifications, in order.
+        """
         for op in operations:
             told = types.get(op.key, [])
             require(
@@ -151,7 +154,7 @@ class Oracle:
         require(not done & self._called_undone, "no-false-failure", "a refused operation took effect later")
 
     def check_progress(self, operations: Iterable[Operation], now: datetime) -> None:
-        """Once the faults have stopped, only what no evidence can settle may be left."""
+        """Checks, once the faults have stopped, that only what no evidence can settle is left."""
         for op in operations:
             self.told(None, op)
             if op.unresolved:

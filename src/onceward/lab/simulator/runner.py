@@ -21,7 +21,10 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Simulation:
-    """`happened` counts the faults and other moves that the schedules held."""
+    """What a run of many schedules found.
+
+    `happened` counts the faults and other moves that the schedules held.
+    """
 
     schedules: int
     violations: tuple[Violation, ...]

@@ -160,7 +160,7 @@ class World:
         return [key for _, key in schedule.due(transactions, self._scope, self._action.name)]
 
     def _work(self) -> None:
-        """One worker or two have read the same queue."""
+        """Starts one worker, or two that have read the same queue, on what is due."""
         for key in self._due() * self._random.randint(1, 2):
             self._counts["taken from the queue"] += 1
             self._start(self._actions._reconciling(key, if_due=True), None)

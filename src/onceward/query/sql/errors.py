@@ -14,7 +14,7 @@ _UNKNOWN_COLUMN = re.compile(
 
 
 def explained(error: DuckError, tables: Mapping[str, Iterable[str]], most_bytes: int) -> str:
-    """`tables` has the columns of each table that the statement reads."""
+    """Rewords one of DuckDB's errors. `tables` has the columns of each table that the statement reads."""
     kind, message = error.args
     limit = f"{most_bytes // 2**20:,} MiB"
     if error.is_out_of_memory:

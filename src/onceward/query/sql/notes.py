@@ -142,7 +142,10 @@ def about_table(
     parameters: Parameters,
     actions_like: Callable[[str], Collection[str]] | None = None,
 ) -> Iterator[Doubt]:
-    """`actions_like` is given if the table holds only some operations, and has the names to compare with."""
+    """Yields the caveats on a table other than `events`.
+
+    `actions_like` is given if the table holds only some operations, and has the names to compare with.
+    """
     yield from ((True, note) for note in table.notes)
     for column, type in table.types.items():
         if column in statement.names:

@@ -10,7 +10,10 @@ from onceward.query.sql.workers import Workers
 
 
 class RowsRead(NamedTuple):
-    """`source` is the table with its alias, and `tests` are the parts of the WHERE, all as SQL."""
+    """The rows that a statement reads.
+
+    `source` is the table with its alias, and `tests` are the parts of the WHERE, all as SQL.
+    """
 
     table: str
     source: str
@@ -27,7 +30,7 @@ class RowsRead(NamedTuple):
 
 
 def rows_read(workers: Workers, text: str) -> RowsRead | None:
-    """None unless the statement selects straight from one table. It must be one that has run."""
+    """Finds the rows behind a statement that has run, or None unless it selects straight from one table."""
     with workers.lend() as worker:
         parsed(workers, worker, text)
 

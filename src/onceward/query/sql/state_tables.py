@@ -41,7 +41,10 @@ STORE_OPERATIONS: dict[str, Type | None] = {"memory": TEXT, **COLUMNS["operation
 
 
 class StateTable(NamedTuple):
-    """`notes` say what keeps the table from being the whole record."""
+    """A table that is read afresh for each statement.
+
+    `notes` say what keeps the table from being the whole record.
+    """
 
     types: dict[str, Type]
     rows: list[Row]
@@ -63,7 +66,10 @@ def table_of(
 def operation_table(
     rows: list[Row], names: Collection[str], columns: dict[str, Type | None] | None = None
 ) -> StateTable:
-    """`names` are those in the statement. Over no rows, any of them is an argument that is missing."""
+    """Makes the table `operations`.
+
+    `names` are those in the statement. Over no rows, any of them is an argument that is missing.
+    """
     table = table_of("operations", rows, [], columns)
     if not rows and "arguments" in names:
         table.types["arguments"] = struct_of(dict.fromkeys(sorted(names), INTEGER))
@@ -73,7 +79,7 @@ def operation_table(
 def fact_table(
     tx: Transaction, table: str, where: Filter, subject: str | None, field: str | None
 ) -> StateTable:
-    """Only the facts with this subject and field, where the statement asks for no others.
+    """Makes a table of facts, narrowed to the subject and field if the statement asks for no others.
 
     That costs less, and `value` then has the type of that field's values.
     """

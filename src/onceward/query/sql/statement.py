@@ -72,7 +72,9 @@ class Read:
 
 @dataclass(slots=True)
 class Statement:
-    """`names` are all the identifiers that may be columns, and `ranked` those whose order matters.
+    """A statement that has passed the allow-list.
+
+    `names` are all the identifiers that may be columns, and `ranked` those whose order matters.
 
     `text` is what to run.
     """
@@ -135,7 +137,10 @@ def _too_deep() -> InvalidInput:
 
 
 class _Checker:
-    """`to_widen` are the holders of expressions that must go through a macro, each with its name."""
+    """Walks a statement's tree against the allow-list.
+
+    `to_widen` are the holders of expressions that must go through a macro, each with its name.
+    """
 
     def __init__(self, text: str, tree: Node, macros: Collection[str] = ()) -> None:
         self.statement = Statement(text)
@@ -147,7 +152,10 @@ class _Checker:
         _take_all([read for read in self.statement.reads if read.name in self._lone_names])
 
     def visit(self, node: Any, ctes: frozenset[str], reads: list[Read], depth: int) -> None:
-        """`ctes` are the names that WITH has given here, and `reads` the tables of the nearest SELECT."""
+        """Checks a node and all below it.
+
+        `ctes` are the names that WITH has given here, and `reads` the tables of the nearest SELECT.
+        """
         if depth > MOST_DEPTH:
             raise _too_deep()
         if isinstance(node, list):
@@ -277,7 +285,7 @@ def _aggregate_named(function: str, arguments: list[Node]) -> str:
 
 
 def _is_order_by_all(star: Node) -> bool:
-    """It parses as a COLUMNS(*) that is nowhere in the text, and reads only what is selected."""
+    """Recognises ORDER BY ALL, which parses as a COLUMNS(*) but reads only what is selected."""
     return bool(star.get("columns")) and not star.get("query_location_length")
 
 

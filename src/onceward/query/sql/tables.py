@@ -51,7 +51,10 @@ class Copy:
         return self._held.array
 
     def open(self, timezone: str, now: datetime | None) -> list[Step]:
-        """`now` is None for a statement that does not read the clock."""
+        """Returns the steps that set the zone and the clock.
+
+        `now` is None for a statement that does not read the clock.
+        """
         steps: list[Step] = []
         if self._is_new:
             steps.append((f"set TimeZone = {literal(timezone)}", []))
@@ -140,7 +143,7 @@ class Copies:
 def whole_table(
     name: str, types: Mapping[str, Type], rows: Sequence[Mapping[str, Any]], zone: tzinfo
 ) -> list[Step]:
-    """For the tables that are read afresh for each statement. Their times are datetimes."""
+    """Returns the steps that make a table which is read afresh for each statement. Times are datetimes."""
     steps = [_create(name, types)]
     for start in range(0, len(rows), _ROWS_A_STEP):
         part = rows[start : start + _ROWS_A_STEP]
@@ -162,7 +165,10 @@ def _micros(moment: datetime | None) -> int | None:
 
 
 def _insert(table: str, types: Collection[Type], columns: list[list[Any]]) -> Step:
-    """The cells of a `TIME` are in microseconds, and all others as `Type.convert` gives them."""
+    """Returns the step that inserts these columns.
+
+    The cells of a `TIME` are in microseconds, and all others as `Type.convert` gives them.
+    """
     count = len(columns[0])
     if count <= _FEW_ROWS and not any(type.kind in ("list", "struct", "json") for type in types):
         row = ", ".join("make_timestamptz(?::BIGINT)" if type == TIME else "?" for type in types)

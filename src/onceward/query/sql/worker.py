@@ -32,7 +32,7 @@ _UNCOUNTED_BYTES = 2**29
 
 
 class _Connection:
-    """It keeps its last statements parsed, since parsing is much of the cost of a quick one."""
+    """A connection that keeps its last statements parsed, since parsing is much of a quick one's cost."""
 
     def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
         self.cursor = database.cursor()

@@ -25,7 +25,7 @@ _Time = Annotated[str, says("ISO 8601; without an offset, in UTC")]
 
 @dataclass(frozen=True, slots=True)
 class DefaultPolicy:
-    """`rules` is null if the store has none."""
+    """The store's policy. `rules` is null if it has none."""
 
     rules: list[Json] | None
 

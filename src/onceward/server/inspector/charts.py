@@ -32,7 +32,10 @@ _BY_PEOPLE = ("approval-asked", "approved", "denied", "superseded", "repeat-allo
 
 
 class Bar(NamedTuple):
-    """`parts` are stacked. With none, the value is unknown, which is not drawn as zero."""
+    """One bar of a chart.
+
+    `parts` are stacked. With none, the value is unknown, which is not drawn as zero.
+    """
 
     label: str
     title: str
@@ -42,7 +45,10 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    """`lefts` are the bars' places and `slot` their width. `labels` are by place, and `ticks` by value."""
+    """A bar chart, laid out.
+
+    `lefts` are the bars' places and `slot` their width. `labels` are by place, and `ticks` by value.
+    """
 
     bars: Sequence[Bar]
     lefts: Sequence[float]
@@ -63,7 +69,10 @@ def bar_chart(
     least: float = 2,
     places: Sequence[float] = (),
 ) -> Chart:
-    """`least` is the lowest top. `places` are in widths of a bar, by default one after the other."""
+    """Lays out bars.
+
+    `least` is the lowest top. `places` are in widths of a bar, by default one after the other.
+    """
     places = places or range(len(bars))
     totals = [sum(bar.parts) for bar in bars]
     top, bottom = _round_up(max((least, *totals))), -_round_up(-min((0, *totals)))
@@ -104,7 +113,7 @@ class Extent(NamedTuple):
 
 
 def extents(values: Sequence[float | None]) -> list[Extent | None]:
-    """They share a zero, from which negative values reach to the left."""
+    """Lays out horizontal bars from a shared zero, with negative values reaching to the left."""
     known = [0, *filter(None, values)]
     low, scale = min(known), 100 / (max(known) - min(known) or 1)
     return [None if v is None else Extent((min(v, 0) - low) * scale, abs(v) * scale) for v in values]
@@ -138,7 +147,10 @@ class Usage:
 def usage(
     turns: Sequence[Turn], link: Callable[[Turn], str] | None = None, scale_with: Sequence[Turn] = ()
 ) -> Usage:
-    """`scale_with` are the turns of another chart that is to have the same scale."""
+    """Charts the tokens and cost of each turn.
+
+    `scale_with` are the turns of another chart that is to have the same scale.
+    """
     tokens, cost, causes = [], [], defaultdict(list)
     size = math.ceil(len(turns) / _MOST_BARS) or 1
     for some in (turns[start : start + size] for start in range(0, len(turns), size)):

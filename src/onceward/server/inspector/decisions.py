@@ -13,7 +13,10 @@ from onceward.server.inspector.visit import Draft, Visit, whole
 
 
 class Decision(NamedTuple):
-    """`fields` are the form's fields that its endpoint takes. `seen` is its name for the version seen."""
+    """One kind of decision.
+
+    `fields` are the form's fields that its endpoint takes. `seen` is its name for the version seen.
+    """
 
     endpoint: str
     topic: str

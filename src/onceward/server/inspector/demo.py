@@ -104,7 +104,7 @@ _TOLD = (
 
 
 class _Clock:
-    """Stands in the past while the story is written, so that things are also recorded when they happen."""
+    """A clock that stands in the past while the story is written."""
 
     def __init__(self, end: datetime) -> None:
         self._end = self.now = end

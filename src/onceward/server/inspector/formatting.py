@@ -83,7 +83,7 @@ def readable(value: Any, zone: tzinfo, *, grouped: bool = False) -> str:
 
 
 def _number(exact: Decimal, separator: str) -> str:
-    """With up to six decimals it stands as it is. Otherwise it is rounded, and marked as such."""
+    """Writes a number with up to six decimals as it is, and any other rounded and marked as such."""
     if exact == exact.to_integral_value():
         return f"{exact:{separator}.0f}"
     if int(exact.as_tuple().exponent) >= -_DECIMALS_SHOWN:
@@ -177,7 +177,7 @@ class Fragment(NamedTuple):
 
 
 def word_diff(old: str, new: str) -> tuple[list[Fragment], list[Fragment]]:
-    """Both texts in pieces, with those marked that the other lacks."""
+    """Splits both texts into fragments, and marks those that the other lacks."""
     left, right = (re.findall(r"\s*\w+|\s*\S|\s+", text) for text in (old, new))
     if len(left) * len(right) > _MOST_WORD_PAIRS:
         left, right = old.splitlines(keepends=True), new.splitlines(keepends=True)

@@ -66,7 +66,10 @@ def _drawn_from(result: Result) -> list[str]:
 
 
 async def _failed_in_sql(visit: Visit, event: Event, reading: Explored) -> list[str]:
-    """A message may have several occurrences, and then the one that comes nearest speaks for it."""
+    """Lists the tests of a statement that an event fails.
+
+    Of a message's occurrences, the nearest miss counts.
+    """
     read, where = reading.read, reading.result.query.filter.to_dict()
     assert read
     if failed := await visit.call("list_failed_conditions", id=event.id, filter=where):

@@ -43,7 +43,9 @@ class ResultTable:
 
 @dataclass(frozen=True, slots=True)
 class Explored:
-    """`covered` chooses the events that a typed query takes in, and `read` the rows of a statement.
+    """A result, with the ways to the rows behind it.
+
+    `covered` chooses the events that a typed query takes in, and `read` the rows of a statement.
 
     `sql` is the address of its statement, as the query of the page `sql`.
     """
@@ -78,7 +80,7 @@ async def explored(visit: Visit, result: Result) -> Explored:
 
 
 async def rows_behind(visit: Visit, statement: str) -> RowsRead | None:
-    """None if they cannot be selected on their own, as when the WHERE uses a name that the SELECT gives."""
+    """Finds the rows that a statement reads, or None if they cannot be selected on their own."""
     read: RowsRead | None = await visit.call("get_rows_read", statement=statement)
     try:
         if read and read.tests:
@@ -141,7 +143,7 @@ def _table(
 
 
 def _day_number(label: Any) -> float | None:
-    """Where a label lies in time, in days. None if it is no time."""
+    """Places a label in time, in days, or returns None if it is no time."""
     if isinstance(label, str) and _DATE.fullmatch(label):
         try:
             label = datetime.fromisoformat(label + "-01" * (len(label) == len("2026-03")))

@@ -37,7 +37,10 @@ _MEMORIES_IN_THE_MENU = 12
 
 
 def inspector_routes(service: Service, guest: str | None = None) -> list[Route]:
-    """`guest` is the token of whoever has not signed in. Only the demo has one."""
+    """Makes the inspector's routes.
+
+    `guest` is the token of whoever has not signed in. Only the demo has one.
+    """
     return [
         Route("/", _to_home),
         Route("/inspector", _to_home),
@@ -63,7 +66,10 @@ def _redirect(address: str) -> Response:
 
 
 class _Inspector:
-    """Forms are posted to the page that shows them, so no address to return to is ever taken on trust."""
+    """Answers the inspector's requests.
+
+    Forms are posted to the page that shows them, so no address to return to is ever taken on trust.
+    """
 
     def __init__(self, service: Service, guest: str | None) -> None:
         self._service = service
@@ -126,7 +132,7 @@ class _Inspector:
     async def _post(
         self, request: Request, visit: Visit, secret: str, form: dict[str, str]
     ) -> Response | None:
-        """Where to go next, or None if the page is to be shown afresh with the refusal."""
+        """Handles a form. Returns where to go next, or None to show the page afresh with the refusal."""
         if visit.page == "sign-out":
             session.check_proof(form, secret)
             response = _redirect(_HOME)
@@ -188,7 +194,7 @@ def _query(text: str) -> dict[str, str]:
 
 
 def _sign_in_page(request: Request, error: Error | None, form: dict[str, str] | None) -> Response:
-    """It carries on a decision that was typed, and never a token."""
+    """Draws the sign-in page. It carries on a decision that was typed, and never a token."""
     typed = {name: text for name, text in (form or {}).items() if name not in ("token", "proof")}
     shown = {"error": error, "typed": typed if "decision" in typed else {}}
     return _html(

@@ -18,7 +18,7 @@ _LEVEL = 0.05
 
 @dataclass(frozen=True, slots=True)
 class Side:
-    """`correct` is over the pairs; `rows` and `cost` are over the whole run."""
+    """One of two compared runs. `correct` is over the pairs; `rows` and `cost` are over the whole run."""
 
     rows: int
     correct: int
@@ -27,7 +27,10 @@ class Side:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`wins` are tasks that only A got right, and `losses` those that only B did."""
+    """How two runs did on the same tasks.
+
+    `wins` are tasks that only A got right, and `losses` those that only B did.
+    """
 
     pairs: int
     wins: int

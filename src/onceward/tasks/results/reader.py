@@ -45,7 +45,7 @@ class Result:
 
 
 def read_results(source: Source) -> list[Result]:
-    """From a file, or from rows such as `export` gives."""
+    """Reads results from a file, or from rows such as `export` gives."""
     return read_each(source, _parse, "results")
 
 

@@ -24,7 +24,10 @@ _SHARE_WITH_TWO_VOTES, _SHARE_WITH_ONE = 1 / 12, 1 / 4
 
 
 class BinaryVectors:
-    """They depend only on the vectors, not on the order in which they came or on the gaps among them."""
+    """One bit for each dimension of each vector.
+
+    They do not depend on the order in which the vectors came, or on gaps.
+    """
 
     def __init__(self, dimensions: int) -> None:
         self._planes: Planes = np.zeros((dimensions, 0), np.uint64)

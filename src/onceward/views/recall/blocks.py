@@ -46,7 +46,10 @@ class Trait(IntEnum):
 
 
 class Block(NamedTuple):
-    """Passages are rows, numbered from 0. The rows that hold `terms[i]` are the next `sizes[i]` of `rows`."""
+    """The inverted index of a run of events.
+
+    Passages are rows, numbered from 0. The rows that hold `terms[i]` are the next `sizes[i]` of `rows`.
+    """
 
     terms: NDArray[np.int64]
     sizes: NDArray[np.int32]

@@ -16,7 +16,10 @@ _LENGTH_WEIGHT = 0.6  # BM25's b
 
 
 class WordMatch:
-    """`scores` has a score for every passage of the memory. Of a very long query, the rarest terms count."""
+    """The BM25 match of one query.
+
+    `scores` has a score for every passage of the memory. Of a very long query, the rarest terms count.
+    """
 
     def __init__(self, text: TextIndex, terms: tuple[int, ...]) -> None:
         self._text = text

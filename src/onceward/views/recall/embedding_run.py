@@ -17,7 +17,7 @@ _FAILURES_BEFORE_A_CHECK = 3
 
 
 class EmbeddingRun:
-    """Equal texts are embedded once, and a text that fails does not stop the rest."""
+    """Embeds many events. Equal texts are embedded once, and a text that fails does not stop the rest."""
 
     def __init__(self, embedder: Embedder) -> None:
         self.failure: ModelUnavailable | None = None

@@ -24,7 +24,7 @@ def dots(matrix: NDArray[np.int8], vector: NDArray[np.int8]) -> Scores:
 
 
 def highest(scores: NDArray[Any], count: int) -> Positions:
-    """Where the `count` highest scores are, in ascending order. Among equals the last are taken."""
+    """Returns the positions of the `count` highest scores, ascending. Among equals the last are taken."""
     if len(scores) <= count:
         return np.arange(len(scores))
     if len(scores) > 4 * _SAMPLE and len(scores) > 16 * count:

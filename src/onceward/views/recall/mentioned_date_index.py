@@ -24,7 +24,10 @@ _CHECKSUM = struct.Struct("<I")
 
 
 class MentionedDateIndex:
-    """Each row is an event's position, and the first and last day of a date in it, as ordinals."""
+    """The dates that events mention.
+
+    Each row is an event's position, and the first and last day of a date in it, as ordinals.
+    """
 
     def __init__(self) -> None:
         self._events = 0

@@ -25,7 +25,10 @@ class _Directory(NamedTuple):
 
 
 class Postings:
-    """Blocks are laid end to end, and only a removal moves them. The directories over them are merged."""
+    """For each term, the passages that hold it.
+
+    Blocks are laid end to end, and only a removal moves them. The directories over them are merged.
+    """
 
     def __init__(self) -> None:
         self._rows = Growing(np.int32)
@@ -70,7 +73,7 @@ class Postings:
             self._directories[place] = _Directory(terms[held], firsts[held].astype(np.int64), left[held])
 
     def checksum(self, numbers: Positions) -> int:
-        """Of each term's rows and counts, however they are laid out. `numbers` stand in for the rows."""
+        """Sums each term's rows and counts, however they are laid out. `numbers` stand in for the rows."""
         sums = np.zeros(len(self._rows) + 1, np.int64)
         np.cumsum((numbers + 1).take(self._rows.array) * self._counts.array, out=sums[1:])
         entries = (

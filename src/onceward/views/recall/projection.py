@@ -35,7 +35,10 @@ class RecallProjection(Projection):
         self.remove(tx, entries)
 
     def verify(self, snapshot: Snapshot) -> Iterator[str]:
-        """Terms are built afresh. Vectors need the model, so only their checksums and owners are checked."""
+        """Describes each fault in the indexes.
+
+        Terms are built afresh. Vectors need the model, so only their checksums and owners are checked.
+        """
         for first, stored in sorted(snapshot.segments(blocks.FAMILY, terms.VERSION).items()):
             last = first + blocks.BLOCK_EVENTS - 1
             if stored != blocks.build_block(snapshot.entries_between(first, last), first, last).encode():

@@ -120,7 +120,10 @@ def _terms(words: list[str]) -> tuple[int, ...]:
 
 
 def _other_side(plain: str) -> str | None:
-    """A question is about what the user said, unless it asks what the assistant did. A summary is of both."""
+    """Returns the role whose turns count less: the assistant's, unless it is asked about.
+
+    A summary has none.
+    """
     if english.ASKS_WHAT_ASSISTANT_SAID.search(plain):
         return "user"
     return None if english.ASKS_SUMMARY.search(plain) else "assistant"

@@ -40,7 +40,10 @@ class Finalist(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    """`signals[s, i]` is the value of the signal `names[s]` for `finalists[i]`."""
+    """The finalists of one memory, with their signals.
+
+    `signals[s, i]` is the value of the signal `names[s]` for `finalists[i]`.
+    """
 
     memory: str
     finalists: Sequence[Finalist]
@@ -50,7 +53,7 @@ class Ranking:
     weights: Mapping[str, float]
 
     def adding(self, signals: Mapping[str, Scores], weights: Mapping[str, float]) -> "Ranking":
-        """With more signals, and these weights for all of them."""
+        """Returns a ranking with more signals, and these weights for all of them."""
         joined = np.vstack([self.signals, *signals.values()])
         return replace(self, names=[*self.names, *signals], signals=joined, weights=weights)
 
@@ -104,7 +107,10 @@ def rank(
 
 
 def overview(snapshot: Snapshot, candidates: Candidates, weights: Mapping[str, float], count: int) -> Ranking:
-    """`count` candidates that cover their threads and their time. The weights choose among neighbours."""
+    """Ranks `count` candidates that cover their threads and their time.
+
+    The weights choose among neighbours.
+    """
     merit = _weighed(candidates, weights)[2]
     signals = {name: candidates.signals[name] for name in ("id", "identifier")}
     signals["spread"] = spread(snapshot.catalog.at[candidates.events], candidates.threads, merit)
@@ -124,7 +130,7 @@ def _factors(names: Sequence[str], weights: Mapping[str, float]) -> Scores:
 
 
 def family_of(name: str) -> str:
-    """`words` for `window_words`, and so on."""
+    """Returns a signal's family, such as `words` for `window_words`."""
     return name.rpartition("_")[2] if name.endswith(("_words", "_meaning")) else name
 
 

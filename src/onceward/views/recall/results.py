@@ -10,7 +10,7 @@ from onceward.core.values import quoted
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """`event.text[start:end]`. `score` compares it with the other passages of the same event."""
+    """The part `event.text[start:end]` of a hit. `score` compares it with that event's other passages."""
 
     text: str
     start: int

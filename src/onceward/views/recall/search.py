@@ -78,7 +78,10 @@ class Recall:
         lexical: bool = False,
         also: Sequence["Recall"] = (),
     ) -> Recalled:
-        """`lexical` searches by words alone, and touches no model. `where` does not apply to `also`."""
+        """Finds the best `k` hits.
+
+        `lexical` searches by words alone, and touches no model. `where` does not apply to `also`.
+        """
         _check_query(query)
         check_whole(k, "k", 1)
         reranker = None if lexical else self._reranker

@@ -47,7 +47,7 @@ _LANGUAGES = (
 
 
 class _Stemmers(threading.local):
-    """A stemmer must not be shared between threads."""
+    """The stemmers of one thread, since they must not be shared."""
 
     def __init__(self) -> None:
         languages = ("english", "greek", "russian", "arabic")

@@ -21,7 +21,9 @@ _BYTES_A_THREAD = 100
 
 
 class Turns:
-    """A turn is an event with a role, or a message with a thread. Turns follow in order of arrival.
+    """The order of the turns in each conversation.
+
+    A turn is an event with a role, or a message with a thread. Turns follow in order of arrival.
 
     A use of the memory's own tools is no turn, so a reply comes right after the question that it answers.
     """

@@ -44,7 +44,10 @@ class Checks:
             self._check_versions(change, head)
 
     def check_replacement(self, old: FactChange, new: Entry) -> None:
-        """Replacing a commit makes the fact unknown, so it takes the same authority as committing."""
+        """Checks a correction of a commit.
+
+        That makes the fact unknown, so it takes the authority to commit.
+        """
         if old.fact["committed"] and ("change" in old.fact or self._is_base_of_set(old)):
             raise Conflict(
                 f"event {old.entry.id!r} made members of {_named(old)}, so it cannot be replaced; "

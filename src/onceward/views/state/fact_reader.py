@@ -92,7 +92,10 @@ class Bounds(NamedTuple):
 
 
 class FactReader:
-    """With no time given, the last commit counts even if a clock that runs ahead dated it."""
+    """Reads facts at one moment.
+
+    With no time given, the last commit counts even if a clock that runs ahead dated it.
+    """
 
     def __init__(
         self, tx: Transaction, as_of: datetime | None = None, known_at: datetime | None = None
@@ -241,7 +244,7 @@ class FactReader:
         return tuple(moved)
 
     def _may_have_basis(self, row: FactHead | Version) -> bool:
-        """Most facts have none, and every attempt of an action asks, so this is cheaper than building one."""
+        """Tells whether a version may rest on others, without the cost of building its `Fact`."""
         stored = self.tx.value(
             "SELECT fact FROM ow_events WHERE memory = ? AND seq = ?", self.tx.memory, row.seq
         )

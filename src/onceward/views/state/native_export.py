@@ -78,7 +78,10 @@ class _Batch:
         self._sources = tx.entries_by_id({name for c in self._changes.values() for name in c.sources})
 
     def lines(self, left_out: set[int]) -> list[Line]:
-        """`left_out` gathers the corrections that retention emptied and that have nothing left to correct."""
+        """Returns the batch as lines to export.
+
+        `left_out` gathers the corrections that retention emptied and that have nothing left to correct.
+        """
         lines = {seq: _gap(row) for seq, row in self._versions.items() if row.forgotten}
         for entry in self._entries:
             corrects = entry.replaces_seq in self._stored and entry.replaces_seq not in left_out
@@ -96,7 +99,7 @@ class _Batch:
         return line
 
     def _restored(self, change: FactChange) -> dict[str, Any] | None:
-        """What the line must say for itself, or None if importing it as it is has the same effect."""
+        """Returns what a line needs under `restored`, or None if it imports rightly as it is."""
         entry, fact = change.entry, change.fact
         row, offer = self._versions.get(entry.seq), self._offers.get(entry.seq)
         unsteady = change.key in self._unsteady

@@ -18,7 +18,10 @@ _DEFAULT: dict[str, Any] = {"subject": "user", "pinned": ["name", "city", "aller
 
 
 class Owner(NamedTuple):
-    """`names` are the owner's subject and their name. `subjects` are those that hold facts about them."""
+    """The person whose memory it is.
+
+    `names` are the owner's subject and their name. `subjects` are those that hold facts about them.
+    """
 
     subject: str
     names: tuple[str, ...]
@@ -72,7 +75,7 @@ class _Kept:
 
 
 def owner_of(snapshot: Snapshot) -> Owner:
-    """As `named_owner`. If just one named person has spoken as the user, that name is the owner's too."""
+    """Returns the owner. If just one named person has spoken as the user, that name is theirs too."""
     kept = snapshot.index("owner", _Kept)
     if kept.seq != snapshot.seq:
         owner = named_owner(snapshot)

@@ -51,7 +51,10 @@ class Schema:
         return (f"at {where}, " if where else "") + str(error.message)[:300]
 
     def check_value(self, field: str, value: Any, what: str, *, is_stored: bool = False) -> None:
-        """`is_stored` says that the value holds more than the caller gave, as a set or a proposal does."""
+        """Raises `InvalidInput` if a value does not fit.
+
+        `is_stored` says that the value holds more than the caller gave, as a set or a proposal does.
+        """
         if fault := self.fault(field, value):
             error = InvalidInput(f"{what} does not fit the schema: {fault}")
             raise quoting_stored(error, f"{what} would not fit the schema") if is_stored else error
@@ -66,7 +69,10 @@ class Schema:
         return self._rule(field, "x-transitions") is not None or self._rule(field, "x-initial") is not None
 
     def check_transition(self, field: str, before: Mapping[str, Any] | None, value: Any, what: str) -> None:
-        """`before` is the committed `fact` that the value would follow. Restating it is always allowed."""
+        """Raises `Conflict` if the schema forbids this change.
+
+        `before` is the committed `fact` that the value would follow. Restating it is always allowed.
+        """
         if before is None:
             step, allowed = "start as", self._rule(field, "x-initial")
         else:

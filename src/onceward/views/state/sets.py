@@ -95,7 +95,7 @@ class Members:
             self._end(self._held, self._expiry)
 
     def _add(self, member: Member, add: list[int]) -> None:
-        """To add a member again keeps its start, and gives it the later authority beside more evidence."""
+        """Adds a member. One that is there already keeps its start, and gains the authority and evidence."""
         key = canonical_json(member.value)
         if known := self._held.get(key):
             evidence = tuple(dict.fromkeys((*known.evidence, *member.evidence)))

@@ -26,7 +26,10 @@ class Contribution(NamedTuple):
 
 
 def tally(query: Query, events: Iterable[Event], zone: tzinfo) -> Tallies:
-    """For pairs, the events must be in time order; a tally's `numbers` then counts the pairs."""
+    """Adds events up by bucket.
+
+    For pairs, the events must be in time order; a tally's `numbers` then counts the pairs.
+    """
     tallies: Tallies = defaultdict(Tally)
     column = column_named(query.field) if query.field else None
     join = ItemJoin.of(query.filter.conditions, *filter(None, [column]))

@@ -15,7 +15,9 @@ from onceward.ledger.coverage import Coverage
 
 @dataclass(frozen=True, slots=True)
 class Statistic:
-    """`value` is a number, a truth, an event, or with `by` a mapping from each group to its number.
+    """A statistic's value, with the rule that was applied and what it covers.
+
+    `value` is a number, a truth, an event, or with `by` a mapping from each group to its number.
 
     `matched` is how many events passed the filter.
     """

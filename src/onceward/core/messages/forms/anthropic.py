@@ -14,7 +14,7 @@ class Anthropic(Form):
     replies_in_pieces = True
 
     def sendable(self, message: Json) -> Json:
-        """A response has its model, usage and the like beside these two, and a request may not."""
+        """Keeps only the role and content of a response, since a request may hold no more."""
         if message.get("type") == "message":
             return {"role": message.get("role"), "content": message.get("content")}
         return super().sendable(message)

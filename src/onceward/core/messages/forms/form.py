@@ -53,7 +53,10 @@ class Form(ABC):
         return self.shares(message, runs)
 
     def shares(self, message: Json, runs: list[list[Any]]) -> list[Json]:
-        """Only the first has the message's other keys, so that nothing is kept twice."""
+        """Makes a message of each run of parts.
+
+        Only the first has the other keys, so that nothing is kept twice.
+        """
         bare = {key: message[key] for key in ("id", "role") if key in message}
         return [(bare if n else message) | {self.parts_key: run} for n, run in enumerate(runs or [[]])]
 
@@ -91,7 +94,7 @@ class Form(ABC):
         """Adds the results of the calls that `messages` ends with."""
 
     def write_media(self, media: Media, role: str) -> Json | None:
-        """None if a message of this role cannot hold it."""
+        """Writes an image or a file as a part, or returns None if a message of this role cannot hold it."""
         return None
 
     def write_text(self, text: str) -> Json:

@@ -69,7 +69,10 @@ class VercelModel(Form):
 
 
 class VercelUI(Form):
-    """One message holds all the steps of a reply, and one part both a call and its result."""
+    """The messages of Vercel's UI.
+
+    One message holds all the steps of a reply, and one part both a call and its result.
+    """
 
     name = "vercel-ui"
     parts_key = "parts"
@@ -78,7 +81,7 @@ class VercelUI(Form):
         return message
 
     def split(self, message: Json) -> list[Json]:
-        """Each step with its calls, and after it each of their results."""
+        """Splits a message into its steps, each with its calls and followed by their results."""
         runs: list[list[Any]] = [[]]
         step = runs[0]
         for part in message["parts"]:

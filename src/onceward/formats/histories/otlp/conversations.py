@@ -98,7 +98,7 @@ class Conversations:
         return list(filter(_has_content, turns))
 
     def _thread(self, exchange: Exchange, history: list[GenAiMessage]) -> str:
-        """With no conversation named, a trace goes on with the thread whose messages it repeats."""
+        """Finds an exchange's thread: the conversation that it names, or else the one that it repeats."""
         if exchange.conversation:
             return exchange.conversation
         if not (thread := self._linked(exchange.trace)):
@@ -153,7 +153,10 @@ def _has_content(turn: GenAiMessage) -> bool:
 
 
 def _content(turn: GenAiMessage) -> str:
-    """A result is known by its call, since each span that has it may spell it in its own way."""
+    """Returns the key by which a turn is known again.
+
+    For a result that is its call, since spans spell it differently.
+    """
     calls = [(call.name, call.arguments) for call in turn.calls]
     return content_hash(["result", turn.call_id] if turn.call_id else [turn.role, turn.text, calls])
 

@@ -142,19 +142,22 @@ def resource_data(resource: Fields, reading: Reading) -> Json:
 
 
 def _names(attributes: Json) -> tuple[str, str]:
-    """Those of the conversation and of the agent."""
+    """Returns the names of the conversation and of the agent."""
     conversation = next((attributes[key] for key in _CONVERSATION_KEYS if attributes.get(key)), "")
     return str(conversation), str(attributes.get("gen_ai.agent.name") or "")
 
 
 def _named(code: str, names: dict[str, str]) -> str | None:
-    """An enumeration is a number, or in protobuf's own JSON a name such as STATUS_CODE_ERROR."""
+    """Returns an enumeration's name, from a number or from protobuf's spelling such as STATUS_CODE_ERROR."""
     name = code.rpartition("_")[2].lower()
     return name if name in names.values() else names.get(code)
 
 
 def _data(own: Json, attributes: Json, holder: Fields, reading: Reading) -> Json:
-    """`http.route` becomes `http_route`, which SQL and filters can name without quotes."""
+    """Makes an event's data of attributes.
+
+    `http.route` becomes `http_route`, which SQL can name without quotes.
+    """
     data, half = dict(own), limits.TOOL_CHARACTERS // 2
     for key, value in attributes.items():
         name = _NOT_IN_NAMES.sub("_", key)

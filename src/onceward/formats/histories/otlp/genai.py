@@ -56,7 +56,7 @@ def _put(tree: Json, path: str, value: Any) -> None:
 
 
 def _listed(tree: Any) -> Any:
-    """With each object whose keys are numbers as a list."""
+    """Turns each object whose keys are numbers into a list."""
     if not isinstance(tree, dict):
         return tree
     if all(key.isdecimal() for key in tree):
@@ -108,7 +108,7 @@ def _turns(message: Any, role: str) -> Iterator[GenAiMessage]:
 
 
 def _parts_in(content: Any) -> list[Any]:
-    """Those of Bedrock's own message, which some libraries put where the text would be."""
+    """Returns the parts of a Bedrock message, which some libraries put where the text would be."""
     match _parsed(content):
         case [{"text": _} | {"toolUse": _} | {"toolResult": _}, *_] as parts:
             return list(parts)
@@ -162,7 +162,7 @@ def _call(part: Any) -> FunctionCall:
 
 
 def call(id: Any, name: Any, arguments: Any) -> FunctionCall:
-    """Its arguments are spelt in one way, so that a repeat of it is known."""
+    """Makes a tool call, with its arguments in one spelling so that a repeat is recognised."""
     return FunctionCall(str(id or name or "call"), str(name or "tool"), as_text(_parsed(arguments or {})))
 
 

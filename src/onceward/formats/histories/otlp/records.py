@@ -135,7 +135,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def id_of(holder: Fields, key: str) -> str:
-    """In hexadecimal, as the standard has it. Protobuf's own JSON has base64."""
+    """Returns an id in hexadecimal, as the standard has it. Protobuf's own JSON has base64."""
     written = holder.text(key)
     if not _HEX.fullmatch(written):
         with suppress(ValueError):
@@ -145,7 +145,7 @@ def id_of(holder: Fields, key: str) -> str:
 
 
 def nanoseconds(holder: Fields, key: str) -> int:
-    """Since 1970, or 0 if there is no time."""
+    """Returns a time in nanoseconds since 1970, or 0 if there is none."""
     written = holder.raw.get(key) or 0
     with suppress(TypeError, ValueError, OverflowError):
         if 0 <= int(written) < 2**63 - 1:

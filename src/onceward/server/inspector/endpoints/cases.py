@@ -70,7 +70,10 @@ class LastDecision(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """`version` is what a decision must have seen. `beside` holds what the item's card shows with it."""
+    """An item that a person can decide.
+
+    `version` is what a decision must have seen. `beside` holds what the item's card shows with it.
+    """
 
     item: Any
     version: int = 0

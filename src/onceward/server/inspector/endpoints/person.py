@@ -50,7 +50,10 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Person:
-    """`others` are all other facts, if a model extracts any here. The latest occurrence comes first."""
+    """What is known of a memory's owner.
+
+    `others` are all other facts, if a model extracts any here. The latest occurrence comes first.
+    """
 
     name: str
     profile: list[Entry]

@@ -39,7 +39,9 @@ _SORTING_ROLES = ("category", "status", "unit", "list")
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    """`skipped` newer matches come before this page. `changes` of state match too, if their kind is named.
+    """A page of events, with a histogram and the commonest values.
+
+    `skipped` newer matches come before this page. `changes` of state match too, if their kind is named.
 
     `columns` are all that can be tested. `keys` head the page's data, if its events are a table's rows, and
     `text_header` their text.
@@ -102,7 +104,10 @@ def list_undated(call: Call) -> list[range]:
 
 
 def _conditions(snapshot: Snapshot, tests: Mapping[str, str]) -> Iterator[Condition]:
-    """An address holds only text, so `7` is the number, the text or both, as the column has it."""
+    """Reads the tests in an address.
+
+    That is all text, so `7` is the number, the text or both, as the column has it.
+    """
     for name, text in tests.items():
         if not (named := column_test(name)):
             raise InvalidInput(f"{quoted(name)} is no column")
@@ -129,7 +134,7 @@ def _sorts(schema: Schema, path: str) -> bool:
 
 
 def _headers(snapshot: Snapshot, events: Sequence[Event]) -> tuple[tuple[str, ...], str]:
-    """Events are a table's rows if an import says so, or if they hold nothing but data."""
+    """Returns the headers, if the events are a table's rows: an import says so, or they are only data."""
     sources = [
         next((each for each in snapshot.sources if each.first_seq <= event.seq <= each.last_seq), None)
         for event in events

@@ -35,7 +35,7 @@ async def ask(visit: Visit) -> dict[str, Any]:
 
 
 def _notes_on(answer: Answer, result: Result | None) -> list[Note]:
-    """Those that bear on the reading that is shown: not another's, nor those on the context's budget."""
+    """Returns the notes on the reading that is shown: not another's, nor those on the context's budget."""
     others = {note for each in answer.results if each is not result for note in each.notes}
     general = (note for note in answer.notes if note not in others and note.cause != "cut")
     return list(dict.fromkeys((*general, *(result.notes if result else ()))))
