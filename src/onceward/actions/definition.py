@@ -90,9 +90,12 @@ class Action:
         for name in self._required:
             if name not in arguments:
                 raise InvalidInput(f"the action {self.name!r} needs the argument {name!r}")
-        for name in self.observe.fills if self.observe else ():
-            if name in arguments:
-                raise InvalidInput(f"{name!r} is decided by the action {self.name!r}, and cannot be given")
+        if self.observe:
+            for name in self.observe.fills:
+                if name in arguments:
+                    raise InvalidInput(
+                        f"{name!r} is decided by the action {self.name!r}, and cannot be given"
+                    )
         return {
             **arguments,
             **{name: value for name, value in self._defaults.items() if name not in arguments},

@@ -93,7 +93,9 @@ class Receiver:
                 execute(
                     f"INSERT INTO {self._table} AS known VALUES (?, ?, ?, NULL, ?) ON CONFLICT (scope, key) "
                     "DO UPDATE SET at = known.at RETURNING record, payload",
-                    *(*row, fingerprint, to_micros(self._clock())),
+                    *row,
+                    fingerprint,
+                    to_micros(self._clock()),
                 ).fetchall()[0]
             )
             if stored != fingerprint:

@@ -58,5 +58,8 @@ def _before_now(
         return sql.rows(
             "SELECT m.name, o.key FROM ow_operations o CROSS JOIN ow_memories m WHERE m.memory = o.memory "
             f"AND {within} AND {condition} AND {column} <= ? ORDER BY {column} LIMIT ?",
-            *(*names, *values, to_micros(transactions.clock()), most),
+            *names,
+            *values,
+            to_micros(transactions.clock()),
+            most,
         )

@@ -80,7 +80,8 @@ class StoreActions:
                 sql.execute(
                     "INSERT INTO ow_store VALUES (?, ?) "
                     "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-                    *(policy.SETTING, dump_json(rules, "the policy")),
+                    policy.SETTING,
+                    dump_json(rules, "the policy"),
                 )
 
     @property

@@ -184,7 +184,10 @@ class Loop:
             dispatch = Dispatch(
                 outcome.action,
                 {name: value for name, value in outcome.arguments.items() if name not in ignore},
-                *(outcome.status, outcome.cause, outcome.key, outcome.receipt),
+                outcome.status,
+                outcome.cause,
+                outcome.key,
+                outcome.receipt,
                 ignored={name: value for name, value in outcome.arguments.items() if name in ignore},
                 basis=basis,
             )

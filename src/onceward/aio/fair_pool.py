@@ -70,8 +70,9 @@ class FairPool:
         with self._lock:
             self._is_shut = True
             waiting = [task for queue in self._queues.values() for task in queue]
-        for task in waiting if cancel_waiting else ():
-            task.future.cancel()
+        if cancel_waiting:
+            for task in waiting:
+                task.future.cancel()
         self._executor.shutdown()
 
     def _run(self, task: _Task | None) -> None:

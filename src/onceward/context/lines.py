@@ -104,7 +104,7 @@ def days_in_words(first: date, last: date) -> str:
 def _text(text: str, spans: Sequence[Span]) -> str:
     parts, position = [], 0
     for start, end in sorted(spans) or [(0, len(text))]:
-        parts += [CUT] * bool(text[position:start].strip()) + [text[max(start, position) : end]]
+        parts += ([CUT] if text[position:start].strip() else []) + [text[max(start, position) : end]]
         position = max(position, end)
     return " ".join([*parts, CUT] if text[position:].strip() else parts)
 
@@ -123,7 +123,7 @@ def _data(event: Event) -> str:
     for field in sorted(fields, key=len):
         if (room := room - len(field) - 1) >= 0:
             kept.add(field)
-    shown = [field for field in fields if field in kept] + [CUT] * (room < 0)
+    shown = [field for field in fields if field in kept] + ([CUT] if room < 0 else [])
     return f"{{{' '.join(shown)}}}" if fields else ""
 
 
@@ -160,7 +160,7 @@ def brief_fact_line(fact: Fact, value: Any, zone: tzinfo, *, with_subject: bool 
 def outdated_mark(head: FactHead, old: Any, held: Sequence[Any], *, is_own: bool) -> str:
     """What has become of a value that a message states."""
     name = _name(head.field or "") if is_own else f"{_name(head.subject or '')} {_name(head.field or '')}"
-    shown = [CUT] * bool(held[_MEMBERS_NAMED:]) + list(map(_briefly, held[-_MEMBERS_NAMED:]))
+    shown = ([CUT] if held[_MEMBERS_NAMED:] else []) + list(map(_briefly, held[-_MEMBERS_NAMED:]))
     now = shown[0] if len(held) == 1 and not head.member else f"[{', '.join(shown)}]"
     return f"{name} is no longer {_briefly(old)}{f', now {now}' if held else ''}"
 

@@ -131,7 +131,7 @@ class _Packer:
     def sections(self) -> tuple[Section, ...]:
         material = self._material
         waiting = [name for name, listed in material.listed.items() if listed.lines]
-        waiting += ["recent"] * bool(material.window) + ["evidence"] * bool(material.evidence)
+        waiting += (["recent"] if material.window else []) + (["evidence"] if material.evidence else [])
         sections = []
         for position, name in enumerate(waiting, 1):
             share = self.room if position == len(waiting) else int(self.room * SHARES[name])

@@ -51,13 +51,14 @@ def pending_about(tx: Transaction, subjects: Sequence[str]) -> list[Proposal]:
     proposals = []
     for proposal in newest_pending(tx, subjects, 4 * _MOST_PROPOSALS):
         seen[proposal.field] += 1
-        proposals += [proposal] * (seen[proposal.field] <= _PROPOSALS_A_FIELD)
+        if seen[proposal.field] <= _PROPOSALS_A_FIELD:
+            proposals.append(proposal)
     return proposals[:_MOST_PROPOSALS]
 
 
 def owner_notes(owner: Owner) -> list[Note]:
     message = "several people speak here, so there is no profile; say whose memory it is with owner="
-    return [Note("owner-unknown", message)] * owner.is_one_of_several
+    return [Note("owner-unknown", message)] if owner.is_one_of_several else []
 
 
 def profile_section(
@@ -96,5 +97,5 @@ def packed_profile(
     packed = pack(Material({"profile": section}), tokens, count_tokens)
     facts = tuple(fact for each in packed.sections for fact in each.facts)
     left_out = sum(each.left_out for each in packed.sections)
-    label = [INCOMPLETE] * any(map(is_extracted, facts))
+    label = [INCOMPLETE] if any(map(is_extracted, facts)) else []
     return Profile(owner, packed.text, packed.tokens, facts, left_out, (*label, *notes, *packed.notes))

@@ -24,8 +24,19 @@ SAID_KINDS = (DEFAULT_KIND, "note")
 
 # The keys that a caller gives, in the order of the native format.
 EVENT_KEYS = (
-    *("id", "at", "kind", "role", "actor", "thread", "subject", "call_id"),
-    *("text", "tags", "data", "fact", "replaces"),
+    "id",
+    "at",
+    "kind",
+    "role",
+    "actor",
+    "thread",
+    "subject",
+    "call_id",
+    "text",
+    "tags",
+    "data",
+    "fact",
+    "replaces",
 )
 # An export carries these two. They are accepted and given anew.
 _ACCEPTED_KEYS = frozenset((*EVENT_KEYS, "seq", "recorded_at"))

@@ -12,8 +12,19 @@ from onceward.core.times import iso, parse_time
 from onceward.core.values import canonical_json, check_keys, check_name, check_text, check_whole
 
 FACT_KEYS = (
-    *("field", "value", "committed", "by", "expect", "valid_until", "evidence"),
-    *("basis", "reason", "retracted", "proposal", "restored", "change"),
+    "field",
+    "value",
+    "committed",
+    "by",
+    "expect",
+    "valid_until",
+    "evidence",
+    "basis",
+    "reason",
+    "retracted",
+    "proposal",
+    "restored",
+    "change",
 )
 CHANGES = ("set", "add", "remove", "retract")
 _PLAIN_KEYS = frozenset(("field", "value", "committed"))

@@ -178,5 +178,6 @@ class Parts:
         for rank, term in enumerate(terms):
             is_sure = cue.measure == "took" and not terms[1:] and type(term) is Term
             yield term, [not is_sure and Signal("implied", 1 + 0.2 * rank)]
-        for path in vocabulary.measures[:3] if not terms else ():
-            yield Term(path), [Signal("implied", 1 + len(vocabulary.measures[:6]))]
+        if not terms:
+            for path in vocabulary.measures[:3]:
+                yield Term(path), [Signal("implied", 1 + len(vocabulary.measures[:6]))]

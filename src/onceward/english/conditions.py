@@ -123,7 +123,8 @@ class _Conditions:
         if profile.yes is not None:
             test = Test(condition(path, "eq", profile.yes), path, True, plural=name.plural)
             yield test.of(name, profile.type.is_number and IMPLIED)
-            yield from [name] * profile.type.is_number
+            if profile.type.is_number:
+                yield (name)
 
     def _kind(self, term: Term) -> str:
         held = self._vocabulary.profile(term.path).type

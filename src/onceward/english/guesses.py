@@ -61,12 +61,13 @@ class Meanings:
             self._vectors.update(known)
         vectors = np.array([known[text] for text, _, _ in self._labels])
         near: dict[str, list[tuple[str, str | None, float]]] = {word: [] for word in self._words}
-        for word in near if self._labels else ():
-            cosines = vectors @ known[word]
-            for place in np.argsort(-cosines)[:2]:
-                _, path, value = self._labels[int(place)]
-                if cosines[place] >= (_LEAST_COSINE_OF_VALUE if value else _LEAST_COSINE_OF_COLUMN):
-                    near[word].append((path, value, float(cosines[place])))
+        if self._labels:
+            for word in near:
+                cosines = vectors @ known[word]
+                for place in np.argsort(-cosines)[:2]:
+                    _, path, value = self._labels[int(place)]
+                    if cosines[place] >= (_LEAST_COSINE_OF_VALUE if value else _LEAST_COSINE_OF_COLUMN):
+                        near[word].append((path, value, float(cosines[place])))
         return near
 
 
@@ -108,12 +109,13 @@ def link_guesses(sentence: Sentence, vocabulary: Vocabulary, near: Near) -> None
 def _in_names(sentence: Sentence, vocabulary: Vocabulary, start: int, runs: list[tuple[int, str]]) -> None:
     for end, phrase in runs:
         words = [word for word in words_in_name(phrase) if word not in FUNCTION_WORDS]
-        for name in vocabulary.names if 0 < len(words) < 5 else ():
-            if lacking := _lacking(words, name):
-                signal, plural = Signal("partial_name", lacking), bool(singulars(words[-1]))
-                sentence.add(Noun(vocabulary.term(name.path), plural=plural), start, end, signal)
-                if name.path in vocabulary.times:
-                    sentence.add(Noun(Duration(name.path)), start, end, signal, IMPLIED)
+        if 0 < len(words) < 5:
+            for name in vocabulary.names:
+                if lacking := _lacking(words, name):
+                    signal, plural = Signal("partial_name", lacking), bool(singulars(words[-1]))
+                    sentence.add(Noun(vocabulary.term(name.path), plural=plural), start, end, signal)
+                    if name.path in vocabulary.times:
+                        sentence.add(Noun(Duration(name.path)), start, end, signal, IMPLIED)
 
 
 def _lacking(words: Sequence[str], name: Name) -> float:
@@ -143,8 +145,9 @@ def _as_degree(sentence: Sentence, start: int) -> None:
 def _as_opposite(sentence: Sentence, vocabulary: Vocabulary, start: int) -> None:
     """Such as "unresolved", where some events are "resolved"."""
     key = sentence.keys[start]
-    for path, value in vocabulary.values_like(key[2:]) if key.startswith("un") and key[4:] else ():
-        sentence.add(Test(condition(path, "ne", value), path), start, start + 1, Signal("meaning", 0.2))
+    if key.startswith("un") and key[4:]:
+        for path, value in vocabulary.values_like(key[2:]):
+            sentence.add(Test(condition(path, "ne", value), path), start, start + 1, Signal("meaning", 0.2))
 
 
 def _by_meaning(sentence: Sentence, vocabulary: Vocabulary, start: int, near: Near) -> None:
@@ -160,22 +163,23 @@ def _by_meaning(sentence: Sentence, vocabulary: Vocabulary, start: int, near: Ne
 
 def _in_texts(sentence: Sentence, vocabulary: Vocabulary, start: int, runs: list[tuple[int, str]]) -> None:
     """Links the word, and the longest run from it, that the text or a column's values hold."""
-    for path in (TEXT, *vocabulary.worded) if runs else ():
-        found: list[tuple[int, str, str]] = []
-        for end, run in runs:
-            if not (held := _found(run.lower(), vocabulary.lines(path))):
-                break
-            found.append((end, run, held))
-        for end, run, held in dict.fromkeys(found[:1] + found[-1:]):
-            is_line = path == TEXT and vocabulary.has_lines
-            is_sought = sentence.key(start - 1) in ("about", "mention", "mentions", "contain")
-            is_plain = run.islower() and not looks_like_a_code(run) and end == start + 1
-            common = is_plain and not (is_line or is_sought) and Signal("common_word")
-            predicate = containing(path, held)
-            if path == TEXT and not run.islower() and f"\n{run.lower()}\n" in vocabulary.lines(path):
-                predicate = Compares(Term(TEXT), "like", run)
-            test = Test(predicate, path, held, plural=bool(singulars(run)) and held != run.lower())
-            sentence.add(test, start, end, Signal("phrase" if is_line else "partial_value"), common)
+    if runs:
+        for path in (TEXT, *vocabulary.worded):
+            found: list[tuple[int, str, str]] = []
+            for end, run in runs:
+                if not (held := _found(run.lower(), vocabulary.lines(path))):
+                    break
+                found.append((end, run, held))
+            for end, run, held in dict.fromkeys(found[:1] + found[-1:]):
+                is_line = path == TEXT and vocabulary.has_lines
+                is_sought = sentence.key(start - 1) in ("about", "mention", "mentions", "contain")
+                is_plain = run.islower() and not looks_like_a_code(run) and end == start + 1
+                common = is_plain and not (is_line or is_sought) and Signal("common_word")
+                predicate = containing(path, held)
+                if path == TEXT and not run.islower() and f"\n{run.lower()}\n" in vocabulary.lines(path):
+                    predicate = Compares(Term(TEXT), "like", run)
+                test = Test(predicate, path, held, plural=bool(singulars(run)) and held != run.lower())
+                sentence.add(test, start, end, Signal("phrase" if is_line else "partial_value"), common)
 
 
 def _found(phrase: str, lines: str) -> str | None:

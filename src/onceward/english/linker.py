@@ -122,27 +122,28 @@ class Linker:
         opens = (
             not start or sentence.words[start].text.istitle() or sentence.key(start - 1) in ("please", "you")
         )
-        for end in range(min(start + 5, len(sentence.keys)), start, -1) if key in lexicon.CUE_STARTS else ():
-            if (words := sentence.keys[start:end]) in lexicon.FILLER_PHRASES:
-                sentence.add(Filler(), start, end)
-                break
-            if words in lexicon.CUES:
-                kind, argument, measure = lexicon.CUES[words]
-                if kind in ("unit", "cycle", "periodic") and argument not in ("second", "minute"):
-                    term = Cycle(TIME, unit=argument) if kind == "cycle" else Bucket(TIME, unit=argument)
-                    signal = not self._vocabulary.is_dated and IMPLIED
-                    sentence.add(Noun(term, plural=key.endswith("s")), start, end, signal)
-                elif kind in ("who", "where") and start > 2:
-                    sentence.add(Filler(), start, end)  # it only joins a clause
-                elif kind == "list" and not opens:
-                    break  # "did we return" gives no order
-                elif kind == "beyond" and sentence.key(end)[:1].isdigit():
-                    continue  # "30 or over 50" has no "30 or over"
-                else:
-                    sentence.add(Cue(kind, argument, measure), start, end)
-                # "The highest number of staff" may be a count, or a column's value.
-                if words[1:] != ("number", "of"):
+        if key in lexicon.CUE_STARTS:
+            for end in range(min(start + 5, len(sentence.keys)), start, -1):
+                if (words := sentence.keys[start:end]) in lexicon.FILLER_PHRASES:
+                    sentence.add(Filler(), start, end)
                     break
+                if words in lexicon.CUES:
+                    kind, argument, measure = lexicon.CUES[words]
+                    if kind in ("unit", "cycle", "periodic") and argument not in ("second", "minute"):
+                        term = Cycle(TIME, unit=argument) if kind == "cycle" else Bucket(TIME, unit=argument)
+                        signal = not self._vocabulary.is_dated and IMPLIED
+                        sentence.add(Noun(term, plural=key.endswith("s")), start, end, signal)
+                    elif kind in ("who", "where") and start > 2:
+                        sentence.add(Filler(), start, end)  # it only joins a clause
+                    elif kind == "list" and not opens:
+                        break  # "did we return" gives no order
+                    elif kind == "beyond" and sentence.key(end)[:1].isdigit():
+                        continue  # "30 or over 50" has no "30 or over"
+                    else:
+                        sentence.add(Cue(kind, argument, measure), start, end)
+                    # "The highest number of staff" may be a count, or a column's value.
+                    if words[1:] != ("number", "of"):
+                        break
         if key == "oldest" and self._vocabulary.named("age"):
             sentence.add(Cue("extreme", "max", "old"), start, start + 1)
         if (n := ordinal(key)) and sentence.key(start - 1) not in ("per", "each", "every"):
@@ -159,8 +160,11 @@ class Linker:
             is_small = end == start + 1 and word.key in _SMALL and not (start and phrase.isupper())
             if end > start + 1 and sentence.keys[end - 1] in FUNCTION_WORDS:
                 continue
-            for path, member in vocabulary.members_like(phrase) if not is_small else ():
-                sentence.add(Test(Compares(vocabulary.term(path), "eq", member), path, member), start, end)
+            if not is_small:
+                for path, member in vocabulary.members_like(phrase):
+                    sentence.add(
+                        Test(Compares(vocabulary.term(path), "eq", member), path, member), start, end
+                    )
             for spelling in [phrase.strip()] if word.quoted or is_small else forms(phrase):
                 held, plural = self._held(spelling), spelling != phrase.strip()
                 # A number or a sign does not say which column it is from: "the last 5" are not line 5.
@@ -176,9 +180,12 @@ class Linker:
                 if held:
                     break
         value, _, name = word.key.rpartition("-")
-        for path in set(vocabulary.named(name)).intersection(vocabulary.worded) if value else ():
-            for found in vocabulary.column(path).spelt_like(value):
-                sentence.add(Test(condition(path, "eq", found), path, found, named=True), start, start + 1)
+        if value:
+            for path in set(vocabulary.named(name)).intersection(vocabulary.worded):
+                for found in vocabulary.column(path).spelt_like(value):
+                    sentence.add(
+                        Test(condition(path, "eq", found), path, found, named=True), start, start + 1
+                    )
 
     def _held(self, spelling: str) -> dict[str, list[Any]]:
         """The values of each column that a spelling may mean. A log's level need not occur."""

@@ -73,11 +73,12 @@ def about_occurrences(sentence: Sentence, known: Sequence[Occurrence], owner: Ow
     if not (form and matching and _ABOUT_THE_PAST.search(question)) or not (found or form == "count"):
         return Asked(found)
     tests = [_among("subject", [each.mention.subject for each in matching])]
-    tests += [_among("what", [each.mention.what for each in matching])] if wanted else []
+    if wanted:
+        tests.append(_among("what", [each.mention.what for each in matching]))
     if dates:
         since, until = dates.period.since, dates.period.until
         tests += [f"{end} {literal(at)}" for end, at in (("until >", since), ("ts <", until)) if at]
-    order = " order by ts" * (form in ("days", "list"))
+    order = " order by ts" if form in ("days", "list") else ""
     sql = f"select {_SELECTED.get(form, 'what')} from occurrences where {' and '.join(tests)}{order}"
     period = f", {dates.text}" if dates else ""
     return Asked(

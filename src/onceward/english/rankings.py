@@ -92,16 +92,15 @@ def _ranked_by(parts: Parts, cue: Cue, rest: list[Noun], is_of_rows: bool) -> Ch
     has_total = not parts.is_intensive and (bool(measures) or not is_extreme) and not is_of_rows
     is_total_first = not is_extreme or cue.measure == "?"
     end = "max" if cue.argument in ("most", "max") else "min"
-    for term, used in (
-        measured(parts, cue, measures) if is_extreme or measures or cue.measure == "sold" else ()
-    ):
-        yield Measure(end, term), [*used, *doubts, has_total and is_total_first and SECOND_CHOICE]
-        if has_total:
-            yield Measure("sum", term), [*used, *doubts, not is_total_first and SECOND_CHOICE]
-        if not (is_extreme or has_total or is_of_rows):
-            yield Measure("mean", term), [*used, *doubts, SECOND_CHOICE]
-        if is_extreme and cue.measure and not measures:
-            yield Measure("mean", term), [*used, IMPLIED if parts.row_nouns else SECOND_CHOICE]
+    if is_extreme or measures or cue.measure == "sold":
+        for term, used in measured(parts, cue, measures):
+            yield Measure(end, term), [*used, *doubts, has_total and is_total_first and SECOND_CHOICE]
+            if has_total:
+                yield Measure("sum", term), [*used, *doubts, not is_total_first and SECOND_CHOICE]
+            if not (is_extreme or has_total or is_of_rows):
+                yield Measure("mean", term), [*used, *doubts, SECOND_CHOICE]
+            if is_extreme and cue.measure and not measures:
+                yield Measure("mean", term), [*used, IMPLIED if parts.row_nouns else SECOND_CHOICE]
     if is_total_first and not (is_of_rows and measures):
         noun = next((noun for noun in rest if noun.plural and noun not in measures), None)
         for measure, used in counted(parts, noun, None):

@@ -224,7 +224,7 @@ class Reader:
         if not links:
             return Note("not-understood", "the words make no query")
         texts = list(dict.fromkeys(quoted(link.text[:60]) for link in links))
-        listed = ", ".join(texts[:_MOST_WORDS_NAMED]) + " and more" * bool(texts[_MOST_WORDS_NAMED:])
+        listed = ", ".join(texts[:_MOST_WORDS_NAMED]) + (" and more" if texts[_MOST_WORDS_NAMED:] else "")
         # Where one or two words were all that stood in the way, a name was probably misspelt.
         words = (link.text for link in links if isinstance(link, Unknown) and len(links) < 3)
         hint = next((f"; the nearest known is {quoted(n)}" for n in map(self._nearest_name, words) if n), "")

@@ -72,11 +72,13 @@ class _Names:
         bare = tuple(word for word in words if word not in (unit, "of", "is", "in", "the", "num"))
         name = Name(path, bare or words, unit)
         self.by_path.setdefault(path, name)
-        self.first += [name] * (len(self.first) < MOST_COLUMNS)
+        if len(self.first) < MOST_COLUMNS:
+            self.first.append(name)
         for spelling in {whole, words, name.words}:
             self.by_spelling["".join(spelling)].append(path)
         for word in set(name.words):
-            self.by_stem[stem(word)] += [name] * (len(self.by_stem[stem(word)]) < MOST_COLUMNS)
+            if len(self.by_stem[stem(word)]) < MOST_COLUMNS:
+                self.by_stem[stem(word)].append(name)
 
 
 class Vocabulary:

@@ -103,7 +103,9 @@ def _nouns_in_play(focus: Focus) -> Iterator[str]:
     for link in (*parts.nouns, *parts.rows, *focus.values):
         yield from forms(link.word)
     for test in focus.values:
-        yield from vocabulary.name(test.path).words + ("path",) * focus.profile(test.path).is_address
+        yield from vocabulary.name(test.path).words + (
+            ("path",) if focus.profile(test.path).is_address else ()
+        )
     for entry in vocabulary.snapshot.entries_by_id(link.text for link in parts.of(EventId)).values():
         yield entry.kind
     if not focus.head or isinstance(focus.head, Test):

@@ -70,8 +70,9 @@ class Extractor:
         self.abandon()
         self._woken.set()
         atexit.unregister(self.stop)
-        for lease in self._leases.copy() if self._pid == os.getpid() else ():
-            lease.release()
+        if self._pid == os.getpid():
+            for lease in self._leases.copy():
+                lease.release()
 
     def extract(self, ledger: Ledger, model: "ChatModel | None", options: "Options") -> "Extraction":
         """Reads in the caller's thread. Under the default policy it first waits for any other reader."""

@@ -122,7 +122,10 @@ def _turn_before(tx: Transaction, entry: Entry) -> str:
         "SELECT role, actor, text FROM ow_events WHERE memory = ? AND seq < ? AND seq >= ? AND kind = ? "
         f"AND text <> '' AND replaced_by IS NULL AND {thread} "
         "AND (role IS NULL OR role NOT IN ('tool', 'system', 'developer')) ORDER BY seq DESC LIMIT 1",
-        *(tx.memory, entry.seq, entry.seq - _EVENTS_TO_LOOK_BACK, DEFAULT_KIND),
+        tx.memory,
+        entry.seq,
+        entry.seq - _EVENTS_TO_LOOK_BACK,
+        DEFAULT_KIND,
         *filter(None, [entry.thread]),
     )
     return str(row[2]) if row and tuple(row[:2]) != (entry.role, entry.actor) else ""

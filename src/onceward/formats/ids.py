@@ -67,9 +67,10 @@ class ContentIds:
     def of_rows(self, columns: Mapping[str, Sequence[str]]) -> list[str]:
         """As `of` for each row's cells that are not empty."""
         keys = row_hashes(columns)
-        for key in self._spilt.possible(keys) if self._spilt else ():
-            if self._spilt and key not in self._counts and (count := self._spilt.count(key)):
-                self._counts[key] = count
+        if self._spilt:
+            for key in self._spilt.possible(keys):
+                if self._spilt and key not in self._counts and (count := self._spilt.count(key)):
+                    self._counts[key] = count
         firsts = dict.fromkeys(keys, 1)
         if len(firsts) == len(keys) and self._counts.keys().isdisjoint(firsts):
             self._counts |= firsts

@@ -20,5 +20,6 @@ def index_words(
     """
     if index is None:
         index = any(file.format not in _TABLE_FORMATS for file in imported.files)
-    for name in imported.memories if index else ():
-        prebuild(ledger_of(store.memory(name)), imported.added, progress)
+    if index:
+        for name in imported.memories:
+            prebuild(ledger_of(store.memory(name)), imported.added, progress)

@@ -46,7 +46,8 @@ class Settings:
         paths = [cap.sum for rule in self.rules for cap in rule.caps if cap.sum]
         paths += [test.column.removeprefix("data.") for rule in self.rules for test in rule.conditions]
         names = [*self.identity, *self.ignore, *(path.partition(".")[0] for path in paths)]
-        names += [self.key_argument] if self.key_argument else []
+        if self.key_argument:
+            names.append(self.key_argument)
         return names + (self.lookup.argument_names if self.lookup else [])
 
 

@@ -248,8 +248,9 @@ def _mask_quotes(tx: Transaction, texts: set[str], owners: set[str]) -> int:
     def masked(body: bytes, among: Sequence[bytes], owner: str, encoding: str) -> bytes:
         for quote in among:
             body = body.replace(quote, b"*" * len(quote))
-        for string in short if owner in owners and encoding == "msgpack" else ():
-            body = body.replace(string, string[:1] + b"*" * (len(string) - 1))
+        if owner in owners and encoding == "msgpack":
+            for string in short:
+                body = body.replace(string, string[:1] + b"*" * (len(string) - 1))
         return body
 
     if not quotes:

@@ -141,5 +141,6 @@ def _note_containers(path: str, value: Any, containers: dict[str, int]) -> None:
     elif type(value) is list:
         types = set(map(type, value))
         containers[path] = containers.get(path, 0) | LIST | (LIST_IN_LIST if list in types else 0)
-        for item in value if types & {dict, list} else ():
-            _note_containers(path, item, containers)
+        if types & {dict, list}:
+            for item in value:
+                _note_containers(path, item, containers)

@@ -127,8 +127,9 @@ class Catalog:
         for path, bits in outline.containers.items():
             self.containers[path] = self.containers.get(path, 0) | bits
         self._add_names(outline.columns)
-        for name in (*outline.columns, SHAPE) if outline.columns else ():
-            self._waiting[name].append((self.size + 1, len(at), chunks.get(name)))
+        if outline.columns:
+            for name in (*outline.columns, SHAPE):
+                self._waiting[name].append((self.size + 1, len(at), chunks.get(name)))
         self.size += len(at)
         self.nbytes += _BYTES_AN_EVENT * len(at) + _BYTES_A_CHUNK * (len(outline.columns) + 1)
         self.nbytes += sum(map(len, chunks.values()))

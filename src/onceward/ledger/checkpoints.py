@@ -62,7 +62,9 @@ class Thread:
             "INSERT INTO ow_checkpoints VALUES (?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT (memory, owner, namespace, id) "
             "DO UPDATE SET parent = excluded.parent, run = excluded.run, body = excluded.body",
-            *(*self._scope, *saved[:-1], dump_json(saved.body, "a checkpoint")),
+            *self._scope,
+            *saved[:-1],
+            dump_json(saved.body, "a checkpoint"),
         )
 
     def writes(self, saved: Saved) -> list[Write]:

@@ -41,12 +41,13 @@ def made_by(tx: Transaction, by: str, *, any_replaces: bool) -> Iterator[None]:
     if not any_replaces:
         return
     made, kinds = tx.rows(_SINCE, tx.memory, before), protected(tx)
-    for old in tx.entries_at(seq for _, _, seq in made) if kinds else ():
-        if old.kind in kinds or _EVERY_KIND in kinds:
-            raise Denied(
-                f"event {quoted(old.id)} is of a kind that this memory protects, so only its application "
-                "may replace it; store the correction as a new event"
-            )
+    if kinds:
+        for old in tx.entries_at(seq for _, _, seq in made):
+            if old.kind in kinds or _EVERY_KIND in kinds:
+                raise Denied(
+                    f"event {quoted(old.id)} is of a kind that this memory protects, so only its application "
+                    "may replace it; store the correction as a new event"
+                )
     for seq, event_id, _ in made:
         Records(tx, _MADE_BY).put(str(seq), by, [event_id])
 

@@ -32,7 +32,11 @@ def schedule(tx: Transaction, job: str, due_at: int, holder: str | None = None) 
     tx.execute(
         "INSERT INTO ow_jobs VALUES (?, ?, ?, ?, ?) "
         "ON CONFLICT (memory, job) DO UPDATE SET due_at = excluded.due_at, holder = excluded.holder",
-        *(tx.memory, job, tx.name, due_at, holder),
+        tx.memory,
+        job,
+        tx.name,
+        due_at,
+        holder,
     )
 
 

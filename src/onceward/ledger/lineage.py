@@ -84,7 +84,9 @@ def record_removal(tx: Transaction, seqs: Sequence[int], marks: set[int]) -> Non
     tx.execute(
         "DELETE FROM ow_removals WHERE memory = ? AND epoch <= "
         "(SELECT epoch FROM ow_removals WHERE memory = ? ORDER BY epoch DESC LIMIT 1 OFFSET ?)",
-        *(tx.memory, tx.memory, _REMOVALS_KEPT),
+        tx.memory,
+        tx.memory,
+        _REMOVALS_KEPT,
     )
 
 

@@ -57,7 +57,9 @@ class Records:
         self._tx.execute(
             "INSERT INTO ow_records VALUES (?, ?, ?, ?) "
             "ON CONFLICT (memory, family, key) DO UPDATE SET body = excluded.body",
-            *(*self._scope, check_name(key, "a record's key"), dump_json(body, self._family)),
+            *self._scope,
+            check_name(key, "a record's key"),
+            dump_json(body, self._family),
         )
         link(self._tx, self._family, key, sources)
 

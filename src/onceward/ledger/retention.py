@@ -144,7 +144,8 @@ class Retention:
         tx.execute_in(
             "UPDATE ow_events SET kind = ?, text = '', role = NULL, thread = NULL, call_id = NULL, "
             "tags = NULL, data = NULL WHERE memory = ? AND seq IN (...)",
-            *(FACT_KIND, tx.memory),
+            FACT_KIND,
+            tx.memory,
             among=kept,
         )
         return kept

@@ -30,7 +30,12 @@ def find(tx: Transaction, key_hash: str) -> ResponseRecord | None:
 def keep(tx: Transaction, key_hash: str, reply: ResponseRecord, seq: int) -> None:
     tx.execute(
         "INSERT INTO ow_replies VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        *(tx.memory, key_hash, reply.request_hash, to_micros(tx.now), seq, reply.body),
+        tx.memory,
+        key_hash,
+        reply.request_hash,
+        to_micros(tx.now),
+        seq,
+        reply.body,
     )
 
 

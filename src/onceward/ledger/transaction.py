@@ -123,7 +123,9 @@ class Transaction(Sql):
         while rows := self.rows(
             f"{SELECT_ENTRIES} AND (at, seq) {beyond} (?, ?) "
             f"ORDER BY at {direction}, seq {direction} LIMIT ?",
-            *(self.memory, *place, count),
+            self.memory,
+            *place,
+            count,
         ):
             entries = list(map(Entry._make, rows))
             yield from (entry for entry in entries if entry.replaced_by is None)

@@ -63,8 +63,8 @@ class OnnxEmbedder:
     ) -> None:
         if pooling not in ("mean", "first"):
             raise InvalidInput(f"pooling must be 'mean' or 'first', not {pooling!r}")
-        options = [f"pooling={pooling}"] * (pooling != "mean") + [repr(document_prefix)] * bool(
-            document_prefix
+        options = ([f"pooling={pooling}"] if pooling != "mean" else []) + (
+            [repr(document_prefix)] if document_prefix else []
         )
         self.name = name or " ".join([f"{os.fspath(source)}/{file}", *options])
         self.related_above = related_above

@@ -103,7 +103,9 @@ class Dispatcher:
             sql.execute(
                 "INSERT INTO ow_deliveries SELECT ?, position, 0, 0 FROM ow_notifications "
                 "WHERE position > ? AND position <= ?",
-                *(self._name, start, end),
+                self._name,
+                start,
+                end,
             )
             query = "UPDATE ow_receivers SET position = ?, seen_at = ? WHERE name = ?"
             sql.execute(query, max(start, end), self._now(), self._name)

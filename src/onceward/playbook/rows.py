@@ -86,7 +86,11 @@ class PlaybookRows:
         lesson_id, replaces = f"L{len(self.lessons) + 1}", tuple(replaces)
         self.tx.execute(
             "INSERT INTO ow_lessons VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0, NULL, NULL)",
-            *(self.tx.memory, lesson_id, kind, text, dump_json(replaces, "ids")),
+            self.tx.memory,
+            lesson_id,
+            kind,
+            text,
+            dump_json(replaces, "ids"),
             expires_at and to_micros(expires_at),
         )
         return self._put(Lesson(lesson_id, text, kind, "pending", trust, "", 0, 0, 0, expires_at, replaces))
@@ -102,7 +106,12 @@ class PlaybookRows:
         tx.execute(
             "INSERT INTO ow_lesson_standings VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (memory, lesson, version) "
             "DO UPDATE SET status = excluded.status, trust = excluded.trust, reason = excluded.reason",
-            *(tx.memory, lesson_id, self.version, status, trust, reason),
+            tx.memory,
+            lesson_id,
+            self.version,
+            status,
+            trust,
+            reason,
         )
         query = "UPDATE ow_lessons SET version = ? WHERE memory = ? AND id = ?"
         tx.execute(query, self.version, tx.memory, lesson_id)
@@ -126,9 +135,10 @@ class PlaybookRows:
     def drawn_from(self, sources: Collection[str], fingerprints: Collection[str] = ()) -> set[str]:
         """The lessons made from these ids or tasks, and every revision and merger of those."""
         found = linked(self.tx, SOURCES, sources) | linked(self.tx, TASKS, fingerprints)
-        for lesson in self.lessons.values() if found else ():
-            if not found.isdisjoint(lesson.replaces):
-                found.add(lesson.id)
+        if found:
+            for lesson in self.lessons.values():
+                if not found.isdisjoint(lesson.replaces):
+                    found.add(lesson.id)
         return found
 
     def with_sources(self, lessons: Iterable[Lesson]) -> tuple[Lesson, ...]:

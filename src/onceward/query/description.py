@@ -202,7 +202,7 @@ def _other_tables(snapshot: Snapshot, where: Filter) -> Iterator[str]:
     else:
         fields = names.fields(snapshot)
     if fields:
-        listed = ", ".join(map(_shown, fields[:_FACT_FIELDS])) + ", ..." * bool(fields[_FACT_FIELDS:])
+        listed = ", ".join(map(_shown, fields[:_FACT_FIELDS])) + (", ..." if fields[_FACT_FIELDS:] else "")
         yield f"Tables facts (in force) and fact_versions: {', '.join(COLUMNS['facts'])}. Fields: {listed}"
     if snapshot.row("SELECT 1 FROM ow_operations WHERE memory = ? LIMIT 1", snapshot.memory):
         yield f"Table operations: {', '.join(COLUMNS['operations'])} (a struct)"
@@ -239,7 +239,7 @@ def _line(column: ColumnInfo, values: int, remark: str | None) -> str:
     # All of a few values, and just a taste of many.
     count = 0 if column.role == "time" else values if column.distinct <= _MOST_VALUES else min(values, 3)
     shown = [_shown(value) for value, _ in column.values[:count]]
-    more = [f"... ({column.distinct:,} values)"] * (column.distinct > len(shown))
+    more = [f"... ({column.distinct:,} values)"] if column.distinct > len(shown) else []
     return f"{line}: {', '.join(shown + more)}" if shown else line
 
 

@@ -221,7 +221,7 @@ class Aggregate(Plan):
             parts.append(f"having {' and '.join(map(str, self.having))}")
         if self.give:
             best = f"the {f'{self.top} groups' if self.top > 1 else 'group'} with the {self.give}"
-            best += f", in place {self.place}" * (self.place > 1)
+            best += f", in place {self.place}" if self.place > 1 else ""
             parts.append(f"giving {_GIVEN.get(self.give, best)}")
         return ", ".join(parts)
 
@@ -322,7 +322,10 @@ class OneEvent(Plan):
         matches = f"select {self.show.sql(translator)} from events{joined(tests)}"
         if not self.n:
             return matches
-        direction, offset = " desc" * (self.n < 0), f" offset {abs(self.n) - 1}" * (abs(self.n) > 1)
+        direction, offset = (
+            (" desc" if self.n < 0 else ""),
+            (f" offset {abs(self.n) - 1}" if abs(self.n) > 1 else ""),
+        )
         return f"{matches} order by ts{direction}, seq{direction} limit 1{offset}"
 
     def words(self, events: str) -> str:

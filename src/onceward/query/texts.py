@@ -148,7 +148,7 @@ class Texts:
         for text in islice(self._places, len(self._patterns), None):
             pattern = " ".join(_VARIABLE.sub("*", text.partition("\n")[0]).split())
             self._patterns.append(
-                pattern[:_PATTERN_CHARACTERS] + "\u2026" * (len(pattern) > _PATTERN_CHARACTERS)
+                pattern[:_PATTERN_CHARACTERS] + ("\u2026" if len(pattern) > _PATTERN_CHARACTERS else "")
             )
         found = Counter[str]()
         for text, pattern, count in zip(self._places, self._patterns, self._counts(), strict=True):

@@ -64,7 +64,8 @@ def _operation(endpoint: Endpoint, schemas: Schemas) -> dict[str, Any]:
     parameters: list[Any] = [
         {"name": name, "in": "path", "required": True, "schema": _NAME} for name in in_path
     ]
-    parameters += [_IDEMPOTENCY_KEY] if endpoint.effect.keyed else []
+    if endpoint.effect.keyed:
+        parameters.append(_IDEMPOTENCY_KEY)
     parameters += _CONDITIONS if endpoint.conditional else ()
     summary, _, details = endpoint.description.partition("\n\n")
     operation = {

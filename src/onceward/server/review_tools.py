@@ -98,7 +98,7 @@ def _chosen(call: Call, ids: Sequence[str], where: Filter) -> tuple[list[int], l
         stored = snapshot.entries_by_id(ids)
     unknown = [quoted(each[:80]) for each in ids if each not in stored]
     note = Note("unknown-id", f"no event has {len(unknown):,} of the ids: {', '.join(unknown[:3])}")
-    return [entry.seq for entry in stored.values()], [note] * bool(unknown)
+    return [entry.seq for entry in stored.values()], ([note] if unknown else [])
 
 
 def _longest_fitting(call: Call, result_of: Callable[[int], Json], most: int, tokens: int) -> Json | None:

@@ -25,8 +25,17 @@ REPLY = "reply"
 # What is linked to this goes when any event that was stored before it is forgotten.
 ANY_EVENT = ""
 _COLUMNS = (
-    *("run", "turn", "seq", "at", "status", "fallbacks"),
-    *("input_tokens", "output_tokens", "cost_usd", "redacted", "body"),
+    "run",
+    "turn",
+    "seq",
+    "at",
+    "status",
+    "fallbacks",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "redacted",
+    "body",
 )
 _SAVE = (
     f"INSERT INTO ow_traces (memory, id, {', '.join(_COLUMNS)}) VALUES (?, ?{', ?' * len(_COLUMNS)}) "
@@ -176,9 +185,19 @@ def overwrite(tx: Transaction, turn: Turn) -> None:
     has_no_text = turn.redacted or turn.run.mode == "calls"  # so forgetting need not search it
     tx.execute(
         _SAVE,
-        *(tx.memory, turn.id, turn.run.id, turn.turn, tx.seq, to_micros(turn.at), turn.status),
-        *(len(turn.fallbacks), usage and usage.input_tokens, usage and usage.output_tokens, turn.cost_usd),
-        *(int(has_no_text), json.dumps(turn.to_dict(), ensure_ascii=False, separators=(",", ":"))),
+        tx.memory,
+        turn.id,
+        turn.run.id,
+        turn.turn,
+        tx.seq,
+        to_micros(turn.at),
+        turn.status,
+        len(turn.fallbacks),
+        usage and usage.input_tokens,
+        usage and usage.output_tokens,
+        turn.cost_usd,
+        int(has_no_text),
+        json.dumps(turn.to_dict(), ensure_ascii=False, separators=(",", ":")),
     )
 
 

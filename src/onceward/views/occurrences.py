@@ -93,9 +93,10 @@ class _Calendar:
     def catch_up(self, tx: Transaction) -> bool:
         """Reads the new mentions. Returns False if the stored ones have changed other than at their end."""
         total = tx.value("SELECT sum(checksum) FROM ow_mentions WHERE memory = ?", tx.memory) or 0
-        for mention in _mentions(tx, self._last) if total else ():
-            self._add(mention)
-            self._checksum, self._last = self._checksum + mention.checksum, mention[:2]
+        if total:
+            for mention in _mentions(tx, self._last):
+                self._add(mention)
+                self._checksum, self._last = self._checksum + mention.checksum, mention[:2]
         return bool(self._checksum == total)
 
     def _add(self, mention: Mention) -> None:

@@ -93,7 +93,10 @@ def _say_history(versions: History) -> None:
         ("VERSION", "AT", "BY", "ACTION", "CHANGES", "REASON"),
         (
             (
-                *(x.version, iso(x.at.replace(microsecond=0)), x.by, x.action),
+                x.version,
+                iso(x.at.replace(microsecond=0)),
+                x.by,
+                x.action,
                 ", ".join(f"{change.lesson} {change.after}" for change in x.changes),
                 x.reason or "; ".join(change.reason for change in x.changes if change.reason),
             )

@@ -276,9 +276,14 @@ def _read_schema(file: Path) -> dict[str, Any]:
 def _say_facts(facts: Sequence[Fact]) -> None:
     rows = (
         (
-            *(fact.subject, fact.field, "-" if fact.status == "retracted" else _json(fact.value)),
-            *(fact.version, "stale" if fact.stale else fact.status),
-            *(_time(fact.valid_from), _time(fact.valid_until), fact.by),
+            fact.subject,
+            fact.field,
+            "-" if fact.status == "retracted" else _json(fact.value),
+            fact.version,
+            "stale" if fact.stale else fact.status,
+            _time(fact.valid_from),
+            _time(fact.valid_until),
+            fact.by,
         )
         for fact in facts
     )

@@ -69,7 +69,9 @@ class Versions:
                 history, text = histories[event["text"]], content_hash(event["text"])
                 if not old and (gone := history.tombstone or former[event["text"]].tombstone):
                     write_tombstones(
-                        tx, [(_id(path, event["text"], 1), gone.seq)] * (not history.tombstone), gone.reason
+                        tx,
+                        ([(_id(path, event["text"], 1), gone.seq)] if not history.tombstone else []),
+                        gone.reason,
                     )
                     revision.forgotten += 1
                     continue

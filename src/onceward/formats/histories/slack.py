@@ -172,7 +172,7 @@ def _message(message: Fields, channel: str, workspace: Workspace, reading: Readi
 def _speaker(message: Fields, workspace: Workspace, reading: Reading) -> str:
     user = message.name("user") or message.object("comment").name("user")
     name = workspace.people.get(user) or _name_of(message.object("user_profile")) or message.text("username")
-    name = name or message.object("bot_profile").text("name") or "Slackbot" * (user == "USLACKBOT")
+    name = name or message.object("bot_profile").text("name") or ("Slackbot" if user == "USLACKBOT" else "")
     id = user or message.name("bot_id")
     reading.remarks.note("speaker-unknown", message.record.line, bool(id and not name))
     return name or id

@@ -74,9 +74,10 @@ def fields_of(message: str) -> dict[str, Any]:
     if request := _REQUEST.match(line):
         return _named_in(request)
     fields, prose = _object_in(line)
-    for key, quoted, single, bare in _PAIR_IN_PROSE.findall(prose) if "=" in prose else ():
-        if value := _unescaped(quoted) or single or bare.rstrip(".:"):
-            fields.setdefault(key, value)
+    if "=" in prose:
+        for key, quoted, single, bare in _PAIR_IN_PROSE.findall(prose):
+            if value := _unescaped(quoted) or single or bare.rstrip(".:"):
+                fields.setdefault(key, value)
     if level := LEVEL.search(" ".join(prose[:200].split()[:4])):
         fields.setdefault("level", level[0])
     if "@" in prose and (email := _EMAIL.search(prose)):

@@ -19,20 +19,20 @@ _WORD_BREAK = re.compile(" +|[\u3040-\u9fff]{3}")
 _LABEL_KEYS = ("kind", "role", "actor", "thread", "subject", "tags")
 # From the likeliest to the least.
 _TEXT_NAMES = (
-    *(
-        "text",
-        "message",
-        "msg",
-        "content",
-        "body",
-        "log",
-        "description",
-        "summary",
-        "note",
-        "notes",
-        "comment",
-    ),
-    *("comments", "details", "detail"),
+    "text",
+    "message",
+    "msg",
+    "content",
+    "body",
+    "log",
+    "description",
+    "summary",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "details",
+    "detail",
 )
 # These name a label as often as a text, and a label is of more use in `data`, where it can be counted.
 _DOUBTFUL_NAMES = ("line", "title", "event", "remarks", "m", "mt")

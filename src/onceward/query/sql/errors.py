@@ -37,7 +37,7 @@ def _no_such_column(name: str, tables: Mapping[str, Iterable[str]]) -> str:
     hint = f"did you mean {identifier(guess)}? " if guess and guess.lower() != name.lower() else ""
     listed = "; ".join(
         f"{table} has {', '.join(map(identifier, names[:_COLUMNS_IN_AN_ERROR]))}"
-        + " and more" * (len(names) > _COLUMNS_IN_AN_ERROR)
+        + (" and more" if len(names) > _COLUMNS_IN_AN_ERROR else "")
         for table, names in columns.items()
     )
     listed = listed or "the SQL reads no table"

@@ -35,7 +35,9 @@ Basis = list[
         Json,
         shaped(
             {"subject": _TEXT, "field": _TEXT, "version": {"type": "integer", "minimum": 0}},
-            *("subject", "field", "version"),
+            "subject",
+            "field",
+            "version",
             description="a fact's version that this rests on; 0 means that none is in force",
         ),
     ]

@@ -95,9 +95,11 @@ def _duration(length: timedelta) -> str:
     rest, parts = abs(length.total_seconds()), []
     for name, size in _PERIODS:
         number, rest = divmod(rest, size)
-        parts += [count(int(number), name)] if number else []
-    parts += [f"{round(rest, 6):g} s"] if rest or not parts else []
-    return "−" * (length < timedelta(0)) + " ".join(parts)
+        if number:
+            parts.append(count(int(number), name))
+    if rest or not parts:
+        parts.append(f"{round(rest, 6):g} s")
+    return ("−" if length < timedelta(0) else "") + " ".join(parts)
 
 
 def moment(at: datetime, zone: tzinfo) -> str:

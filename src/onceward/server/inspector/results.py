@@ -146,7 +146,7 @@ def _day_number(label: Any) -> float | None:
     """Places a label in time, in days, or returns None if it is no time."""
     if isinstance(label, str) and _DATE.fullmatch(label):
         try:
-            label = datetime.fromisoformat(label + "-01" * (len(label) == len("2026-03")))
+            label = datetime.fromisoformat(label + ("-01" if len(label) == len("2026-03") else ""))
         except ValueError:
             return None
     if type(label) is date:

@@ -101,7 +101,12 @@ def _compare(a: Sequence[Result], b: Sequence[Result], scorer: str | Check | Non
     }
     notes = [Note(cause, f"{count:,} {what}") for cause, (count, what) in counted.items() if count]
     return Comparison(
-        *(pairs, wins, losses, both + neither, sign_test(wins, losses), name),
+        pairs,
+        wins,
+        losses,
+        both + neither,
+        sign_test(wins, losses),
+        name,
         Side(len(a), wins + both, sum((result.cost for result in a), Cost())),
         Side(len(b), losses + both, sum((result.cost for result in b), Cost())),
         (*_unequal_gates(a, b), *caveats_for_targets(name, [result.task for result in a]), *notes),

@@ -58,6 +58,7 @@ class EmbeddingRun:
             self._failures_in_a_row += 1
             if self._failures_in_a_row % _FAILURES_BEFORE_A_CHECK == 0:
                 self.gave_up = not self.works()
-            for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]) if len(texts) > 1 else ():
-                if not self.gave_up:
-                    self._embed(half)
+            if len(texts) > 1:
+                for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]):
+                    if not self.gave_up:
+                        self._embed(half)

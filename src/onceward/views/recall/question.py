@@ -204,8 +204,9 @@ def _replace(text: str, names: list[_Name], plain: str, possessive: str) -> str:
 
 def _as_asked_by_speakers(query: str, speakers: list[_Name]) -> str:
     gist = " ".join(_replace(query, speakers, "I", "my").split())
-    for pattern, replacement in english.AS_FIRST_PERSON if speakers else ():
-        gist = pattern.sub(replacement, gist)
+    if speakers:
+        for pattern, replacement in english.AS_FIRST_PERSON:
+            gist = pattern.sub(replacement, gist)
     return gist
 
 

@@ -80,7 +80,11 @@ def stored_from(tx: Transaction, serial: int) -> Iterator[tuple[int, bytes | Non
         "SELECT serial, CASE WHEN serial > ? THEN body END FROM ow_vectors WHERE memory = ? AND serial >= "
         "(SELECT coalesce(max(serial), 0) FROM ow_vectors WHERE memory = ? AND serial <= ?) "
         "ORDER BY serial LIMIT ?",
-        *(serial, tx.memory, tx.memory, serial, _CHUNKS_A_READ),
+        serial,
+        tx.memory,
+        tx.memory,
+        serial,
+        _CHUNKS_A_READ,
     )
     yield from rows
     if len(rows) == _CHUNKS_A_READ:

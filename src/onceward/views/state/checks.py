@@ -86,7 +86,7 @@ class Checks:
             if schema.has_transitions(field):
                 raise Conflict(f"{_named(change)} cannot be a set, since the schema gives it transitions")
             others = [value for value in self._members(change, head) if not _same(value, fact["value"])]
-            members = others + [fact["value"]] * (fact["change"] == "add")
+            members = others + ([fact["value"]] if fact["change"] == "add" else [])
             schema.check_value(field, members, _named(change), is_stored=True)
         elif "value" in fact:
             schema.check_value(field, fact["value"], _named(change), is_stored="proposal" in fact)

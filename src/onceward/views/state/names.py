@@ -24,7 +24,12 @@ def _distinct(tx: Transaction, column: str, limit: int, scope: str = "1 = 1", *p
         f"WITH RECURSIVE hops(name) AS (SELECT ({first.format('?')}) UNION ALL "
         f"SELECT ({first.format('hops.name')}) FROM hops WHERE name IS NOT NULL) "
         "SELECT name FROM hops WHERE name IS NOT NULL LIMIT ?",
-        *(tx.memory, *parameters, "", tx.memory, *parameters, limit),
+        tx.memory,
+        *parameters,
+        "",
+        tx.memory,
+        *parameters,
+        limit,
     )
     return [name for (name,) in rows]
 

@@ -20,8 +20,17 @@ from onceward.views.state.results import Fact, Proposal
 from onceward.views.state.schema import SETTING, schema_document, stored_schema
 
 _COMMIT_KEYS = (
-    *("subject", "field", "value", "expect", "by", "evidence"),
-    *("basis", "reason", "at", "valid_until", "id"),
+    "subject",
+    "field",
+    "value",
+    "expect",
+    "by",
+    "evidence",
+    "basis",
+    "reason",
+    "at",
+    "valid_until",
+    "id",
 )
 _MISFITS_NAMED = 20
 

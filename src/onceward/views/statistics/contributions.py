@@ -41,8 +41,9 @@ def tally(query: Query, events: Iterable[Event], zone: tzinfo) -> Tallies:
         if follows_match := whole.matches(event) and join.holds(event.data):
             cell = tallies[bucket_of(to_micros(event.at), query.by, zone).label if query.by else ""]
             cell.events += 1
-            for value in _values(event, column, join) if column else ():
-                cell.add_value(value)
+            if column:
+                for value in _values(event, column, join):
+                    cell.add_value(value)
     return tallies
 
 

@@ -105,7 +105,11 @@ def person_of(call: Call) -> Person:
         [entry for fact in own for entry in _entries_of(fact)],
         [entry for fact in others for entry in _entries_of(fact)],
         list(map(_occurrence, reversed(happened))),
-        (Note("cut", "there are too many facts to list here; the State page has them all"),) * is_cut,
+        (
+            (Note("cut", "there are too many facts to list here; the State page has them all"),)
+            if is_cut
+            else ()
+        ),
     )
 
 
