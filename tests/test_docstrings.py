@@ -1,5 +1,6 @@
 """Each public call is documented, and the examples in the docstrings run."""
 
+import dataclasses
 import doctest
 import inspect
 import re
@@ -42,6 +43,16 @@ def test_each_public_call_says_what_it_does_and_names_its_arguments():
         return [name for name in inspect.signature(call).parameters if name not in (*said, "self")]
 
     assert {path: names for path, call, kind in public_calls() if (names := left_out(call, kind))} == {}
+
+
+def test_each_public_call_has_an_example_or_its_class_has():
+    """The methods of plain values and of protocols need none."""
+    assert [
+        path
+        for path, call, kind in public_calls()
+        if not (dataclasses.is_dataclass(kind) or getattr(kind, "_is_protocol", False))
+        and ">>>" not in f"{call.__doc__}{kind and kind.__doc__}"
+    ] == []
 
 
 @pytest.mark.parametrize("documented", with_examples())

@@ -65,7 +65,7 @@ def extractor_of(store: Store) -> Extractor:
 
 
 def confined(store: Store, scope: Scope) -> Store:
-    """The same store, whose reads across memories take in only these."""
+    """The same store, whose reads across memories take in only the memories in `scope`."""
     narrowed = copy(store)
     narrowed._scope = scope
     return narrowed

@@ -45,9 +45,12 @@ def test_every_member_of_a_public_class_is_listed_as_public_or_as_internal():
     }
     classes = {*listed, *(value for _, value in surface.exported() if inspect.isclass(value))}
 
-    assert {kind: listed.get(kind, set()) for kind in classes} == {
-        kind: surface.members_of(kind) for kind in classes
-    }
+    differing = [
+        f"{kind.__module__}.{kind.__name__}.{name}"
+        for kind in classes
+        for name in surface.members_of(kind) ^ listed.get(kind, set())
+    ]
+    assert differing == [], "list these in tests/compatibility/public.toml, or take them out of it"
 
 
 def test_every_class_of_ours_that_a_public_call_returns_is_listed():

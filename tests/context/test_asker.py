@@ -70,6 +70,16 @@ def test_a_model_may_reply_with_a_typed_query_which_the_filter_confines_too(sqli
     assert value() == memory.count().value > value(data={"Level": "FATAL"}) == 3
 
 
+def test_a_models_empty_match_stands_if_its_second_try_fails(sqlite_memory):
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([MISSPELT, "no idea", "None."]))
+    assert (answer.read_by, answer.results[0].value) == ("model", 0)
+
+
+def test_a_model_that_gives_up_after_a_failure_leaves_a_note(sqlite_memory):
+    answer = fill(sqlite_memory).ask(UNREADABLE, model=ScriptedModel([BROKEN, {"sql": None}, "No idea."]))
+    assert any(note.cause == "model-failed" and "severity" in note.message for note in answer.notes)
+
+
 def test_a_model_is_given_the_schema_and_the_question(sqlite_memory):
     model = ScriptedModel([FATAL, "Three."])
     fill(sqlite_memory).ask(UNREADABLE, model=model)

@@ -349,8 +349,9 @@ class Asker:
             inquiry.notes.append(Note("model-failed", f"the model gave no usable reading: {error}"))
             return
         if result:
-            labelled = replace(result, rule=f"a model's SQL: {result.rule}")
-            labelled = labelled.doubted("model-reading", "a model wrote the SQL")
+            written = "SQL" if result.query.op == "sql" else "query"
+            labelled = replace(result, rule=f"a model's {written}: {result.rule}")
+            labelled = labelled.doubted("model-reading", f"a model wrote the {written}")
             others = [other for other in inquiry.results if other.value != result.value]
             inquiry.results, inquiry.read_by = [labelled, *others][:MOST_RESULTS], "model"
             # What the rules did not understand is no fault of the model's reading.

@@ -10,7 +10,7 @@ from onceward.core.queries import Query
 from onceward.core.results import Note
 from onceward.ledger.ledger import Ledger
 from onceward.models.caller import Call, Caller
-from onceward.models.chat import ChatRequest
+from onceward.models.chat import ChatRequest, ModelError
 from onceward.query.result import Result
 from onceward.tracing import traces
 
@@ -87,11 +87,19 @@ def model_reading(
     )
     messages = [{"role": "system", "content": system}, {"role": "user", "content": asked}]
     first: Result | None = None
+    problem = ""
     for is_last in (False, True):
         request = ChatRequest(messages, "read-question", _reply_tokens(caller), schema=_FORM)
-        reply = caller.complete_json(request, accepted=_ACCEPTED)
+        try:
+            reply = caller.complete_json(request, accepted=_ACCEPTED)
+        except ModelError:
+            if first is None:
+                raise
+            return first  # an empty match may well be the answer; the failed call is in the trace
         query = reply.get("query") if reply.get("sql") is None else {"op": "sql", "sql": reply["sql"]}
         if query is None:
+            if is_last and first is None:
+                raise InvalidInput(f"it gave up. {problem}")
             return first
         try:
             result = run(Query.parse(query, now.tzinfo or UTC))

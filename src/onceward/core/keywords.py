@@ -1,7 +1,7 @@
 """The keywords of a filter and of an event, each declared once.
 
 The command line's options, the HTTP API's parameters and the schemas of models' tools are derived from these
-declarations: each of them maps a keyword's `form` to a type of its own.
+declarations: each of them maps a keyword's `form` to a type of its own, or leaves that form out.
 """
 
 from collections.abc import Mapping, Sequence

@@ -4,8 +4,11 @@ The next page starts just beyond that key, so items that come or go meanwhile ma
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from onceward.core.errors import InvalidInput
@@ -47,10 +50,27 @@ def page_of(
     return Page(tuple(found[:limit]), total, cursor, tuple(notes))
 
 
-def slice_of(every: Sequence[Item], limit: int, cursor: str | None, notes: Sequence[Note] = ()) -> Page[Item]:
-    """A page of a list that is at hand whole. Its key is the position in that list."""
-    start = 0 if cursor is None else max(0, key_in(cursor, int)[0])
-    return page_of(every[start : start + limit + 1], limit, len(every), lambda _: [start + limit], notes)
+def slice_of(
+    every: Sequence[Item],
+    limit: int,
+    cursor: str | None,
+    notes: Sequence[Note] = (),
+    *,
+    rank: Callable[[Item], int] = lambda _: 0,
+) -> Page[Item]:
+    """A page of a list that is at hand whole, in the order of `rank`.
+
+    An item's key is its rank and its place among those of the same rank. With no `rank` that is its position
+    in the list, which does shift when earlier items come or go.
+    """
+    keyed = [
+        ((value, place), item)
+        for value, alike in groupby(sorted(every, key=rank), rank)
+        for place, item in enumerate(alike)
+    ]
+    start = 0 if cursor is None else bisect_right(keyed, key_in(cursor, int, int), key=itemgetter(0))
+    page = page_of(keyed[start : start + limit + 1], limit, len(every), itemgetter(0))
+    return Page(tuple(item for _, item in page), page.total, page.cursor, tuple(notes))
 
 
 def cursor_at(*key: int | str) -> str:

@@ -30,7 +30,7 @@ def _text(description: str | None = None) -> dict[str, Any]:
     return {"type": "string", "description": description} if description else {"type": "string"}
 
 
-# A model is offered the plainest form of each keyword, and no positions in the ledger.
+# A model is offered the plainest form of each keyword. "number" is left out: those are ledger positions.
 _FORMS: dict[Form, dict[str, Any]] = {
     "name-test": _text(),
     "text-test": _text(),

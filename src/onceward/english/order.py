@@ -94,7 +94,7 @@ def _one_event(parts: Parts, *, is_landmark: bool = False) -> Iterator[Reading]:
 
 
 def _is_as_described(parts: Parts, link: EventId) -> bool:
-    """Tells whether an event that is named by id fits the words before it, as "ticket T-1" must be a ticket."""
+    """Tells whether an event named by id fits the words before it, as "ticket T-1" must be a ticket."""
     asked = [test for test in parts.tests if test.start > link.start and parts.is_yes_or_no]
     where = as_filter(parts.predicates(without=asked))
     entry = parts.vocabulary.snapshot.entries_by_id([link.text])[link.text]

@@ -23,8 +23,8 @@ class IndexRead(Transaction):
         super().__init__(sql, name, head, clock, writable=False)
         self.unsaved: list[Segment] = []
 
-    def stored(self, column: str, positions: Positions) -> dict[int, Any]:
-        """A column of the ledger's rows, by position, for these ascending positions."""
+    def stored_values(self, column: str, positions: Positions) -> dict[int, Any]:
+        """Reads one column of the table `ow_events` at these ascending positions, by position."""
         found: dict[int, Any] = {}
         for start in range(0, len(positions), _TEXTS_A_READ):
             seqs = (positions[start : start + _TEXTS_A_READ] + 1).tolist()

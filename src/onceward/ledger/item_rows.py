@@ -64,7 +64,7 @@ class ItemRows:
     def catch_up(self, read: IndexRead, has_items: Mask) -> None:
         for start in range(self.size, read.seq, BLOCK_EVENTS):
             end = min(start + BLOCK_EVENTS, read.seq)
-            self._add(start, end, read.stored("data", np.flatnonzero(has_items[start:end]) + start))
+            self._add(start, end, read.stored_values("data", np.flatnonzero(has_items[start:end]) + start))
         self.size = read.seq
         self.nbytes = self._events.nbytes + sum(
             column.nbytes + self._numbers[name].nbytes for name, column in self._columns.items()

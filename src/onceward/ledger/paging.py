@@ -1,11 +1,14 @@
 """Pages of events in time order. An event's key, and so a cursor, is its time and its `seq`."""
 
+from itertools import chain
+
 from onceward.core.events import Entry
 from onceward.core.pages import Page, cursor_at, key_in
 from onceward.ledger.arrays import Mask
 from onceward.ledger.snapshot import Snapshot
 
-_BYTES_A_PAGE = 16 * 2**20
+# A page ends with the event that takes its text and data past this.
+_CHARACTERS_A_PAGE = 16 * 2**20
 _EVENTS_A_READ = 50
 
 
@@ -21,12 +24,13 @@ def page_of_events(
         rest = positions[:split] if newest_first else positions[split:]
     if newest_first:
         rest = rest[::-1]
+    seqs = rest[:limit] + 1
+    parts = (seqs[start : start + _EVENTS_A_READ] for start in range(0, len(seqs), _EVENTS_A_READ))
     entries, size = list[Entry](), 0
-    for start in range(0, min(limit, len(rest)), _EVENTS_A_READ):
-        part = snapshot.entries_at(rest[start : min(start + _EVENTS_A_READ, limit)] + 1)
-        entries += part
-        size += sum(len(entry.text) + len(entry.data or "") for entry in part)
-        if size > _BYTES_A_PAGE:
+    for entry in chain.from_iterable(map(snapshot.entries_at, parts)):
+        entries.append(entry)
+        size += len(entry.text) + len(entry.data or "")
+        if size > _CHARACTERS_A_PAGE:
             break
     following = cursor_after(entries[-1]) if len(entries) < len(rest) else None
     return Page(tuple(entries), len(positions), following), len(positions) - len(rest)

@@ -249,7 +249,12 @@ class Playbook:
             return Lessons(book.version, book.with_sources(map(book.get, ids)), notes)
 
     def get(self, id: str) -> Lesson:
-        """Returns one lesson, with its sources."""
+        """Returns one lesson, with its sources.
+
+        Examples:
+            >>> memory.playbook.get(memory.playbook.add("Count twice.", by="dana").id).text
+            'Count twice.'
+        """
         with self._book() as book:
             return _whole(book, id)
 
@@ -270,7 +275,13 @@ class Playbook:
         return Lessons(book.version if version is None else version, found, notes)
 
     def pending(self) -> Lessons:
-        """Lists what waits for a person: new lessons, and changes to those named in `replaces`."""
+        """Lists what waits for a person: new lessons, and changes to those named in `replaces`.
+
+        Examples:
+            >>> _ = memory.playbook.propose([{"op": "add", "text": "Count twice."}], by="model", hold=True)
+            >>> [lesson.id for lesson in memory.playbook.pending().lessons]
+            ['L1']
+        """
         return self.lessons(status="pending")
 
     def approve(self, id: str, *, by: str, reason: str = "", expect: int | None = None) -> Lesson:

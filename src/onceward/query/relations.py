@@ -1,6 +1,7 @@
 """How a table's columns bear on each other, by their values: which one fixes, repeats or sums another."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +47,7 @@ class Relations:
         snapshot = self._snapshot
         match predicate:
             case Matches(where):
-                mask = snapshot.select(Filter(where.conditions, where.since, where.until, where.after_seq))
+                mask = snapshot.select(replace(where, contains=()))
                 for part in where.contains:
                     mask &= Texts.of(snapshot).may_have(part, snapshot.seq)
                 return mask

@@ -98,7 +98,7 @@ def _part_of_groups(snapshot: Snapshot, query: Query, found: PartialStatistic) -
         found.of(winners).doubt(Note("tie", f"{len(winners):,} groups have {best}: {listed}"))
     elif winners:
         found.of(winners[0]).note(
-            "group-value", f"{quoted(winners[0])} has {best}, of {len(numbers):,} groups"
+            "group-value", f"{quoted(winners[0])} has {best}; groups compared: {len(numbers):,}"
         )
     else:
         found.value = None

@@ -1,3 +1,4 @@
+import logging
 import signal
 import threading
 from typing import Annotated, Any
@@ -55,6 +56,10 @@ def command(
     with open_store(db, create=not once, model=None if once else chat, **options) as store:
         worker = Worker(store, duties, logs.WorkLog(), sweep_seconds)
         logs.log_to_stderr(requests=not quiet)
+        if not duties.actions:
+            logs.log(
+                "no-actions", logging.WARNING, advice="without --actions, no operation is sent or looked up"
+            )
         if once:
             raise typer.Exit(0 if worker.sweep(chat) else 1)
         stopping = threading.Event()

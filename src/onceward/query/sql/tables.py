@@ -225,7 +225,7 @@ class _Cells:
         return [self._nested("data", load_json(stored or "{}")) for stored in self._stored("data")]
 
     def _stored(self, column: str) -> list[Any]:
-        return list(self._snapshot.stored(column, self._positions).values())
+        return list(self._snapshot.stored_values(column, self._positions).values())
 
     def _nested(self, path: str, value: Any) -> Any:
         """The value with each key such as "service.name" put inside `service`, if that is a struct.

@@ -66,7 +66,7 @@ def list_lessons(
 ) -> Page[Lesson]:
     """List lessons, oldest first: now, or in an earlier version of the playbook."""
     found = call.memory.playbook.lessons(status=status, version=version)
-    return slice_of(found.lessons, limit, cursor, found.notes)
+    return slice_of(found.lessons, limit, cursor, found.notes, rank=lambda lesson: int(lesson.id[1:]))
 
 
 @endpoint("POST /playbook/lessons", "approve", Effect.WRITE)
@@ -107,7 +107,7 @@ def record_outcome(call: Call, lessons: list[str], helped: bool, task_id: str | 
 def list_versions(call: Call, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[Version]:
     """List the playbook's versions, oldest first."""
     history = call.memory.playbook.history()
-    return slice_of(history.versions[::-1], limit, cursor, history.notes)
+    return slice_of(history.versions, limit, cursor, history.notes, rank=lambda each: each.version)
 
 
 @endpoint("GET /playbook/diff", "read")

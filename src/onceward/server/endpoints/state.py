@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 from onceward.core.errors import Conflict, InvalidInput, NotFound
 from onceward.core.pages import Page, key_in, page_of, slice_of, without_cut
 from onceward.core.results import Note
-from onceward.core.times import iso
+from onceward.core.times import iso, to_micros
 from onceward.core.values import quoted
 from onceward.server.endpoint import Call, Effect, Endpoints
 from onceward.server.endpoints.arguments import (
@@ -81,7 +81,7 @@ def get_history(
 ) -> Page[Fact]:
     """List a fact's versions, in the order in which they took effect."""
     history = call.memory.state.history(subject, field)
-    return slice_of(history.items, limit, cursor, history.notes)
+    return slice_of(history.items, limit, cursor, history.notes, rank=_start)
 
 
 @endpoint("GET /facts", "read")
@@ -171,7 +171,7 @@ def get_members(
 ) -> Page[Member]:
     """List every value that a fact has held, with its period and evidence, oldest first."""
     members = call.memory.state.members(subject, field)
-    return slice_of(members.items, limit, cursor, members.notes)
+    return slice_of(members.items, limit, cursor, members.notes, rank=_start)
 
 
 def _on_condition(
@@ -272,3 +272,7 @@ def set_schema(
 def remove_schema(call: Call) -> None:
     """Let facts have any field and value."""
     call.memory.state.set_schema(None)
+
+
+def _start(held: Fact | Member) -> int:
+    return to_micros(held.valid_from)

@@ -2,6 +2,7 @@
 
 from onceward.core.errors import NotFound
 from onceward.core.pages import Page, key_in, page_of, slice_of
+from onceward.core.times import to_micros
 from onceward.core.values import quoted
 from onceward.server.endpoint import Call, Endpoints
 from onceward.server.endpoints.arguments import PAGE, Cursor, Limit
@@ -14,7 +15,7 @@ endpoint = Endpoints("traces")
 @endpoint("GET /runs", "read")
 def list_runs(call: Call, limit: Limit = PAGE, cursor: Cursor | None = None) -> Page[RunSummary]:
     """List the runs that have stored turns, the latest first."""
-    return slice_of(call.memory.traces.runs(), limit, cursor)
+    return slice_of(call.memory.traces.runs(), limit, cursor, rank=lambda run: -to_micros(run.ended_at))
 
 
 @endpoint("GET /runs/{run}/turns", "read")
