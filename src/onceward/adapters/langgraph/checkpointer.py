@@ -162,7 +162,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
                 )
                 thread.put(Saved(namespace, checkpoint["id"], parent_id, run, body))
                 return _config(thread_id, namespace, checkpoint["id"])
-        # The parent was deleted meanwhile, and with it the pieces that were taken for unchanged.
+        # The parent was deleted meanwhile, and with it the blobs that were taken for unchanged.
         return self.put(config, checkpoint, metadata, new_versions)
 
     def put_writes(
