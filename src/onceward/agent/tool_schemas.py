@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from onceward.core.keywords import EVENT_KEYWORDS
 from onceward.core.queries import OPERATIONS, STATE_OPERATIONS
 from onceward.core.query_schema import filter_schema, query_schema
 from onceward.models.chat import Tool
@@ -16,7 +17,8 @@ _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _VALUE = {"type": ["string", "number", "boolean", "object"]}
 _FACT = {"type": "object", "properties": {"field": _TEXT, "value": _VALUE}, "required": ["field", "value"]}
-_EVENT = dict.fromkeys(("id", "at", "kind", "role", "actor", "thread", "subject", "call_id"), _TEXT)
+_FORMS = {"text": _TEXT, "time": _TEXT, "texts": _TEXTS, "object": {"type": "object"}}
+_EVENT = {name: _FORMS[keyword.form] for name, keyword in EVENT_KEYWORDS.items()} | {"fact": _FACT}
 # Not spelt out: a statement has its own WHERE, and every tool's schema is sent with every prompt.
 _PLAIN_FILTER = {"type": "object", "description": "optional: only these events"}
 
@@ -97,9 +99,5 @@ TOOLS = (
         ["text"],
         text=_TEXT,
         **_EVENT,
-        tags=_TEXTS,
-        data={"type": "object"},
-        fact=_FACT,
-        replaces=_TEXT,
     ),
 )

@@ -26,7 +26,6 @@ from onceward.models.json_replies import misfit
 from onceward.views.state.results import events_of
 
 DEFAULT_TOOLS = ("ask", "recall", "count", "sql", "schema", "get_state", "propose", "remember")
-WRITING_TOOLS = frozenset({"propose", "remember"})
 # Actions could have these names before the tools did.
 _GIVE_WAY = frozenset({"sql", "schema"})
 _PLACEHOLDERS: tuple[Any, ...] = (None, "", [], {})

@@ -124,7 +124,7 @@ class _Conditions:
             test = Test(condition(path, "eq", profile.yes), path, True, plural=name.plural)
             yield test.of(name, profile.type.is_number and IMPLIED)
             if profile.type.is_number:
-                yield (name)
+                yield name
 
     def _kind(self, term: Term) -> str:
         held = self._vocabulary.profile(term.path).type

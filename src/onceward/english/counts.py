@@ -141,13 +141,14 @@ def _existence(parts: Parts) -> Iterator[Reading]:
     if plan.tests or parts.rows:
         yield parts.reading(plan, none, _why_not_any(parts))
     # A word that nothing holds may be just what is asked about: "were there any segfaults?"
-    if parts.vocabulary.is_log:
-        for word in parts.of(Unknown):
-            if word.signals[0].name != "minor_word" or word is parts.links[-1]:
-                sought, is_noun = min(forms(word.text), key=len), word.leads_with("any", "about", "a", "an")
-                absent = Signal("absent", 0.5 if not word.text.islower() else 1 if is_noun else 1.5)
-                others = parts.replacing(word, Test(containing(TEXT, sought), TEXT, sought).of(word, absent))
-                yield others.reading(replace(plan, tests=others.predicates()), none)
+    if not parts.vocabulary.is_log:
+        return
+    for word in parts.of(Unknown):
+        if word.signals[0].name != "minor_word" or word is parts.links[-1]:
+            sought, is_noun = min(forms(word.text), key=len), word.leads_with("any", "about", "a", "an")
+            absent = Signal("absent", 0.5 if not word.text.islower() else 1 if is_noun else 1.5)
+            others = parts.replacing(word, Test(containing(TEXT, sought), TEXT, sought).of(word, absent))
+            yield others.reading(replace(plan, tests=others.predicates()), none)
 
 
 def _why_not_any(parts: Parts) -> Remark:

@@ -163,23 +163,24 @@ def _by_meaning(sentence: Sentence, vocabulary: Vocabulary, start: int, near: Ne
 
 def _in_texts(sentence: Sentence, vocabulary: Vocabulary, start: int, runs: list[tuple[int, str]]) -> None:
     """Links the word, and the longest run from it, that the text or a column's values hold."""
-    if runs:
-        for path in (TEXT, *vocabulary.worded):
-            found: list[tuple[int, str, str]] = []
-            for end, run in runs:
-                if not (held := _found(run.lower(), vocabulary.lines(path))):
-                    break
-                found.append((end, run, held))
-            for end, run, held in dict.fromkeys(found[:1] + found[-1:]):
-                is_line = path == TEXT and vocabulary.has_lines
-                is_sought = sentence.key(start - 1) in ("about", "mention", "mentions", "contain")
-                is_plain = run.islower() and not looks_like_a_code(run) and end == start + 1
-                common = is_plain and not (is_line or is_sought) and Signal("common_word")
-                predicate = containing(path, held)
-                if path == TEXT and not run.islower() and f"\n{run.lower()}\n" in vocabulary.lines(path):
-                    predicate = Compares(Term(TEXT), "like", run)
-                test = Test(predicate, path, held, plural=bool(singulars(run)) and held != run.lower())
-                sentence.add(test, start, end, Signal("phrase" if is_line else "partial_value"), common)
+    if not runs:
+        return
+    for path in (TEXT, *vocabulary.worded):
+        found: list[tuple[int, str, str]] = []
+        for end, run in runs:
+            if not (held := _found(run.lower(), vocabulary.lines(path))):
+                break
+            found.append((end, run, held))
+        for end, run, held in dict.fromkeys(found[:1] + found[-1:]):
+            is_line = path == TEXT and vocabulary.has_lines
+            is_sought = sentence.key(start - 1) in ("about", "mention", "mentions", "contain")
+            is_plain = run.islower() and not looks_like_a_code(run) and end == start + 1
+            common = is_plain and not (is_line or is_sought) and Signal("common_word")
+            predicate = containing(path, held)
+            if path == TEXT and not run.islower() and f"\n{run.lower()}\n" in vocabulary.lines(path):
+                predicate = Compares(Term(TEXT), "like", run)
+            test = Test(predicate, path, held, plural=bool(singulars(run)) and held != run.lower())
+            sentence.add(test, start, end, Signal("phrase" if is_line else "partial_value"), common)
 
 
 def _found(phrase: str, lines: str) -> str | None:

@@ -180,12 +180,11 @@ class Linker:
                 if held:
                     break
         value, _, name = word.key.rpartition("-")
-        if value:
-            for path in set(vocabulary.named(name)).intersection(vocabulary.worded):
-                for found in vocabulary.column(path).spelt_like(value):
-                    sentence.add(
-                        Test(condition(path, "eq", found), path, found, named=True), start, start + 1
-                    )
+        if not value:
+            return
+        for path in set(vocabulary.named(name)).intersection(vocabulary.worded):
+            for found in vocabulary.column(path).spelt_like(value):
+                sentence.add(Test(condition(path, "eq", found), path, found, named=True), start, start + 1)
 
     def _held(self, spelling: str) -> dict[str, list[Any]]:
         """The values of each column that a spelling may mean. A log's level need not occur."""

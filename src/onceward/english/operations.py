@@ -76,18 +76,19 @@ def about_operations(question: str, setting: Setting) -> Iterator[Statement]:
     is_sum = words.take(_SUM)
     statuses = [status for status, phrases in _STATUSES.items() if words.take(phrases)]
     left = words.stems()
-    if len(statuses) <= 1:
-        for action in actions:
-            if checks.nouns_of(action) <= left:
-                doubts = tuple(
-                    checks.about_wording(
-                        words.left(), action, actions, setting.vocabulary, has_status=bool(statuses)
-                    )
+    if len(statuses) > 1:
+        return
+    for action in actions:
+        if checks.nouns_of(action) <= left:
+            doubts = tuple(
+                checks.about_wording(
+                    words.left(), action, actions, setting.vocabulary, has_status=bool(statuses)
                 )
-                status = statuses[0] if statuses else "completed"
-                for period in mentions[0].readings if mentions else [Period(None, None)]:
-                    asked = _Asked(action, status, period, left - checks.stems_of(action), doubts)
-                    yield from asked.statements(setting, is_count=is_count, is_sum=is_sum)
+            )
+            status = statuses[0] if statuses else "completed"
+            for period in mentions[0].readings if mentions else [Period(None, None)]:
+                asked = _Asked(action, status, period, left - checks.stems_of(action), doubts)
+                yield from asked.statements(setting, is_count=is_count, is_sum=is_sum)
 
 
 class _Asked(NamedTuple):

@@ -132,27 +132,28 @@ def _pairs(parts: Parts, before: Parts, side: Cue, after: Parts, just: list[Cue]
 
 def _from_landmark(main: Parts, side: Cue, anchor: Parts, is_just: bool) -> Iterator[Reading]:
     """A question that hangs on another event, as "since the last deploy" and "just before T-7" do."""
-    if anchor.links:
-        for landmark in _one_event(anchor, is_landmark=True):
-            one, ordinal = landmark.plan, main.cue("ordinal")
-            if not isinstance(one, OneEvent) or one.show.path != TEXT or as_filter(one.tests) is None:
-                continue
-            is_definite = one.n or _is_identified(anchor) or main.sentence.key(side.end) == "the"
-            doubts = landmark.doubts + ((_WHICH,) if not is_definite else ())
-            if main.predicates() or main.cue("count", "times") or main.is_yes_or_no or main.nouns:
-                readings = list(_bounded(main, side, one, is_just))
-            else:
-                is_one = main.rows or is_just or side.measure or main.sentence.has("came", "comes")
-                is_open = not is_one or any(rows.plural for rows in main.rows)
-                is_nearest = ordinal and int(ordinal.argument) == (-1 if side.argument == "before" else 1)
-                remarks = (
-                    is_nearest and ordinal,
-                    is_open and "it may ask for more than the one nearest event",
-                )
-                readings = [main.reading(replace(one, side=side.argument), *remarks)]
-            for each in readings:
-                signals, unread = each.signals + landmark.signals, each.unread + landmark.unread
-                yield replace(each, signals=signals, doubts=each.doubts + doubts, unread=unread)
+    if not anchor.links:
+        return
+    for landmark in _one_event(anchor, is_landmark=True):
+        one, ordinal = landmark.plan, main.cue("ordinal")
+        if not isinstance(one, OneEvent) or one.show.path != TEXT or as_filter(one.tests) is None:
+            continue
+        is_definite = one.n or _is_identified(anchor) or main.sentence.key(side.end) == "the"
+        doubts = landmark.doubts + ((_WHICH,) if not is_definite else ())
+        if main.predicates() or main.cue("count", "times") or main.is_yes_or_no or main.nouns:
+            readings = list(_bounded(main, side, one, is_just))
+        else:
+            is_one = main.rows or is_just or side.measure or main.sentence.has("came", "comes")
+            is_open = not is_one or any(rows.plural for rows in main.rows)
+            is_nearest = ordinal and int(ordinal.argument) == (-1 if side.argument == "before" else 1)
+            remarks = (
+                is_nearest and ordinal,
+                is_open and "it may ask for more than the one nearest event",
+            )
+            readings = [main.reading(replace(one, side=side.argument), *remarks)]
+        for each in readings:
+            signals, unread = each.signals + landmark.signals, each.unread + landmark.unread
+            yield replace(each, signals=signals, doubts=each.doubts + doubts, unread=unread)
 
 
 def _bounded(main: Parts, side: Cue, landmark: OneEvent, is_just: bool) -> Iterator[Reading]:

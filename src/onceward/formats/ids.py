@@ -69,7 +69,7 @@ class ContentIds:
         keys = row_hashes(columns)
         if self._spilt:
             for key in self._spilt.possible(keys):
-                if self._spilt and key not in self._counts and (count := self._spilt.count(key)):
+                if key not in self._counts and (count := self._spilt.count(key)):
                     self._counts[key] = count
         firsts = dict.fromkeys(keys, 1)
         if len(firsts) == len(keys) and self._counts.keys().isdisjoint(firsts):

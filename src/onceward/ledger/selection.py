@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from onceward.core.errors import StorageError
 from onceward.core.events import Entry
 from onceward.core.filters import Filter, meets_every_part
 from onceward.core.messages import without_original
 from onceward.ledger import lineage
+from onceward.ledger.arrays import seqs_in
 from onceward.ledger.coverage import caveats_for
 from onceward.ledger.ledger import Ledger
 from onceward.ledger.text_search import all_text, select_with_data
@@ -27,8 +26,8 @@ class Selection:
             self._head = snapshot.head
             holding = select_with_data(snapshot, where, hidden_too=True)
             chosen = snapshot.select(where, hidden_too=True) if where.contains and not in_data else holding
-            self.seqs: list[int] = (np.flatnonzero(chosen) + 1).tolist()
-            self.holding: set[int] = set((np.flatnonzero(holding) + 1).tolist())
+            self.seqs = seqs_in(chosen)
+            self.holding = set(seqs_in(holding))
             self.notes = caveats_for(snapshot, where).notes
             named = {condition.column for condition in where.conditions}
             self._renamings = [snapshot.renaming(name) for name in named & snapshot.renamed.keys()]

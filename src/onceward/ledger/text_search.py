@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from onceward.core.conditions import leaves
 from onceward.core.events import Entry
 from onceward.core.filters import Filter
-from onceward.ledger.arrays import Mask
+from onceward.ledger.arrays import Mask, seqs_in
 from onceward.ledger.snapshot import Snapshot
 
 _EVENTS_A_READ = 2_000
@@ -20,7 +18,7 @@ def select_with_data(snapshot: Snapshot, where: Filter, *, hidden_too: bool = Fa
     """As `Snapshot.select`, but `contains` looks beyond the text."""
     mask = snapshot.select(replace(where, contains=()), hidden_too=hidden_too)
     finders = [part.finder() for part in where.contains]
-    seqs = (np.flatnonzero(mask) + 1).tolist() if finders else []
+    seqs = seqs_in(mask) if finders else []
     for start in range(0, len(seqs), _EVENTS_A_READ):
         for entry in snapshot.entries_at(seqs[start : start + _EVENTS_A_READ]):
             text = all_text(entry)
