@@ -19,7 +19,7 @@ _COMPACTIONS = "compactions"
 _HITS, _FACTS = 8, 8
 # A prompt of only these words would bring up every other time that the person agreed.
 _ANSWER = re.compile(
-    r"(?:\W*+(?:y|yes|yeah|yep|n|no|nope|ok|okay|sure|good|great|fine|thanks|thank you|please|continue"
+    r"(?>\W*+(?:y|yes|yeah|yep|n|no|nope|ok|okay|sure|good|great|fine|thanks|thank you|please|continue"
     r"|proceed|go on|go ahead|do it|do that|sounds good|looks good|lgtm)\b)*+\W*",
     re.I,
 )

@@ -13,7 +13,7 @@ from onceward.models.chat import ModelError
 PARSING_CAUSES = frozenset({"no-json", "bad-json", "cut-off-json", "ambiguous-json", "wrong-shape"})
 
 _OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:|\Z)""")
-_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.?)*+(?:"|\Z)', re.DOTALL)
+_BRACE_OR_STRING = re.compile(r'[{}]|"(?>[^"\\]|\\.?)*+(?:"|\Z)', re.DOTALL)
 
 
 def parse_object(text: str, schema: Mapping[str, Any] | None = None) -> dict[str, Any]:

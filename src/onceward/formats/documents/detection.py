@@ -30,7 +30,7 @@ _HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNOR
 _MARKDOWN = re.compile(r"(?:\A|\n\n)#{1,6} \S|\A---\n\w+:")  # a heading, or front matter
 _MARKDOWN_TABLE = re.compile(r"^\|? ?:?-{3,}+:? ?\| ?:?-{3}", re.MULTILINE)
 _TIME = re.compile(r"\d:\d\d:\d\d|\d[-/.]\d\d?[-/.]\d+\D{1,3}\d\d?[:.]\d\d|^\W?(?:\d{10}|\d{6} \d{6})")
-_WORD = re.compile(r"[(\"“‘']?[^\W\d_]++(?:['’-][^\W\d_]++)*+[.,;:!?)\"”’]*")
+_WORD = re.compile(r"[(\"“‘']?[^\W\d_]++(?>['’-][^\W\d_]++)*+[.,;:!?)\"”’]*")
 _GROUPED_NUMBER = re.compile(r"(?<=[ $£€])\d{1,3}(?:,\d{3})+\b")
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2_000
@@ -113,7 +113,7 @@ def _is_log(file: TextFile, lines: list[str]) -> bool:
 def _is_table(head: str, separator: str) -> bool:
     """Tells whether most lines have the same number of cells, and those are not the clauses of prose."""
     edge = re.escape(separator) + "\n"
-    unquoted = re.sub(rf'(?<![^{edge}]) ?"(?:[^"]++|"")*+"(?![^{edge}])', "cell", head)
+    unquoted = re.sub(rf'(?<![^{edge}]) ?"(?>[^"]++|"")*+"(?![^{edge}])', "cell", head)
     lines = _sample(_GROUPED_NUMBER.sub("0", unquoted))
     rows = [cells for line in lines if (cells := line.strip().split(separator))[1:]]
     if not rows:

@@ -4,7 +4,7 @@ import re
 
 from onceward.formats.documents.document import Block, Document, could_be_title
 
-_BLANK_LINES = re.compile(r"\n(?:[^\S\n]*+\n)++")
+_BLANK_LINES = re.compile(r"\n(?>[^\S\n]*+\n)++")
 _RULE = re.compile(r"([-=~*^#])\1{2,}")
 _NUMBERED = re.compile(r"(\d{1,2}(?:\.\d{1,2}){0,5})\.? {1,4}(\w)")
 _RULE_LEVELS = "#*=-~^"

@@ -28,7 +28,7 @@ _SHAPE = re.compile(
 # A looser and far quicker pattern, which matches every amount that has no line break.
 LIKE_AN_AMOUNT = (
     rf"[^\w\n]{{0,3}}+(?:(?=[A-Zkz])(?:{_CURRENCY})[^\w\n]{{0,4}}+|[^\w\n]{{0,4}}+)"
-    r"\d(?:[\d.,'’．，]|[^\S\n])*+(?:[eE][-+]?\d++)?[^\d\n]{0,12}+"
+    r"\d(?>[\d.,'’．，]|[^\S\n])*+(?:[eE][-+]?\d++)?[^\d\n]{0,12}+"
 )
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _DIGITS = {

@@ -20,7 +20,7 @@ MISSING = frozenset(("-", "–", "—", "n/a", "na", "#n/a", "nan", "null", "non
 _SIGNS = {POINT: ".", COMMA: ","}
 # Short cuts for a block's cells, a line each: all are plain numbers, and one shows that its mark is decimal.
 _ALL_PLAIN = {
-    mark: re.compile(rf"(?:(?:-?+(?:0|[1-9][0-9]{{0,14}}+)(?:[{sign}][0-9]{{1,20}}+)?+)?+\n)*+")
+    mark: re.compile(rf"(?>(?>-?+(?:0|[1-9][0-9]{{0,14}}+)(?>[{sign}][0-9]{{1,20}}+)?+)?+\n)*+")
     for mark, sign in _SIGNS.items()
 }
 _NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\n)")

@@ -23,18 +23,18 @@ SYSLOG = re.compile(
 _SYSLOG_5424 = re.compile(r"<(?P<priority>\d{1,3})>1 (?P<host>\S++) (?P<program>\S++) (?P<pid>\S++) \S++ ?")
 _SYSLOG_HOST = re.compile(r"(?:<(?P<priority>\d{1,3})>)?(?P<host>\w[\w.:-]*+)(?<!:) ")
 _REQUEST = re.compile(
-    r'(?P<client>\S++) \S++ (?P<user>\S++) "(?:(?P<method>[A-Z]++) (?P<path>[^\s"]++))?(?:[^"\\]|\\.)*+" '
+    r'(?P<client>\S++) \S++ (?P<user>\S++) "(?:(?P<method>[A-Z]++) (?P<path>[^\s"]++))?(?>[^"\\]|\\.)*+" '
     r"(?P<status>\d{3}) (?P<bytes>\d++|-)"
 )
 _KEY = r"([A-Za-z_][\w.-]*+)"
-_QUOTED = r'"((?:[^"\\]|\\.)*+)"'
+_QUOTED = r'"((?>[^"\\]|\\.)*+)"'
 _PAIR = re.compile(rf'{_KEY}=(?:{_QUOTED}|([^\s"]*+))(?:\s++|$)')
 # Parted by space alone: not `a=1,b=2` or `a=1, b=2`, though `dn=o=a,c=b` is one pair.
 _PAIRS = re.compile(rf'(?:(?![\w.-]++=[^\s"=]*[,;](?:\s|[\w.-]++=)){_PAIR.pattern})+')
 # Among other words, a value ends at punctuation, unless that is within it or closes a bracket of its own.
 _PAIR_IN_PROSE = re.compile(
     rf"(?<![^\s,;(\[{{]){_KEY}=(?!=)(?:{_QUOTED}|'([^']{{0,1000}}+)'|"
-    r"""((?:[^\s"',;()\[\]{}]|[,;](?=[^\s=]{1,200}+(?:\s|$))|\([^\s()]{0,200}+\)|\[[^\s\[\]]{0,200}+\])++))"""
+    r"""((?>[^\s"',;()\[\]{}]|[,;](?=[^\s=]{1,200}+(?:\s|$))|\([^\s()]{0,200}+\)|\[[^\s\[\]]{0,200}+\])++))"""
 )
 _OBJECT = re.compile(r'\{\s?"')
 _decode = json.JSONDecoder().raw_decode

@@ -16,7 +16,7 @@ from onceward.formats.parsers.text import check_record, json_parts
 _SYNTAXES = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
 # tomllib takes time and memory by the square of a dotted key's length.
 _DEEP_TOML_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{limits.JSON_DEPTH}}}"""
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{limits.JSON_DEPTH}}}"""
 )
 
 
